@@ -1,0 +1,75 @@
+#pragma once
+
+#include <opcost/core/config.hpp>
+#include <opcost/core/fixed_text.hpp>
+
+namespace opcost::inline OPCOST_ERROR_MODE {
+
+namespace detail {
+
+using folded_name = fixed_text<96>;
+
+/// Lower case without spaces, hyphens and underscores, so that `H100_SXM` meets `h100-sxm`.
+constexpr folded_name fold(const char* name) {
+  folded_name folded;
+  for (; *name != '\0'; ++name) {
+    if (*name == ' ' || *name == '-' || *name == '_') continue;
+    folded.push_back(*name >= 'A' && *name <= 'Z' ? static_cast<char>(*name - 'A' + 'a') : *name);
+  }
+  return folded;
+}
+
+constexpr bool same_name(const char* a, const char* b) { return fold(a) == fold(b); }
+
+/// How unlike `known` the `typed` name is: three per edit, but one per letter merely left off the
+/// end, so that `h100` is nearer to `h100-sxm` than to `a10`.
+constexpr int unlikeness(const char* typed, const char* known) {
+  const folded_name from = fold(typed);
+  const folded_name to = fold(known);
+  int row[folded_name::capacity + 1]{};
+  for (int j = 0; j <= to.size(); ++j) row[j] = j;
+  for (int i = 1; i <= from.size(); ++i) {
+    int diagonal = row[0];
+    row[0] = i;
+    for (int j = 1; j <= to.size(); ++j) {
+      const int replaced = diagonal + (from.c_str()[i - 1] == to.c_str()[j - 1] ? 0 : 1);
+      const int shifted = 1 + (row[j] < row[j - 1] ? row[j] : row[j - 1]);
+      diagonal = row[j];
+      row[j] = replaced < shifted ? replaced : shifted;
+    }
+  }
+  int best = 3 * row[to.size()];
+  for (int j = 0; j < to.size(); ++j) {
+    const int left_off = to.size() - j;
+    const int score = 3 * row[j] + (left_off < 2 ? left_off : 2);
+    if (score < best) best = score;
+  }
+  return best;
+}
+
+/// Collects the known names that are nearest to a mistyped one.
+class nearest_names {
+ public:
+  constexpr explicit nearest_names(const char* typed) : typed_(typed) {}
+
+  constexpr void consider(const char* known) {
+    const int score = unlikeness(typed_, known);
+    if (list_.empty() || score < best_) {
+      list_ = known;
+      best_ = score;
+    } else if (score == best_) {
+      list_ << ", " << known;
+    }
+  }
+
+  constexpr const char* c_str() const { return list_.c_str(); }
+
+ private:
+  const char* typed_;
+  fixed_text<300> list_;
+  int best_ = 0;
+};
+
+}  // namespace detail
+
+}  // namespace opcost::inline OPCOST_ERROR_MODE
