@@ -1,0 +1,108 @@
+#pragma once
+
+#include <cstdio>
+#include <opcost/core/config.hpp>
+#include <opcost/core/element.hpp>
+#include <opcost/core/fixed_list.hpp>
+#include <opcost/core/fixed_text.hpp>
+#include <opcost/core/maybe.hpp>
+#include <opcost/core/shape.hpp>
+#include <type_traits>
+
+// A descriptor lists its fields once, as
+//
+//   static void fields(auto&& visit, auto&... op) { visit("m", op.m...); ... }
+//
+// With one descriptor the list prints or parses it; with two it copies one into the other.
+
+namespace opcost::inline OPCOST_ERROR_MODE {
+
+namespace detail {
+
+struct ignore_field {
+  template <class... Fields>
+  OPCOST_HD constexpr void operator()(const char* /*key*/, const Fields&... /*fields*/) const {}
+};
+
+struct copy_field {
+  template <class To, class From>
+  OPCOST_HD constexpr void operator()(const char* /*key*/, To& to, const From& from) const {
+    to = from;
+  }
+};
+
+template <class Field>
+OPCOST_HD constexpr bool is_given(const Field& field) {
+  if constexpr (requires { field.has_value(); }) {
+    return field.has_value();
+  } else if constexpr (requires { field.is_set(); }) {
+    return field.is_set();
+  } else {
+    return true;
+  }
+}
+
+/// Writes a field's value as the command line spells it.
+template <class Field>
+OPCOST_HD constexpr void append_field(message& text, const Field& field) {
+  if constexpr (std::is_same_v<Field, bool>) {
+    text << (field ? "true" : "false");
+  } else if constexpr (size_like<Field>) {
+    text << dim{field};
+  } else if constexpr (std::is_floating_point_v<Field>) {
+    char digits[32]{};
+    std::snprintf(digits, sizeof digits, "%.17g", static_cast<double>(field));
+    text << digits;
+  } else if constexpr (requires { field.c_str(); }) {
+    text << field.c_str();
+  } else if constexpr (std::is_same_v<Field, shape>) {
+    append(text, field);
+  } else if constexpr (std::is_enum_v<Field>) {
+    const char* name = name_of(field);
+    text << (name != nullptr ? name : "invalid");
+  } else if constexpr (requires { field.has_value(); }) {
+    append_field(text, *field);
+  } else if constexpr (requires { field.is_set(); }) {
+    append_field(text, static_cast<dtype>(field));
+  } else {
+    for (int i = 0; i < field.size(); ++i) append_field(text << (i > 0 ? "," : ""), field[i]);
+  }
+}
+
+struct print_field {
+  message& text;
+
+  template <class Field>
+  OPCOST_HD constexpr void operator()(const char* key, const Field& field) const {
+    if (is_given(field)) append_field(text << (text.empty() ? "" : " ") << key << "=", field);
+  }
+};
+
+}  // namespace detail
+
+template <class Op>
+concept has_fields = requires(const Op& op) { Op::fields(detail::ignore_field{}, op); };
+
+/// `m=13 n=17 k=53 ...`: every field that has a value.
+template <has_fields Op>
+OPCOST_HD constexpr message fields_text(const Op& op) {
+  message text;
+  Op::fields(detail::print_field{text}, op);
+  return text;
+}
+
+/// The same operator with its element types held at run time: `gemm<bf16>` becomes `gemm<>`.
+template <class Op>
+OPCOST_HD constexpr auto to_dynamic(const Op& op) {
+  if constexpr (!requires { typename Op::dynamic_form; }) {
+    return op;
+  } else if constexpr (std::is_same_v<typename Op::dynamic_form, Op>) {
+    return op;
+  } else {
+    auto result = Op::dynamic_form::blank();
+    Op::fields(detail::copy_field{}, result, op);
+    return result;
+  }
+}
+
+}  // namespace opcost::inline OPCOST_ERROR_MODE

@@ -1,0 +1,111 @@
+#pragma once
+
+#include <opcost/core/config.hpp>
+#include <opcost/ops/op.hpp>
+#include <opcost/ops/product.hpp>
+
+namespace opcost::inline OPCOST_ERROR_MODE {
+
+/// C[m, n] = A[m, k] * B[k, n]. One multiply-add counts as two FLOPs.
+/// Traffic is a lower bound: every operand crosses the memory bus once.
+template <element A = dynamic, element B = A, element C = A>
+struct gemm {
+  dim m, n, k;
+  bool trans_a = false;  ///< A is stored as [k, m]. That changes the time, not the count.
+  bool trans_b = false;  ///< B is stored as [n, k].
+  dtype_field<A> a{};
+  dtype_field<B> b{};  ///< Follows `a` when dynamic and unset; so does `c`.
+  dtype_field<C> c{};
+
+  static constexpr const char* name = "gemm";
+  static constexpr opcost::family family = opcost::family::matmul;
+  using dynamic_form = gemm<>;
+
+  OPCOST_HD static constexpr gemm blank() { return {detail::unset, detail::unset, detail::unset}; }
+  OPCOST_HD static constexpr void fields(auto&& visit, auto&... op) {
+    visit("m", op.m...);
+    visit("n", op.n...);
+    visit("k", op.k...);
+    visit("trans_a", op.trans_a...);
+    visit("trans_b", op.trans_b...);
+    visit("a", op.a...);
+    visit("b", op.b...);
+    visit("c", op.c...);
+  }
+
+  OPCOST_HD constexpr status check() const {
+    if (m < 0 || n < 0 || k < 0) return invalid("gemm: m, n and k must not be negative");
+    if (!a.is_set()) return invalid("gemm: set the element type a");
+    return {};
+  }
+
+  /// The same as `as_product().cost()`, without its shapes: autotuners call this in inner loops.
+  OPCOST_HD constexpr opcost::cost cost() const {
+    return {.flops = {2 * m * n * k},
+            .read = matrix_bytes(a, m, k) + matrix_bytes(b.value_or(a), n, k),
+            .written = matrix_bytes(c.value_or(a), m, n)};
+  }
+
+  OPCOST_HD constexpr product as_product() const {
+    return {.m = m,
+            .n = n,
+            .k = k,
+            .trans_a = trans_a,
+            .trans_b = trans_b,
+            .a = a,
+            .b = b.value_or(a),
+            .c = c.value_or(a)};
+  }
+  OPCOST_HD constexpr opcost::label label() const { return detail::make_label(name, {m, n, k}); }
+};
+
+/// y[m] = A[m, k] * x[k].
+template <element A = dynamic, element B = A, element C = A>
+struct gemv {
+  dim m, k;
+  bool trans_a = false;
+  dtype_field<A> a{};
+  dtype_field<B> b{};  ///< Follows `a` when dynamic and unset; so does `c`.
+  dtype_field<C> c{};
+
+  static constexpr const char* name = "gemv";
+  static constexpr opcost::family family = opcost::family::matmul;
+  using dynamic_form = gemv<>;
+
+  OPCOST_HD static constexpr gemv blank() { return {detail::unset, detail::unset}; }
+  OPCOST_HD static constexpr void fields(auto&& visit, auto&... op) {
+    visit("m", op.m...);
+    visit("k", op.k...);
+    visit("trans_a", op.trans_a...);
+    visit("a", op.a...);
+    visit("b", op.b...);
+    visit("c", op.c...);
+  }
+
+  OPCOST_HD constexpr status check() const {
+    if (m < 0 || k < 0) return invalid("gemv: m and k must not be negative");
+    if (!a.is_set()) return invalid("gemv: set the element type a");
+    return {};
+  }
+
+  OPCOST_HD constexpr product as_product() const {
+    return {.m = m,
+            .n = 1,
+            .k = k,
+            .trans_a = trans_a,
+            .c_dims = m,
+            .a = a,
+            .b = b.value_or(a),
+            .c = c.value_or(a)};
+  }
+  OPCOST_HD constexpr opcost::cost cost() const { return as_product().cost(); }
+  OPCOST_HD constexpr opcost::label label() const { return detail::make_label(name, {m, k}); }
+
+  OPCOST_HD constexpr product_backward backward() const {
+    product x_gradient = as_product().b_gradient();
+    x_gradient.c_dims = k;
+    return detail::gradients_of(as_product().a_gradient(), x_gradient, {});
+  }
+};
+
+}  // namespace opcost::inline OPCOST_ERROR_MODE

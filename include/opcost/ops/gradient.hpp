@@ -1,0 +1,54 @@
+#pragma once
+
+#include <opcost/core/config.hpp>
+#include <opcost/ops/op.hpp>
+
+namespace opcost::inline OPCOST_ERROR_MODE {
+
+/// The backward pass of `Forward` as one fused kernel. It has the forward operator's fields, and
+/// the formulas stand beside the forward ones, in `gradient_cost` and `gradient_outputs`.
+template <class Forward>
+struct gradient {
+  Forward forward;
+
+  static constexpr const char* name = Forward::gradient_name;
+  static constexpr opcost::family family = Forward::family;
+  using dynamic_form = gradient<typename Forward::dynamic_form>;
+
+  OPCOST_HD static constexpr gradient blank() { return {Forward::blank()}; }
+  OPCOST_HD static constexpr void fields(auto&& visit, auto&... op) {
+    Forward::fields(visit, op.forward...);
+  }
+
+  OPCOST_HD constexpr status check() const { return forward.check(); }
+  OPCOST_HD constexpr opcost::cost cost() const { return forward.gradient_cost(); }
+  OPCOST_HD constexpr output_list outputs() const { return forward.gradient_outputs(); }
+  OPCOST_HD constexpr dtype compute_type() const { return forward.compute_type(); }
+  OPCOST_HD constexpr opcost::label label() const { return forward.label() << "_backward"; }
+};
+
+/// The operator that computes every gradient of `operation` from the gradient of its output.
+template <op Op>
+  requires requires(const Op& operation) { operation.gradient_cost(); }
+OPCOST_HD constexpr gradient<Op> backward(const Op& operation) {
+  return {operation};
+}
+
+/// For operators whose backward pass is another descriptor, and for users' own.
+template <op Op>
+  requires requires(const Op& operation) { operation.backward(); }
+OPCOST_HD constexpr auto backward(const Op& operation) {
+  detail::require_valid(operation);
+  return operation.backward();
+}
+
+namespace detail {
+
+/// Gradients of integer, 8-bit and block-scaled operands are held in the output's type.
+OPCOST_HD constexpr dtype gradient_type(dtype operand, dtype output) {
+  return format_of(operand).floating && format_of(operand).bits >= 16 ? operand : output;
+}
+
+}  // namespace detail
+
+}  // namespace opcost::inline OPCOST_ERROR_MODE

@@ -1,0 +1,197 @@
+#pragma once
+
+#include <opcost/core/config.hpp>
+#include <opcost/ops/gradient.hpp>
+#include <opcost/ops/norm_form.hpp>
+#include <opcost/ops/op.hpp>
+
+namespace opcost::inline OPCOST_ERROR_MODE {
+
+namespace detail {
+
+OPCOST_HD constexpr shape row_stats(shape dims, dim normalized_rank) {
+  for (int axis = dims.index_of(-normalized_rank); axis < dims.rank(); ++axis) dims.set(axis, 1);
+  return dims;
+}
+
+}  // namespace detail
+
+/// Gives each row mean 0 and variance 1, then applies the weight and the bias.
+template <element T = dynamic, element Param = T>
+struct layer_norm {
+  shape dims;
+  dim normalized_rank = 1;  ///< How many of the last dimensions form a row.
+  bool weight = true;
+  bool bias = true;
+  bool save_stats = false;
+  dtype_field<T> type{};
+  dtype_field<Param> param_type{};  ///< Follows `type` when dynamic and unset.
+
+  static constexpr const char* name = "layer_norm";
+  static constexpr const char* gradient_name = "layer_norm_backward";
+  static constexpr opcost::family family = opcost::family::norm;
+  using dynamic_form = layer_norm<>;
+
+  OPCOST_HD static constexpr layer_norm blank() { return {detail::unset}; }
+  OPCOST_HD static constexpr void fields(auto&& visit, auto&... op) {
+    visit("dims", op.dims...);
+    visit("normalized_rank", op.normalized_rank...);
+    visit("weight", op.weight...);
+    visit("bias", op.bias...);
+    visit("save_stats", op.save_stats...);
+    visit("type", op.type...);
+    visit("param_type", op.param_type...);
+  }
+
+  OPCOST_HD constexpr status check() const {
+    if (dims.any_below(0)) return invalid("layer_norm: dims must not be negative");
+    const bool fits = normalized_rank >= 1 && normalized_rank <= dims.rank();
+    if (!fits) return invalid("layer_norm: normalized_rank must be from 1 to the rank of dims");
+    if (!type.is_set()) return invalid("layer_norm: set the element type");
+    return {};
+  }
+
+  OPCOST_HD constexpr norm_form as_norm() const {
+    return {.dims = dims,
+            .stats_dims = detail::row_stats(dims, normalized_rank),
+            .param_dims = dims.slice(dims.index_of(-normalized_rank), dims.rank()),
+            .centred = true,
+            .given_stats = false,
+            .weight = weight,
+            .bias = bias,
+            .save_stats = save_stats,
+            .type = type,
+            .param_type = param_type.value_or(type)};
+  }
+  OPCOST_HD constexpr opcost::cost cost() const { return as_norm().cost(); }
+  OPCOST_HD constexpr opcost::cost gradient_cost() const { return as_norm().gradient_cost(); }
+  OPCOST_HD constexpr output_list outputs() const {
+    return as_norm().outputs(as_norm().stats_dims);
+  }
+  OPCOST_HD constexpr output_list gradient_outputs() const {
+    return as_norm().gradient_outputs(as_norm().param_dims);
+  }
+  OPCOST_HD constexpr dtype compute_type() const { return type; }
+  OPCOST_HD constexpr opcost::label label() const { return detail::make_label(name, dims); }
+};
+
+/// Divides each row by its root mean square, then applies the weight.
+template <element T = dynamic, element Param = T>
+struct rms_norm {
+  shape dims;
+  dim normalized_rank = 1;  ///< How many of the last dimensions form a row.
+  bool weight = true;
+  bool save_stats = false;
+  dtype_field<T> type{};
+  dtype_field<Param> param_type{};  ///< Follows `type` when dynamic and unset.
+
+  static constexpr const char* name = "rms_norm";
+  static constexpr const char* gradient_name = "rms_norm_backward";
+  static constexpr opcost::family family = opcost::family::norm;
+  using dynamic_form = rms_norm<>;
+
+  OPCOST_HD static constexpr rms_norm blank() { return {detail::unset}; }
+  OPCOST_HD static constexpr void fields(auto&& visit, auto&... op) {
+    visit("dims", op.dims...);
+    visit("normalized_rank", op.normalized_rank...);
+    visit("weight", op.weight...);
+    visit("save_stats", op.save_stats...);
+    visit("type", op.type...);
+    visit("param_type", op.param_type...);
+  }
+
+  OPCOST_HD constexpr status check() const {
+    if (dims.any_below(0)) return invalid("rms_norm: dims must not be negative");
+    const bool fits = normalized_rank >= 1 && normalized_rank <= dims.rank();
+    if (!fits) return invalid("rms_norm: normalized_rank must be from 1 to the rank of dims");
+    if (!type.is_set()) return invalid("rms_norm: set the element type");
+    return {};
+  }
+
+  OPCOST_HD constexpr norm_form as_norm() const {
+    return {.dims = dims,
+            .stats_dims = detail::row_stats(dims, normalized_rank),
+            .param_dims = dims.slice(dims.index_of(-normalized_rank), dims.rank()),
+            .centred = false,
+            .given_stats = false,
+            .weight = weight,
+            .bias = false,
+            .save_stats = save_stats,
+            .type = type,
+            .param_type = param_type.value_or(type)};
+  }
+  OPCOST_HD constexpr opcost::cost cost() const { return as_norm().cost(); }
+  OPCOST_HD constexpr opcost::cost gradient_cost() const { return as_norm().gradient_cost(); }
+  OPCOST_HD constexpr output_list outputs() const {
+    return as_norm().outputs(as_norm().stats_dims);
+  }
+  OPCOST_HD constexpr output_list gradient_outputs() const {
+    return as_norm().gradient_outputs(as_norm().param_dims);
+  }
+  OPCOST_HD constexpr dtype compute_type() const { return type; }
+  OPCOST_HD constexpr opcost::label label() const { return detail::make_label(name, dims); }
+};
+
+/// Normalises each channel of [batch, channels, ...]. In training it computes and writes the
+/// statistics, in inference it reads them. Updating the running averages is not counted.
+template <element T = dynamic, element Param = T>
+struct batch_norm {
+  shape dims;
+  bool training = false;
+  bool affine = true;
+  dtype_field<T> type{};
+  dtype_field<Param> param_type{};  ///< Follows `type` when dynamic and unset.
+
+  static constexpr const char* name = "batch_norm";
+  static constexpr const char* gradient_name = "batch_norm_backward";
+  static constexpr opcost::family family = opcost::family::norm;
+  using dynamic_form = batch_norm<>;
+
+  OPCOST_HD static constexpr batch_norm blank() { return {detail::unset}; }
+  OPCOST_HD static constexpr void fields(auto&& visit, auto&... op) {
+    visit("dims", op.dims...);
+    visit("training", op.training...);
+    visit("affine", op.affine...);
+    visit("type", op.type...);
+    visit("param_type", op.param_type...);
+  }
+
+  OPCOST_HD constexpr status check() const {
+    if (dims.rank() < 2) return invalid("batch_norm: dims must start with batch and channels");
+    if (dims.any_below(0)) return invalid("batch_norm: dims must not be negative");
+    if (!type.is_set()) return invalid("batch_norm: set the element type");
+    return {};
+  }
+
+  OPCOST_HD constexpr norm_form as_norm() const {
+    shape channels = detail::row_stats(dims, dims.rank());
+    channels.set(1, dims[1]);
+    return {.dims = dims,
+            .stats_dims = channels,
+            .param_dims = channels,
+            .centred = true,
+            .given_stats = !training,
+            .weight = affine,
+            .bias = affine,
+            .save_stats = training,
+            .type = type,
+            .param_type = param_type.value_or(type)};
+  }
+  OPCOST_HD constexpr opcost::cost cost() const { return as_norm().cost(); }
+  OPCOST_HD constexpr opcost::cost gradient_cost() const { return as_norm().gradient_cost(); }
+  OPCOST_HD constexpr output_list outputs() const { return as_norm().outputs(dims[1]); }
+  OPCOST_HD constexpr output_list gradient_outputs() const {
+    return as_norm().gradient_outputs(dims[1]);
+  }
+  OPCOST_HD constexpr dtype compute_type() const { return type; }
+  OPCOST_HD constexpr opcost::label label() const { return detail::make_label(name, dims); }
+};
+
+template <element T = dynamic, element Param = T>
+using layer_norm_backward = gradient<layer_norm<T, Param>>;
+template <element T = dynamic, element Param = T>
+using rms_norm_backward = gradient<rms_norm<T, Param>>;
+template <element T = dynamic, element Param = T>
+using batch_norm_backward = gradient<batch_norm<T, Param>>;
+
+}  // namespace opcost::inline OPCOST_ERROR_MODE
