@@ -1,0 +1,229 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <charconv>
+#include <cstdint>
+#include <opcost/core/dtype.hpp>
+#include <opcost/core/error.hpp>
+#include <opcost/core/shape.hpp>
+#include <opcost/core/spelling.hpp>
+#include <opcost/ops/attention_mask.hpp>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace opcost {
+
+namespace detail {
+
+inline std::string_view trim(std::string_view text) {
+  const auto first = text.find_first_not_of(" \t\r\n");
+  if (first == std::string_view::npos) return {};
+  return text.substr(first, text.find_last_not_of(" \t\r\n") - first + 1);
+}
+
+inline std::string lower_case(std::string_view text) {
+  std::string result{text};
+  for (char& letter : result) {
+    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  }
+  return result;
+}
+
+/// A user's text for a message, in quotes, and cut short if it would crowd out the rest.
+inline std::string in_quotes(std::string_view text) {
+  constexpr std::size_t longest = 200;
+  std::string result = "'";
+  return result.append(text.substr(0, longest)).append(text.size() > longest ? "...'" : "'");
+}
+
+inline std::vector<std::string_view> split(std::string_view text, std::string_view separators) {
+  std::vector<std::string_view> parts;
+  for (auto end = text.find_first_of(separators); end != std::string_view::npos;
+       end = text.find_first_of(separators)) {
+    parts.push_back(trim(text.substr(0, end)));
+    text.remove_prefix(end + 1);
+  }
+  parts.push_back(trim(text));
+  return parts;
+}
+
+template <class Texts>
+std::string join(const Texts& parts, std::string_view separator = ", ") {
+  std::string result;
+  bool first = true;
+  for (const auto& part : parts)
+    result.append(std::exchange(first, false) ? "" : separator).append(part);
+  return result;
+}
+
+inline bool all_digits(std::string_view text) {
+  return text.find_first_not_of("0123456789") == std::string_view::npos;
+}
+
+/// Removes an exponent such as `e+3` from the end of `text`, and returns it; 0 if there is none.
+inline int take_exponent(std::string_view& text) {
+  const auto mark = text.find_first_of("eE");
+  if (mark == std::string_view::npos) return 0;
+  std::string_view digits = text.substr(mark + 1);
+  if (digits.starts_with('+')) digits.remove_prefix(1);
+  int exponent = 0;
+  const auto [end, problem] =
+      std::from_chars(digits.data(), digits.data() + digits.size(), exponent);
+  if (problem != std::errc{} || end != digits.data() + digits.size()) return 0;
+  text = text.substr(0, mark);
+  return std::clamp(exponent, -100, 100);
+}
+
+/// Removes `k` or `M` from the end of `text`, and returns the factor it stands for.
+inline int take_multiplier(std::string_view& text) {
+  const bool kilo = text.ends_with('k') || text.ends_with('K');
+  if (!kilo && !text.ends_with('M')) return 1;
+  text.remove_suffix(1);
+  return kilo ? 1024 : 1024 * 1024;
+}
+
+using alias = std::pair<const char*, const char*>;
+
+/// Other spellings of the values of an enumeration.
+template <class Enum>
+inline constexpr std::array<alias, 0> aliases{};
+
+template <>
+inline constexpr auto aliases<dtype> = std::to_array<alias>({{"double", "f64"},
+                                                             {"float64", "f64"},
+                                                             {"fp64", "f64"},
+                                                             {"float", "f32"},
+                                                             {"float32", "f32"},
+                                                             {"fp32", "f32"},
+                                                             {"tfloat32", "tf32"},
+                                                             {"half", "f16"},
+                                                             {"float16", "f16"},
+                                                             {"fp16", "f16"},
+                                                             {"bfloat16", "bf16"},
+                                                             {"f8", "f8e4m3"},
+                                                             {"fp8", "f8e4m3"},
+                                                             {"e4m3", "f8e4m3"},
+                                                             {"fp8e4m3", "f8e4m3"},
+                                                             {"float8e4m3", "f8e4m3"},
+                                                             {"float8e4m3fn", "f8e4m3"},
+                                                             {"e5m2", "f8e5m2"},
+                                                             {"fp8e5m2", "f8e5m2"},
+                                                             {"float8e5m2", "f8e5m2"},
+                                                             {"f4", "f4e2m1"},
+                                                             {"fp4", "f4e2m1"},
+                                                             {"int64", "i64"},
+                                                             {"long", "i64"},
+                                                             {"int32", "i32"},
+                                                             {"int", "i32"},
+                                                             {"int16", "i16"},
+                                                             {"int8", "i8"},
+                                                             {"s8", "i8"},
+                                                             {"uint8", "u8"},
+                                                             {"int4", "i4"},
+                                                             {"boolean", "bool"}});
+
+template <>
+inline constexpr auto aliases<attention_mask> =
+    std::to_array<alias>({{"top_left", "causal_top_left"},
+                          {"bottom_right", "causal_bottom_right"},
+                          {"sliding", "sliding_window"},
+                          {"window", "sliding_window"},
+                          {"full", "none"}});
+
+inline std::size_t index_of_name(std::string_view text, const std::vector<const char*>& names) {
+  const std::string typed{text};
+  nearest_names nearest{typed.c_str()};
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    if (same_name(typed.c_str(), names[i])) return i;
+    nearest.consider(names[i]);
+  }
+  throw error(in_quotes(text) + " is not known (nearest: " + nearest.c_str() + "); choose from " +
+              join(names));
+}
+
+}  // namespace detail
+
+/// A whole number, read exactly: `4096`, `4096.0`, `4e3`, or `4k` and `1M` (1024 and 1024^2).
+inline std::int64_t parse_integer(std::string_view text) {
+  std::string_view rest = detail::trim(text);
+  const bool negative = rest.starts_with('-');
+  if (negative || rest.starts_with('+')) rest.remove_prefix(1);
+  const int multiplier = detail::take_multiplier(rest);
+  int exponent = detail::take_exponent(rest);
+
+  std::string digits{rest.substr(0, rest.find('.'))};
+  if (digits.size() < rest.size()) {
+    std::string_view fraction = rest.substr(digits.size() + 1);
+    while (fraction.size() > 1 && fraction.ends_with('0')) fraction.remove_suffix(1);
+    exponent -= static_cast<int>(std::min<std::size_t>(fraction.size(), 100));
+    digits += fraction;
+  }
+  const auto refuse = [&](const char* why) { return error(detail::in_quotes(text) + why); };
+  if (digits.empty() || !detail::all_digits(digits)) throw refuse(" is not a whole number");
+
+  const count roomy = count::from_halves(1U << 20U, 0);  // Far past 2^63, far from 2^128.
+  count value;
+  for (const char digit : digits) {
+    if (value > roomy) throw refuse(" has too many digits");
+    value = value * 10 + (digit - '0');
+  }
+  value *= multiplier;
+  for (; exponent > 0 && value < roomy; --exponent) value *= 10;
+  for (; exponent < 0; ++exponent, value = value / 10) {
+    if (value % 10 != 0) throw refuse(" is not a whole number");
+  }
+  if (value > INT64_MAX) throw refuse(" is too large: the limit is 2^63 - 1");
+  return negative ? -value.to_dim().value() : value.to_dim().value();
+}
+
+inline double parse_real(std::string_view text) {
+  const std::string_view number = detail::trim(text);
+  double value = 0;
+  const auto [end, problem] = std::from_chars(number.data(), number.data() + number.size(), value);
+  if (problem != std::errc{} || end != number.data() + number.size() || value - value != 0) {
+    throw error(detail::in_quotes(text) + " is not a finite number");
+  }
+  return value;
+}
+
+inline bool parse_bool(std::string_view text) {
+  const std::string word = detail::lower_case(detail::trim(text));
+  if (word == "true" || word == "1" || word == "yes" || word == "on") return true;
+  if (word == "false" || word == "0" || word == "no" || word == "off") return false;
+  throw error(detail::in_quotes(text) + " is neither true nor false");
+}
+
+/// `2x3x5`, `2,3,5` or `[2, 3, 5]`; `scalar` or `[]` for no dimensions.
+inline shape parse_shape(std::string_view text) {
+  std::string_view sizes = detail::trim(text);
+  if ((sizes.starts_with('[') && sizes.ends_with(']')) ||
+      (sizes.starts_with('(') && sizes.ends_with(')'))) {
+    sizes = detail::trim(sizes.substr(1, sizes.size() - 2));
+    if (sizes.empty()) return {};
+    if (sizes.ends_with(',')) sizes.remove_suffix(1);  // Python's (3,).
+  }
+  if (sizes == "scalar") return {};
+  shape result;
+  for (const std::string_view size : detail::split(sizes, "xX,"))
+    result.push_back(parse_integer(size));
+  return result;
+}
+
+/// Any enumeration that has a `name_of`, ignoring case, hyphens and underscores.
+template <class Enum>
+Enum parse_enum(std::string_view text) {
+  std::string typed{detail::trim(text)};
+  if (typed.starts_with("torch.")) typed.erase(0, typed.find('.') + 1);
+  for (const auto& [spelling, name] : detail::aliases<Enum>) {
+    if (detail::same_name(typed.c_str(), spelling)) typed = name;
+  }
+  std::vector<const char*> names;
+  while (const char* name = name_of(static_cast<Enum>(names.size()))) names.push_back(name);
+  return static_cast<Enum>(detail::index_of_name(typed, names));
+}
+
+}  // namespace opcost
