@@ -1,0 +1,60 @@
+#pragma once
+
+#include <opcost/measure/host_tensor.hpp>
+#include <opcost/measure/operands.hpp>
+#include <opcost/measure/reference/attention.hpp>
+#include <opcost/measure/reference/elementwise.hpp>
+#include <opcost/measure/reference/matmul.hpp>
+#include <opcost/measure/reference/movement.hpp>
+#include <opcost/measure/reference/reductions.hpp>
+#include <opcost/measure/reference/windows.hpp>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace opcost {
+
+/// Computes an operator with plain loops in double precision, on tensors laid out as `operands_of`
+/// says. It is slow, and meant for checking kernels on small shapes.
+inline void run_reference(const any_op& operation, std::span<const tensor_view> inputs,
+                          std::span<const tensor_view> outputs) {
+  namespace loops = detail::reference;
+  if (const auto* op = operation.get_if<conv_backward<>>()) {
+    return loops::backward(*op, inputs[0], inputs.subspan(1), outputs);
+  }
+  const std::optional<any_op> forward = forward_of(operation);
+  detail::visit_forward(forward.value_or(operation), [&](const auto& op) {
+    if constexpr (requires { loops::backward(op, inputs[0], inputs, outputs); }) {
+      if (forward) return loops::backward(op, inputs[0], inputs.subspan(1), outputs);
+    }
+    loops::forward(op, inputs, outputs);
+  });
+}
+
+/// Throws `error` unless the tensors are the ones that `operands_of` lists.
+inline void check_inputs(const any_op& operation, const std::vector<host_tensor>& inputs) {
+  const std::vector<tensor_spec> wanted = operands_of(operation).inputs;
+  bool match = wanted.size() == inputs.size();
+  for (std::size_t i = 0; match && i < wanted.size(); ++i) {
+    match = inputs[i].spec == wanted[i] && inputs[i].data.size() == storage_bytes(wanted[i]);
+  }
+  if (!match)
+    throw error(std::string{operation.name()} + ": the inputs are not those of operands_of");
+}
+
+inline std::vector<host_tensor> reference_outputs(const any_op& operation,
+                                                  std::vector<host_tensor> inputs) {
+  check_inputs(operation, inputs);
+  std::vector<host_tensor> outputs;
+  for (const tensor_spec& spec : operands_of(operation).outputs) outputs.emplace_back(spec);
+  const auto views = [](std::vector<host_tensor>& all) {
+    std::vector<tensor_view> result;
+    result.reserve(all.size());
+    for (host_tensor& tensor : all) result.push_back(tensor.view());
+    return result;
+  };
+  run_reference(operation, views(inputs), views(outputs));
+  return outputs;
+}
+
+}  // namespace opcost

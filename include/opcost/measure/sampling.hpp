@@ -1,0 +1,138 @@
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <opcost/core/error.hpp>
+#include <opcost/core/units.hpp>
+#include <opcost/measure/timing.hpp>
+#include <vector>
+
+namespace opcost {
+
+struct timing_options {
+  /// Rotate through copies of the operands that together exceed the cache.
+  bool cold_cache = false;
+  /// Clocks take time to rise, so warming up goes by time. There is always one call.
+  duration warm_up = 25_ms;
+  /// Calls are batched until a sample is this long, far above the clock's resolution.
+  duration sample_time = 1_ms;
+  /// Sampling ends here even if the spread has not settled, but not before three samples.
+  duration time_limit = 500_ms;
+  std::size_t min_samples = 10;
+  std::size_t max_samples = 1000;
+  /// Sampling ends once the relative spread is below this, or has stopped changing.
+  double target_spread = 0.01;
+};
+
+/// Runs the work `calls` times and returns how long they took together. Every backend and clock
+/// reaches the one sampling loop through this.
+using batch_timer = std::function<duration(std::int64_t calls)>;
+
+/// More calls than this never go into one sample, however short they seem.
+inline constexpr std::int64_t max_calls_per_sample = 1 << 20;
+
+/// How many calls of about `one_call` fill `budget`; safe for a time of zero.
+inline std::int64_t calls_to_fill(duration budget, duration one_call,
+                                  std::int64_t most = max_calls_per_sample) {
+  if (one_call * static_cast<double>(most) <= budget) return most;
+  return std::max<std::int64_t>(1, std::llround(std::ceil(budget / one_call)));
+}
+
+/// How many copies of a working set to rotate through so that none is still cached at its turn.
+/// Twice the cache, because replacement is not strictly least-recently-used.
+inline std::int64_t copies_to_exceed(bytes cache, bytes working_set) {
+  if (working_set == bytes{} || working_set >= 2 * cache) return 1;
+  return ((2 * cache).value / working_set.value + 1).to_dim();
+}
+
+namespace detail {
+
+/// A time allowance on the timer's own clock. The wall clock is a backstop: a CPU-time clock
+/// stands still while the work sleeps.
+class allowance {
+ public:
+  explicit allowance(duration limit) : limit_(limit) {}
+
+  void spend(duration time) { spent_ += time; }
+  bool used_up() const {
+    const std::chrono::duration<double> wall = std::chrono::steady_clock::now() - start_;
+    return spent_ >= limit_ || wall.count() >= 10 * limit_.seconds;
+  }
+
+ private:
+  duration limit_;
+  duration spent_{};
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+};
+
+inline void check_options(const timing_options& options) {
+  for (const duration time : {options.warm_up, options.sample_time, options.time_limit}) {
+    if (!std::isfinite(time.seconds) || time.seconds < 0) {
+      throw error("timing: warm_up, sample_time and time_limit must be finite and not negative");
+    }
+  }
+  if (options.min_samples < 1 || options.max_samples < options.min_samples) {
+    throw error("timing: min_samples must be from 1 to max_samples");
+  }
+}
+
+}  // namespace detail
+
+/// Runs the work for about `length`, in batches that double, and returns the time of one call in
+/// the last batch.
+inline duration warm_up(const batch_timer& run, duration length) {
+  detail::allowance time{length};
+  for (std::int64_t calls = 1;;) {
+    const duration batch = run(calls);
+    const duration one_call = batch / static_cast<double>(calls);
+    time.spend(batch);
+    if (time.used_up() || (calls == max_calls_per_sample && batch == duration{})) return one_call;
+    calls = std::min(2 * calls, calls_to_fill(length / 4, one_call));
+  }
+}
+
+/// Takes samples of `calls_per_sample` calls each until the spread settles or the time is up.
+/// It does not warm up.
+inline timing take_samples(const batch_timer& run, std::int64_t calls_per_sample,
+                           const timing_options& options) {
+  detail::check_options(options);
+  if (calls_per_sample < 1) throw error("timing: calls_per_sample must be at least 1");
+  detail::allowance time{options.time_limit};
+  std::vector<duration> samples;
+  std::vector<double> seconds;
+  double earlier_spread = -1;
+  while (samples.size() < options.max_samples) {
+    const duration batch = run(calls_per_sample);
+    time.spend(batch);
+    samples.push_back(batch / static_cast<double>(calls_per_sample));
+    seconds.push_back(batch.seconds);
+    if (time.used_up() && samples.size() >= std::min<std::size_t>(3, options.min_samples)) break;
+    if (samples.size() % options.min_samples != 0) continue;
+    const double spread = detail::relative_spread_of(seconds);
+    const bool settled = std::abs(spread - earlier_spread) <= 0.05 * spread;
+    if (spread <= options.target_spread || settled) break;
+    earlier_spread = spread;
+  }
+  timing result = summarize(samples);
+  result.calls_per_sample = calls_per_sample;
+  result.cold_cache = options.cold_cache;
+  return result;
+}
+
+/// Warms up, sizes the batches, and samples.
+inline timing sample(const batch_timer& run, const timing_options& options = {}) {
+  detail::check_options(options);
+  detail::allowance time{options.warm_up};
+  duration one_call = run(1);
+  time.spend(one_call);
+  // A first call pays for loading and page faults, so a short one says nothing about the rest.
+  if (!time.used_up() || one_call < 100 * options.sample_time)
+    one_call = warm_up(run, options.warm_up);
+  return take_samples(run, calls_to_fill(options.sample_time, one_call), options);
+}
+
+}  // namespace opcost
