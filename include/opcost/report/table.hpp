@@ -1,0 +1,192 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <opcost/report/escape.hpp>
+#include <opcost/report/json.hpp>
+#include <opcost/report/readable.hpp>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace opcost {
+
+enum class output_format : unsigned char { table, json, csv };
+
+constexpr const char* name_of(output_format format) {
+  switch (format) {
+    case output_format::table: return "table";
+    case output_format::json: return "json";
+    case output_format::csv: return "csv";
+  }
+  return nullptr;
+}
+
+namespace detail {
+
+template <class T>
+std::string text_for_people(const T& value) {
+  if constexpr (requires { value.has_value(); }) {
+    return value ? text_for_people(*value) : "-";
+  } else if constexpr (std::is_same_v<T, bool>) {
+    return value ? "yes" : "no";
+  } else if constexpr (std::is_floating_point_v<T>) {
+    return three_digits(value);
+  } else if constexpr (std::is_convertible_v<T, std::string>) {
+    return value;
+  } else if constexpr (std::is_enum_v<T>) {
+    return name_of(value);
+  } else if constexpr (requires { value.c_str(); }) {
+    return value.c_str();
+  } else if constexpr (size_like<T> || std::is_same_v<T, count> || std::is_same_v<T, json>) {
+    return json(value).one_line();
+  } else {
+    return readable(value);
+  }
+}
+
+inline std::size_t display_width(const std::string& text) {
+  const auto starts_letter = [](char byte) {
+    return (static_cast<unsigned char>(byte) & 0xC0U) != 0x80;
+  };
+  return static_cast<std::size_t>(std::count_if(text.begin(), text.end(), starts_letter));
+}
+
+}  // namespace detail
+
+/// One value, exact for programs and rounded for people.
+struct cell {
+  json value;
+  std::string text;
+
+  cell(json exact, std::string rounded) : value(std::move(exact)), text(std::move(rounded)) {}
+
+  template <class T>
+    requires std::is_constructible_v<json, const T&>
+  cell(const T& exact) : value(exact), text(detail::text_for_people(exact)) {}
+};
+
+/// A fraction for programs, a percentage for people.
+inline cell percent_cell(const std::optional<double>& fraction) {
+  return {fraction, fraction ? readable_percent(*fraction) : "-"};
+}
+
+enum class align : unsigned char { right, left };
+
+struct column {
+  std::string key;      ///< In JSON and CSV, which leave the column out if this is empty.
+  std::string heading;  ///< On a terminal, likewise.
+  opcost::align align = opcost::align::right;
+};
+
+/// Rows that are written once and shown in any format.
+class table {
+ public:
+  table() = default;
+  explicit table(std::vector<column> columns) : columns_(std::move(columns)) {}
+
+  const std::vector<column>& columns() const { return columns_; }
+  const std::vector<std::vector<cell>>& rows() const { return rows_; }
+
+  void add_row(std::vector<cell> row) {
+    if (row.size() != columns_.size()) throw error("table: a row needs one cell per column");
+    rows_.push_back(std::move(row));
+  }
+
+  /// Adds a column and its value to a table of a single row.
+  table& add(column heading, cell value) {
+    if (rows_.size() > 1) throw error("table: add() is for tables of one row");
+    rows_.resize(1);
+    columns_.push_back(std::move(heading));
+    rows_[0].push_back(std::move(value));
+    return *this;
+  }
+
+  json row_json(std::size_t row) const {
+    json object = json::object();
+    for (std::size_t i = 0; i < columns_.size(); ++i) {
+      if (!columns_[i].key.empty()) object.set(columns_[i].key, rows_.at(row)[i].value);
+    }
+    return object;
+  }
+
+  /// A list with an object per row.
+  json to_json() const {
+    json list = json::array();
+    for (std::size_t row = 0; row < rows_.size(); ++row) list.push(row_json(row));
+    return list;
+  }
+
+  std::string to_csv() const {
+    std::string out = csv_line([&](std::size_t i) { return csv_field(columns_[i].key); });
+    for (const auto& row : rows_)
+      out += csv_line([&](std::size_t i) { return row[i].value.csv(); });
+    return out;
+  }
+
+  /// Aligned columns under their headings, for the first `most_rows` rows.
+  std::string to_text(std::size_t most_rows = SIZE_MAX) const {
+    std::vector<std::string> lines(1 + std::min(most_rows, rows_.size()));
+    for (std::size_t i = 0; i < columns_.size(); ++i) {
+      if (columns_[i].heading.empty()) continue;
+      std::vector<std::string> texts{columns_[i].heading};
+      for (std::size_t row = 0; row + 1 < lines.size(); ++row) texts.push_back(rows_[row][i].text);
+      append_column(lines, texts, columns_[i].align);
+    }
+    if (most_rows < rows_.size())
+      lines.push_back(fmt::format("... and {} more", rows_.size() - most_rows));
+    return joined(lines);
+  }
+
+  /// One row as lines of heading and value.
+  std::string to_list(std::size_t row = 0) const {
+    std::vector<std::string> headings;
+    std::vector<std::string> values;
+    for (std::size_t i = 0; i < columns_.size(); ++i) {
+      if (columns_[i].heading.empty()) continue;
+      headings.push_back(columns_[i].heading);
+      values.push_back(rows_.at(row)[i].text);
+    }
+    std::vector<std::string> lines(headings.size());
+    append_column(lines, headings, align::left);
+    append_column(lines, values, align::left);
+    return joined(lines);
+  }
+
+ private:
+  template <class Field>
+  std::string csv_line(Field field) const {
+    std::string line;
+    for (std::size_t i = 0; i < columns_.size(); ++i) {
+      if (!columns_[i].key.empty()) line += field(i) + ',';
+    }
+    if (!line.empty()) line.pop_back();
+    return line + '\n';
+  }
+
+  static void append_column(std::vector<std::string>& lines, std::vector<std::string> texts,
+                            align side) {
+    std::size_t width = 0;
+    for (std::string& text : texts) {
+      text = terminal_text(text);
+      width = std::max(width, detail::display_width(text));
+    }
+    for (std::size_t i = 0; i < lines.size(); ++i) {
+      const std::string padding(width - detail::display_width(texts[i]), ' ');
+      lines[i] += (side == align::left ? texts[i] + padding : padding + texts[i]) + "  ";
+    }
+  }
+
+  static std::string joined(const std::vector<std::string>& lines) {
+    std::string out;
+    for (const std::string& line : lines)
+      out += line.substr(0, line.find_last_not_of(' ') + 1) + '\n';
+    return out;
+  }
+
+  std::vector<column> columns_;
+  std::vector<std::vector<cell>> rows_;
+};
+
+}  // namespace opcost
