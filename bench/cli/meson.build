@@ -1,0 +1,9 @@
+subcommands = files('devices.cpp')
+
+program = executable(
+  'opcost',
+  'main.cpp',
+  subcommands,
+  dependencies: [opcost_dep, cli11_dep, fmt_dep, eigen_dep, files_dep, cpu_dep, gpu_dep],
+  install: true,
+)

@@ -1,0 +1,127 @@
+# The third-party libraries behind the optional parts. Each name is a dependency whose found() says
+# whether that part can be built.
+
+missing = dependency('', required: false)
+threads_dep = dependency('threads')
+
+# Header-only libraries, which can travel in one folder to a machine without a network.
+header_only = {
+  'doctest': ['doctest/doctest.h', want['tests']],
+  'CLI11': ['CLI/CLI.hpp', want['program']],
+  'fmt': ['fmt/format.h', want['program'].disabled() ? want['files'] : want['program']],
+  'eigen3': ['Eigen/Core', want['program']],
+}
+header_root = get_option('header_root')
+headers_of = {}
+foreach name, entry : header_only
+  if entry[1].disabled()
+    found = missing
+  elif header_root != '' and fs.is_file(header_root / entry[0])
+    found = declare_dependency(compile_args: ['-isystem', header_root])
+  elif cpp.has_header(entry[0])
+    found = declare_dependency()
+  else
+    found = dependency(name, required: entry[1], include_type: 'system')
+  endif
+  headers_of += {name: found}
+endforeach
+doctest_dep = headers_of['doctest']
+cli11_dep = headers_of['CLI11']
+eigen_dep = headers_of['eigen3']
+fmt_dep = headers_of['fmt']
+if fmt_dep.found()
+  fmt_dep = declare_dependency(dependencies: fmt_dep, compile_args: '-DFMT_HEADER_ONLY')
+endif
+
+benchmark_dep = dependency('benchmark', required: want['benchmarks'], include_type: 'system')
+
+files_dep = missing
+simdjson_dep = dependency('simdjson', required: want['files'], include_type: 'system')
+zlib_dep = dependency('zlib', required: want['files'], include_type: 'system')
+if simdjson_dep.found() and zlib_dep.found() and fmt_dep.found()
+  files_dep = declare_dependency(
+    dependencies: [opcost_dep, simdjson_dep, zlib_dep, fmt_dep, threads_dep],
+    compile_args: '-DOPCOST_WITH_FILES',
+  )
+  meson.override_dependency('opcost-files', files_dep)
+endif
+
+cpu_dep = missing
+dnnl_dep = cpp.find_library('dnnl', has_headers: 'dnnl.hpp', required: want['cpu'])
+if dnnl_dep.found()
+  cpu_dep = declare_dependency(
+    dependencies: [opcost_dep, dnnl_dep, dependency('dl')],
+    compile_args: '-DOPCOST_WITH_CPU',
+  )
+  meson.override_dependency('opcost-cpu', cpu_dep)
+endif
+
+# CUDA's headers and libraries are kept apart, so that the tests can link a fake in their place.
+cuda_root = get_option('toolkit_root')
+nvcc = find_program(
+  cuda_root != '' ? [cuda_root / 'bin/nvcc'] : ['nvcc', '/usr/local/cuda/bin/nvcc'],
+  required: want['cuda'].disabled() ? want['cuda'] : false,
+)
+if cuda_root == ''
+  cuda_root = nvcc.found() ? fs.parent(fs.parent(nvcc.full_path())) : '/usr/local/cuda'
+endif
+cudnn_root = get_option('cudnn_root') != '' ? get_option('cudnn_root') : cuda_root
+
+nvidia = {}
+foreach part, entry : {
+  'cuda': [cuda_root, 'cublasLt.h', ['cudart', 'cublas', 'cublasLt']],
+  'cudnn': [cudnn_root, 'cudnn_graph.h', ['cudnn']],
+}
+  args = []
+  foreach root : [entry[0], cuda_root]
+    # Naming a system folder again would break the compiler's #include_next.
+    if root != '/usr' and fs.is_dir(root / 'include')
+      args += ['-isystem' + root / 'include']
+    endif
+  endforeach
+  usable = want[part].allowed() and cpp.has_header(entry[1], args: args, required: want[part])
+
+  libraries = []
+  foreach name : usable ? entry[2] : []
+    library = missing
+    foreach folder : [entry[0] / 'lib64', entry[0] / 'lib']
+      # NVIDIA's Python wheels ship only the versioned file.
+      foreach suffix : ['.so', '.so.13', '.so.12', '.so.9']
+        file = folder / 'lib' + name + suffix
+        if not library.found() and fs.is_file(file)
+          library = declare_dependency(link_args: [file, '-Wl,-rpath,' + folder])
+        endif
+      endforeach
+    endforeach
+    if not library.found()
+      library = cpp.find_library(name, required: want[part])
+    endif
+    usable = usable and library.found()
+    libraries += library
+  endforeach
+
+  headers = declare_dependency(compile_args: args + ['-DOPCOST_WITH_' + part.to_upper()])
+  nvidia += {part: usable ? [headers, declare_dependency(dependencies: libraries)] : [missing, missing]}
+endforeach
+cuda_headers_dep = nvidia['cuda'][0]
+cuda_libraries_dep = nvidia['cuda'][1]
+cudnn_headers_dep = cuda_headers_dep.found() ? nvidia['cudnn'][0] : missing
+cudnn_libraries_dep = cuda_headers_dep.found() ? nvidia['cudnn'][1] : missing
+
+gpu_dep = missing
+if cuda_headers_dep.found()
+  gpu_dep = declare_dependency(
+    dependencies: [opcost_dep, cuda_headers_dep, cuda_libraries_dep, cudnn_headers_dep, cudnn_libraries_dep],
+  )
+  meson.override_dependency('opcost-gpu', gpu_dep)
+endif
+
+summary(
+  {
+    'CPU kernels': cpu_dep.found(),
+    'CUDA': gpu_dep.found(),
+    'cuDNN': cudnn_headers_dep.found(),
+    'File readers': files_dep.found(),
+  },
+  bool_yn: true,
+)

@@ -1,0 +1,37 @@
+project(
+  'opcost',
+  'cpp',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>=1.0.0',
+  default_options: ['cpp_std=c++20', 'warning_level=3', 'optimization=2', 'debug=false'],
+)
+
+cpp = meson.get_compiler('cpp')
+fs = import('fs')
+add_project_arguments(cpp.get_supported_arguments('-Wconversion', '-Wshadow'), language: 'cpp')
+
+want = {}
+foreach name : ['program', 'tests', 'benchmarks', 'cpu', 'cuda', 'cudnn', 'files', 'torch']
+  want += {name: get_option(name).disable_auto_if(meson.is_subproject())}
+endforeach
+
+opcost_dep = declare_dependency(include_directories: 'include')
+meson.override_dependency('opcost', opcost_dep)
+install_subdir('include/opcost', install_dir: get_option('includedir'))
+import('pkgconfig').generate(
+  name: 'opcost',
+  description: 'FLOPs, bytes and time of deep-learning operators',
+  install_dir: get_option('datadir') / 'pkgconfig',
+)
+
+subdir('include')
+
+# The files of one target are compiled together, because each would parse the same headers.
+one_unit = ['unity=on', 'unity_size=1000']
+
+subdir('bench')
+if doctest_dep.found()
+  subdir('tests')
+  subdir('examples')
+endif

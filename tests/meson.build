@@ -1,0 +1,16 @@
+test_env = {'OPCOST_SHARED_DIR': meson.project_source_root() / '../shared'}
+
+# Tests spend far longer in the compiler than running, so they are not optimised.
+test_options = one_unit + ['optimization=0']
+test_dep = declare_dependency(
+  include_directories: '.',
+  compile_args: ['-D_GLIBCXX_ASSERTIONS', '-DDOCTEST_CONFIG_SUPER_FAST_ASSERTS'],
+  link_with: static_library(
+    'doctest_main',
+    'support/main.cpp',
+    dependencies: doctest_dep,
+    override_options: ['optimization=0'],
+  ),
+  dependencies: [opcost_dep, doctest_dep, threads_dep],
+)
+
