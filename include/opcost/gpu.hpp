@@ -1,0 +1,11 @@
+#pragma once
+
+// Timers, vendor kernels and the speed-of-light rating. It is host code, so it needs no nvcc.
+// Link the CUDA runtime, cuBLAS and cuBLASLt, and cuDNN 9 if OPCOST_WITH_CUDNN is defined.
+// The two timers' headers need the runtime alone.
+
+#include <opcost/gpu/backend.hpp>
+#include <opcost/gpu/device.hpp>
+#include <opcost/gpu/speed_of_light.hpp>
+#include <opcost/gpu/time_events.hpp>
+#include <opcost/gpu/time_graph.hpp>

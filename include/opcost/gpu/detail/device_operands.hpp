@@ -1,0 +1,95 @@
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <algorithm>
+#include <cstddef>
+#include <cstring>
+#include <opcost/gpu/memory.hpp>
+#include <opcost/measure/host_tensor.hpp>
+#include <opcost/measure/operands.hpp>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace opcost::gpu::detail {
+
+enum class reordering { to_channels_last, to_row_major };
+
+/// Swaps the channels of a tensor {N, C, spatial...} with its spatial axes, or back.
+inline host_tensor reordered(const host_tensor& from, reordering direction) {
+  const shape& dims = from.spec.dims;
+  if (dims.rank() < 3) return from;
+  auto rows = static_cast<std::size_t>(dims[1]);
+  auto columns = static_cast<std::size_t>(dims.slice(2, dims.rank()).elements().to_dim());
+  if (direction == reordering::to_row_major) std::swap(rows, columns);
+  const auto size = static_cast<std::size_t>(plain_size_of(from.spec.type));
+  host_tensor to{from.spec};
+  for (std::size_t at = 0; at < from.data.size() / size; ++at) {
+    const std::size_t within = at % (rows * columns);
+    const std::size_t swapped = at - within + within % columns * rows + within / columns;
+    std::memcpy(&to.data[swapped * size], &from.data[at * size], size);
+  }
+  return to;
+}
+
+/// An operator's inputs and then its outputs, in device memory. The outputs start as NaNs, which
+/// show what a kernel left unwritten.
+class device_operands {
+ public:
+  /// Throws `unsupported`, before it allocates anything, for what is empty or does not fit.
+  static void check_size(const operand_list& tensors) {
+    const auto is_empty = [](const tensor_spec& spec) { return spec.dims.elements() == 0; };
+    if (tensors.outputs.empty() ||
+        std::any_of(tensors.inputs.begin(), tensors.inputs.end(), is_empty) ||
+        std::any_of(tensors.outputs.begin(), tensors.outputs.end(), is_empty)) {
+      throw unsupported{"no GPU kernel runs on an empty tensor"};
+    }
+    if (tensors.total_bytes() > bytes{free_device_bytes()})
+      does_not_fit(tensors.total_bytes().to_double());
+  }
+
+  device_operands(const operand_list& tensors, cudaStream_t stream) : stream_(stream) {
+    for (const tensor_spec& input : tensors.inputs) add(input);
+    for (const tensor_spec& output : tensors.outputs) {
+      const buffer made = add(output);
+      check(cudaMemsetAsync(made.data, 0xff, made.bytes, stream), "cudaMemsetAsync");
+    }
+  }
+
+  const std::vector<buffer>& buffers() const { return buffers_; }
+
+  operands pointers() const {
+    std::vector<void*> all;
+    for (const buffer& one : buffers_) all.push_back(one.data);
+    return operands{std::move(all)};
+  }
+
+  void upload(std::size_t index, const host_tensor& tensor) const {
+    transfer(buffers_.at(index).data, tensor.data.data(), buffers_[index].bytes,
+             cudaMemcpyHostToDevice, stream_);
+  }
+
+  void upload(const std::vector<host_tensor>& inputs) const {
+    for (std::size_t index = 0; index < inputs.size(); ++index) upload(index, inputs[index]);
+  }
+
+  void download(std::size_t index, host_tensor& tensor) const {
+    transfer(tensor.data.data(), buffers_.at(index).data, buffers_[index].bytes,
+             cudaMemcpyDeviceToHost, stream_);
+  }
+
+ private:
+  buffer add(const tensor_spec& spec) {
+    const std::size_t size = storage_bytes(spec);
+    memory_.push_back(allocate(size));
+    buffers_.push_back({memory_.back().get(), size});
+    return buffers_.back();
+  }
+
+  cudaStream_t stream_;
+  std::vector<device_memory> memory_;
+  std::vector<buffer> buffers_;
+};
+
+}  // namespace opcost::gpu::detail

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <memory>
+#include <opcost/gpu/error.hpp>
+#include <type_traits>
+
+namespace opcost::gpu::detail {
+
+/// A destructor has no one to report to, so a failed release is dropped.
+template <auto Release>
+struct releaser {
+  template <class Handle>
+  void operator()(Handle handle) const noexcept {
+    const auto status = Release(handle);
+    if constexpr (std::is_same_v<decltype(status), const cudaError_t>) {
+      if (status != cudaSuccess) forget_last_error();
+    }
+  }
+};
+
+/// Sole owner of a library handle. Keep owners out of statics: the runtime unloads first.
+template <class Handle, auto Release>
+using owner = std::unique_ptr<std::remove_pointer_t<Handle>, releaser<Release>>;
+
+using owned_stream = owner<cudaStream_t, cudaStreamDestroy>;
+using owned_event = owner<cudaEvent_t, cudaEventDestroy>;
+using owned_graph = owner<cudaGraph_t, cudaGraphDestroy>;
+using owned_executable = owner<cudaGraphExec_t, cudaGraphExecDestroy>;
+
+inline owned_stream make_stream(unsigned flags) {
+  cudaStream_t stream = nullptr;
+  check(cudaStreamCreateWithFlags(&stream, flags), "cudaStreamCreateWithFlags");
+  return owned_stream{stream};
+}
+
+inline owned_event make_event() {
+  cudaEvent_t event = nullptr;
+  check(cudaEventCreateWithFlags(&event, cudaEventDefault), "cudaEventCreateWithFlags");
+  return owned_event{event};
+}
+
+inline void synchronize(cudaStream_t stream) {
+  check(cudaStreamSynchronize(stream), "cudaStreamSynchronize");
+}
+
+}  // namespace opcost::gpu::detail

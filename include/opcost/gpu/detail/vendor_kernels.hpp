@@ -1,0 +1,103 @@
+#pragma once
+
+#include <opcost/gpu/detail/cublas_kernels.hpp>
+#include <opcost/gpu/detail/kernel.hpp>
+#include <opcost/measure/host_tensor.hpp>
+#include <opcost/measure/operands.hpp>
+#include <opcost/workload/any_op.hpp>
+#include <string>
+#ifdef OPCOST_WITH_CUDNN
+#include <opcost/gpu/detail/cudnn_kernels.hpp>
+#endif
+
+namespace opcost::gpu::detail {
+
+inline kernel copy_kernel(std::size_t size) {
+  return {"cudaMemcpyAsync",
+          [size](cudaStream_t stream, const operands& data, buffer /*workspace*/) {
+            copy_on_device(data.get(1), data.get(0), size, stream);
+          }};
+}
+
+inline kernel fill_kernel(std::size_t size) {
+  return {"cudaMemsetAsync",
+          [size](cudaStream_t stream, const operands& data, buffer /*workspace*/) {
+            check(cudaMemsetAsync(data.get(0), 0, size, stream), "cudaMemsetAsync");
+          }};
+}
+
+/// Experts with equal shares of the rows are one strided batch.
+inline product product_of_experts(const grouped_gemm<>& op) {
+  const dim experts = experts_in_use(op);
+  if (op.m % experts != 0)
+    throw unsupported{"cuBLAS runs a grouped gemm only if the active experts divide m"};
+  return {.m = op.m / experts,
+          .n = op.n,
+          .k = op.k,
+          .a_batch = experts,
+          .b_batch = experts,
+          .c_batch = experts,
+          .trans_b = true,
+          .a = op.a,
+          .b = op.b.value_or(op.a),
+          .c = op.c.value_or(op.a)};
+}
+
+/// NVIDIA's libraries on the current device, and which of them runs what.
+class vendor_kernels {
+ public:
+  kernel choose(const any_op& operation) {
+    if (const maybe<product> form = operation.as_product()) return product_kernel(cublas_, *form);
+    if (const auto* op = operation.get_if<grouped_gemm<>>())
+      return product_kernel(cublas_, product_of_experts(*op));
+    if (const auto* op = operation.get_if<fill<>>())
+      return fill_kernel(storage_bytes({op->dims, op->type}));
+    if (const auto* op = operation.get_if<copy<>>()) {
+      const dtype type = op->type;
+      if (op->out_type.value_or(type) == type &&
+          op->source_dims().elements() == op->dims.elements()) {
+        return copy_kernel(storage_bytes({op->dims, type}));
+      }
+    }
+#ifdef OPCOST_WITH_CUDNN
+    return choose_cudnn_kernel({.handle = cudnn()}, operation);
+#else
+    throw unsupported{std::string{"cuBLAS does not run "} + operation.name() +
+                      ", and this build has no cuDNN"};
+#endif
+  }
+
+  static settings versions() {
+    const auto text = [](std::size_t version) {
+      return std::to_string(version / 10000) + "." + std::to_string(version / 100 % 100) + "." +
+             std::to_string(version % 100);
+    };
+    settings all{{"cublas", text(cublasLtGetVersion())}};
+#ifdef OPCOST_WITH_CUDNN
+    all.push_back({"cudnn", text(cudnnGetVersion())});
+#endif
+    return all;
+  }
+
+ private:
+  cublas_handles cublas_;
+
+#ifdef OPCOST_WITH_CUDNN
+  /// Started on first use: that takes a while, and gemms should run even where it fails.
+  cudnnHandle_t cudnn() {
+    if (!cudnn_) {
+      cudnnHandle_t made = nullptr;
+      if (const cudnnStatus_t status = cudnnCreate(&made); status != CUDNN_STATUS_SUCCESS) {
+        forget_last_error();
+        throw unsupported{"cuDNN cannot start on this device: " + describe(status)};
+      }
+      cudnn_.reset(made);
+    }
+    return cudnn_.get();
+  }
+
+  owner<cudnnHandle_t, cudnnDestroy> cudnn_;
+#endif
+};
+
+}  // namespace opcost::gpu::detail

@@ -1,0 +1,123 @@
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <opcost/device/roofline.hpp>
+#include <opcost/gpu/backend.hpp>
+#include <opcost/gpu/time_graph.hpp>
+#include <opcost/measure/measure.hpp>
+#include <optional>
+#include <string>
+
+namespace opcost::gpu {
+
+/// How a kernel stands to the hardware's limits and to NVIDIA's kernel for the same operator.
+/// Whatever would divide by a time of zero is absent.
+struct kernel_rating {
+  timing time;
+  maybe<flop_rate> flops_per_second{};
+  maybe<byte_rate> bytes_per_second{};  ///< Of compulsory traffic.
+
+  device limits{};  ///< Its `source` says whether they are a datasheet's or were measured.
+  maybe<bound> floor{};
+  maybe<double> share_of_roofline{};  ///< The bound over the time: 1 is the speed of light.
+  plausibility verdict = plausibility::unknown;
+
+  std::optional<kernel_timing> vendor{};
+  maybe<double> ratio_to_vendor{};  ///< The time over the vendor's: below 1 is faster.
+  std::string why_no_vendor{};
+};
+
+struct rating_options {
+  /// Cold by default, because the memory roofline does not bind data that stays in L2.
+  timer_options timer{.cold_cache = true};
+  /// Such as the device of a calibrated profile. If absent: the datasheet, or else a measurement.
+  std::optional<device> limits{};
+  /// The kernel does fewer FLOPs than the textbook algorithm, as Winograd's does.
+  bool fewer_flops = false;
+};
+
+namespace detail {
+
+/// The rate of a large linear layer in `type`, if cuBLAS has one.
+inline maybe<flop_rate> measure_peak(cuda_backend& gpu, dtype type) {
+  // At least four output tiles of 256 x 128 for each SM, in operands that take little memory.
+  const std::int64_t side = 256 * std::llround(std::ceil(std::sqrt(2.0 * gpu.info().sm_count)));
+  const dtype narrow_output = format_of(type).floating ? dtype::bf16 : dtype::i32;
+  const linear<> layer{.m = side,
+                       .n = side,
+                       .k = side,
+                       .a = type,
+                       .c = format_of(type).bits > 8 ? type : narrow_output};
+  try {
+    const duration time = gpu.time(layer, {}).time.median;
+    return time > duration{} ? cost_of(layer).flops / time : maybe<flop_rate>{};
+  } catch (const unsupported&) {
+    return {};
+  }
+}
+
+/// A quick calibration of the two limits that one operator needs.
+inline maybe<bound> measure_floor(cuda_backend& gpu, const any_op& operation, device& limits) {
+  const copy<> move{.dims = 8 * gpu.info().l2_bytes, .type = dtype::u8};
+  const duration time = gpu.time(move, {.cold_cache = true}).time.median;
+  if (time > duration{}) limits.bandwidth = cost_of(move).traffic() / time;
+  limits.source = "measured: a large copy, and a large gemm on cuBLAS";
+
+  maybe<flop_rate> peak;
+  if (operation.cost().flops != flops{} && operation.compute_type()) {
+    const dtype type = *operation.compute_type();
+    peak = measure_peak(gpu, is_contraction(operation.family()) ? type : accumulator_of(type));
+  }
+  return roofline(operation.cost(), peak, limits.bandwidth);
+}
+
+/// A launch that takes operands and has no buffers of its own gets random ones.
+inline timing time_candidate(const any_op& operation, const launcher& launch, timer_options timer) {
+  if (!launch.takes_operands() || !timer.buffers.empty()) return time_graph(launch, timer);
+  const operand_list tensors = operands_of(operation);
+  device_operands::check_size(tensors);
+  const owned_stream stream = make_stream(cudaStreamNonBlocking);
+  const device_operands data{tensors, stream.get()};
+  data.upload(random_inputs(operation));
+  timer.buffers = data.buffers();
+  return time_graph(launch, timer);
+}
+
+}  // namespace detail
+
+/// Is my kernel at the speed of light? Times `launch`, which computes `operation` on the current
+/// GPU, and then NVIDIA's kernel in the same way. A launch on `(stream, operands)` is given the
+/// row-major tensors of `operands_of(operation)`: random inputs first, then the outputs.
+inline kernel_rating speed_of_light(const any_op& operation, const launcher& launch,
+                                    const rating_options& options = {}) {
+  device_count();
+  cuda_backend gpu{detail::current_ordinal()};
+  kernel_rating rating{.time = detail::time_candidate(operation, launch, options.timer)};
+  const duration time = rating.time.median;
+
+  rating.limits = options.limits.value_or(gpu.target());
+  const bool known = options.limits || rating.limits.bandwidth;
+  rating.floor = known ? roofline(operation, rating.limits)
+                       : detail::measure_floor(gpu, operation, rating.limits);
+  rating.verdict = judge(time, rating.floor, options.fewer_flops);
+  if (time > duration{}) {
+    rating.flops_per_second = operation.cost().flops / time;
+    rating.bytes_per_second = operation.cost().traffic() / time;
+    if (rating.floor) rating.share_of_roofline = rating.floor->time / time;
+  }
+
+  timer_options alike = options.timer;
+  alike.reset = {};
+  alike.fall_back_to_events = true;
+  try {
+    rating.vendor = gpu.time_with(operation, alike);
+    if (time > duration{} && rating.vendor->time.median > duration{})
+      rating.ratio_to_vendor = time / rating.vendor->time.median;
+  } catch (const unsupported& reason) {
+    rating.why_no_vendor = reason.what();
+  }
+  return rating;
+}
+
+}  // namespace opcost::gpu

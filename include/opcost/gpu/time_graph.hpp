@@ -1,0 +1,146 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <opcost/gpu/detail/capture.hpp>
+#include <opcost/gpu/detail/timed_work.hpp>
+#include <opcost/gpu/launcher.hpp>
+#include <opcost/gpu/time_events.hpp>
+#include <opcost/measure/sampling.hpp>
+#include <opcost/measure/timing.hpp>
+#include <string>
+
+namespace opcost::gpu {
+
+namespace detail {
+
+/// A graph of consecutive calls, each after its preparation. A flush or reset inside a graph is
+/// timed with it, so a second graph holds the preparations alone, and its time is taken off.
+class unrolled_graph {
+ public:
+  unrolled_graph(const timed_work& work, std::int64_t calls) : work_(&work), calls_(calls) {
+    const auto unroll = [&](bool launching) {
+      return capture(work.stream(), [&] {
+        for (std::int64_t call = 0; call < calls; ++call) {
+          work.prepare();
+          if (launching) work.launch(call);
+        }
+      });
+    };
+    whole_ = instantiate(unroll(true).get());
+    if (work.prepares()) preparations_ = instantiate(unroll(false).get());
+    // The first replay also uploads the graph, and the clocks have sunk while it was built.
+    time_calls();
+  }
+
+  std::int64_t calls() const { return calls_; }
+
+  duration time_whole() const {
+    // A graph too short to rotate beyond L2 would find its own last replay there.
+    if (calls_ < work_->sets_for_cold()) work_->flush();
+    return replay(whole_);
+  }
+
+  /// Noise can make the difference negative. That reads as zero, which the statistics warn of.
+  duration time_calls() const {
+    const duration overhead = preparations_ ? replay(preparations_) : duration{};
+    return std::max(time_whole() - overhead, duration{});
+  }
+
+ private:
+  duration replay(const owned_executable& graph) const {
+    return work_->time(
+        [&] { check(cudaGraphLaunch(graph.get(), work_->stream()), "cudaGraphLaunch"); });
+  }
+
+  const timed_work* work_;
+  std::int64_t calls_;
+  owned_executable whole_;
+  owned_executable preparations_;
+};
+
+inline void warm_up_stream(const timed_work& work, duration length) {
+  std::int64_t next = 0;
+  const batch_timer run = [&](std::int64_t calls) {
+    return work.time([&] {
+      for (const std::int64_t end = next + calls; next < end; ++next) {
+        work.prepare();
+        work.launch(next);
+      }
+    });
+  };
+  run(1);  // It loads the kernel, which is no warming up.
+  warm_up(run, length);
+}
+
+inline void require_captured_work(const timed_work& work) {
+  if (!has_work(capture(work.stream(), [&] { work.launch(0); }).get())) {
+    throw empty_capture{"no work was captured: launch on the stream that the timer passes in"};
+  }
+  if (work.resets() && !has_work(capture(work.stream(), [&] { work.reset(); }).get())) {
+    throw not_capturable{
+        "the reset hook put no work on the stream, so a graph would not repeat "
+        "it; reset by a copy or a kernel on that stream, or use time_events"};
+  }
+}
+
+/// Whole turns of the rotation, so that no set comes round early when the next replay starts.
+inline std::int64_t calls_for_budget(const timed_work& work, const unrolled_graph& trial,
+                                     duration budget) {
+  const duration one_call = trial.time_whole() / static_cast<double>(trial.calls());
+  const std::int64_t calls = calls_to_fill(budget, one_call, most_unrolled_calls);
+  return calls < work.sets() ? calls : calls - calls % work.sets();
+}
+
+inline timing time_replays(const launcher& launch, const timer_options& options) {
+  // On a blocking stream, another thread's use of the default stream would ruin the capture.
+  const timed_work work{launch, options, cudaStreamNonBlocking};
+  warm_up_stream(work, options.sampling.warm_up);
+  require_captured_work(work);
+
+  unrolled_graph graph{work, 1};
+  // One call's time includes the launch of its graph, so a short kernel needs a second estimate.
+  for (int estimate = 0; estimate < 2; ++estimate) {
+    const std::int64_t calls = calls_for_budget(work, graph, options.budget);
+    if (4 * calls <= 5 * graph.calls()) break;
+    graph = unrolled_graph{work, calls};
+  }
+
+  timing_options sampling = options.sampling;
+  sampling.min_samples = sampling.max_samples = options.replays;
+  sampling.cold_cache = work.cold();
+  timing result = take_samples([&](std::int64_t /*calls*/) { return graph.time_calls(); },
+                               graph.calls(), sampling);
+  result.timer = "CUDA graph";
+  if (work.cold()) result.timer += work.rotates() ? ", rotating buffers" : ", L2 flush subtracted";
+  if (work.resets()) result.timer += ", reset subtracted";
+  return result;
+}
+
+}  // namespace detail
+
+/// Times a kernel without the cost of launching it, by replaying a CUDA graph of many calls.
+/// Throws `empty_capture` if the launch ignores its stream, and `not_capturable` if it cannot be
+/// recorded. Whatever is thrown, the capture has ended and nothing has leaked.
+inline timing time_graph(const launcher& launch, const timer_options& options = {}) {
+  if (options.stream && (*options.stream == nullptr || *options.stream == cudaStreamLegacy)) {
+    throw error{"time_graph: the default stream cannot be captured; give another, or none"};
+  }
+  if (!std::isfinite(options.budget.seconds) || options.budget <= duration{} ||
+      options.replays < 1) {
+    throw error{"time_graph: budget and replays must be above zero"};
+  }
+  try {
+    return detail::time_replays(launch, options);
+  } catch (const not_capturable& cause) {
+    if (!options.fall_back_to_events) throw;
+    timing result = time_events(launch, options);
+    const std::string account = cause.what();
+    result.warnings.push_back("timed by events, launch cost included, because " +
+                              account.substr(0, account.rfind(';')));
+    return result;
+  }
+}
+
+}  // namespace opcost::gpu
