@@ -1,0 +1,97 @@
+#pragma once
+
+#include <algorithm>
+#include <opcost/calibrate/detail/quantile.hpp>
+#include <opcost/calibrate/timing_row.hpp>
+#include <opcost/device/lookup.hpp>
+#include <opcost/latency/detail/lower.hpp>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace opcost {
+
+/// The limits that the table states for a device, otherwise its datasheet; null if neither exists.
+inline const device* known_device(const timing_table& table, const std::string& name) {
+  for (const device& stated : table.devices) {
+    if (stated.id == decltype(device::id){name.c_str()}) return &stated;
+  }
+  return find_device(name.c_str());
+}
+
+namespace detail::fitting {
+
+/// The best kernels come about this close to a limit.
+inline constexpr double best_efficiency = 0.9;
+
+inline maybe<flop_rate>* peak_slot(peak_rates& peaks, dtype type) {
+  // `matrix` knows which rate serves a type; setting each in turn shows which one it reads.
+  maybe<flop_rate>* found = nullptr;
+  peak_rates probe;
+  peak_rates::fields(
+      [&](const char* /*key*/, maybe<flop_rate>& slot, maybe<flop_rate>& marker) {
+        marker = flop_rate{1};
+        if (found == nullptr && probe.matrix(type)) found = &slot;
+      },
+      peaks, probe);
+  return found;
+}
+
+inline peak_rates peaks_reached(std::span<const timing_row> rows) {
+  peak_rates peaks;
+  for (const timing_row& row : rows) {
+    const maybe<dtype> type = row.op.compute_type();
+    if (!type || !is_contraction(row.op.family()) || row.op.cost().flops == flops{}) continue;
+    maybe<flop_rate>* peak = peak_slot(peaks, *type);
+    const flop_rate reached{(row.op.cost().flops / row.time).per_second / best_efficiency};
+    if (peak != nullptr && (!*peak || reached > **peak)) *peak = reached;
+  }
+  return peaks;
+}
+
+/// From the rows that are too large for any cache, or failing that from the largest quarter.
+inline maybe<byte_rate> bandwidth_reached(std::span<const timing_row> rows) {
+  std::vector<double> sizes;
+  for (const timing_row& row : rows) sizes.push_back(row.op.cost().traffic().to_double());
+  const double large = std::min(quantile(sizes, 0.75), 256e6);
+  double best = 0;
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    if (sizes[i] >= large) best = std::max(best, sizes[i] / rows[i].time.seconds);
+  }
+  return best > 0 ? maybe<byte_rate>{byte_rate{best / best_efficiency}} : maybe<byte_rate>{};
+}
+
+}  // namespace detail::fitting
+
+/// Fills in the limits that `stated` lacks from the best rates in its timings, so that a device
+/// with no datasheet can be fitted. Such limits are estimates, and `source` says so.
+inline device with_limits_from(std::span<const timing_row> rows, device stated) {
+  if (rows.empty()) return stated;
+  const device before = stated;
+  if (!stated.bandwidth) stated.bandwidth = detail::fitting::bandwidth_reached(rows);
+  const peak_rates reached = detail::fitting::peaks_reached(rows);
+  peak_rates::fields(
+      [](const char* /*key*/, maybe<flop_rate>& peak, const maybe<flop_rate>& estimate) {
+        if (!peak) peak = estimate;
+      },
+      stated.peaks, reached);
+  if (stated != before) {
+    stated.source << (stated.source.empty() ? "" : "; ") << "limits estimated from timings";
+  }
+  return stated;
+}
+
+/// The device to fit a table's rows of that name on. One that is neither stated nor in the device
+/// table is a CPU if its rows have `threads`.
+inline device device_of(const timing_table& table, const std::string& name) {
+  const std::vector<timing_row> rows = table.rows_of(name);
+  const device* known = known_device(table, name);
+  device stated = known != nullptr ? *known : device{.id = name.c_str()};
+  if (stated.vendor == vendor::other && !rows.empty() && rows.front().threads > 0) {
+    stated.vendor = vendor::cpu;
+    stated.sm_count = rows.front().threads;
+  }
+  return with_limits_from(rows, stated);
+}
+
+}  // namespace opcost

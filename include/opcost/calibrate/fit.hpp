@@ -1,0 +1,169 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <map>
+#include <opcost/calibrate/detail/fit_constants.hpp>
+#include <opcost/calibrate/detail/quantile.hpp>
+#include <opcost/calibrate/timing_row.hpp>
+#include <opcost/device/profile.hpp>
+#include <set>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace opcost {
+
+struct calibration {
+  opcost::profile profile{};
+  /// For each row, its prediction by constants that were fitted without its shape. Absent for a
+  /// row that was left out.
+  std::vector<maybe<duration>> held_out{};
+  /// Which rows were left out and why, a sentence each.
+  std::vector<std::string> notes{};
+};
+
+/// Called before each group of kernels, with its name and the groups done and in all.
+using fit_progress = std::function<void(const std::string&, std::size_t, std::size_t)>;
+
+namespace detail::fitting {
+
+inline constexpr std::size_t fold_count = 5;
+inline constexpr double worst_useful_median = 0.5;
+
+inline void check_rows(std::span<const timing_row> rows) {
+  if (rows.empty()) throw error("there are no timings to fit");
+  const timing_row& first = rows.front();
+  for (const timing_row& row : rows) {
+    if (!(row.time.seconds > 0) || !std::isfinite(row.time.seconds)) {
+      throw error("the time of " + row.op.description() + " is not a positive number");
+    }
+    if (row.device != first.device) {
+      throw error("a profile describes one device, but the timings are of " +
+                  in_quotes(first.device) + " and " + in_quotes(row.device));
+    }
+    if (row.threads != first.threads) {
+      throw error("a profile describes one thread count, but the timings have " +
+                  std::to_string(first.threads) + " and " + std::to_string(row.threads));
+    }
+  }
+}
+
+/// Why these timings cannot fix the constants; empty if they can.
+inline std::string degeneracy_of(const sample_group& group, const device& target) {
+  const std::size_t constants = latency::formula_of(group.fit.group, target).constants.size();
+  const std::size_t needed = std::max<std::size_t>(constants / 2, 6);
+  const std::size_t shapes = numbered(group.samples, size_of).size();
+  if (shapes < needed) {
+    return "too few different shapes: " + std::to_string(shapes) + ", where at least " +
+           std::to_string(needed) + " are needed";
+  }
+  std::vector<std::pair<double, double>> by_size;
+  for (const sample& timed : group.samples) by_size.emplace_back(timed.roofline_us(), timed.us);
+  std::sort(by_size.begin(), by_size.end());
+  if (by_size.back().first < 4 * by_size.front().first) {
+    return "the shapes are too alike: the largest must be at least 4 times the smallest";
+  }
+  std::vector<double> small;
+  std::vector<double> large;
+  for (std::size_t i = 0; i < (by_size.size() + 3) / 4; ++i) {
+    small.push_back(by_size[i].second);
+    large.push_back(by_size[by_size.size() - 1 - i].second);
+  }
+  if (quantile(large, 0.5) < 1.25 * quantile(small, 0.5)) {
+    return "the times do not grow with the work: check the time_us column, or add larger shapes";
+  }
+  return {};
+}
+
+/// Each sample's time by constants that were fitted on the other folds.
+inline std::vector<double> cross_validate(const sample_group& group, const device& target) {
+  const std::vector<sample>& samples = group.samples;
+  const std::vector<std::size_t> folds = folds_of(samples, fold_count);
+  std::vector<double> predicted(samples.size());
+  for (std::size_t fold = 0; fold < fold_count; ++fold) {
+    std::vector<const sample*> others;
+    for (std::size_t i = 0; i < samples.size(); ++i) {
+      if (folds[i] != fold) others.push_back(&samples[i]);
+    }
+    const kernel_fit fit = fit_constants(group.fit, others, target);
+    for (std::size_t i = 0; i < samples.size(); ++i) {
+      if (folds[i] == fold) predicted[i] = predicted_us(samples[i], fit, target);
+    }
+  }
+  return predicted;
+}
+
+/// Adds the group's fit to the result. Returns why it did not, or nothing.
+inline std::string add_fit(calibration& result, const sample_group& group, const device& target) {
+  if (std::string why = degeneracy_of(group, target); !why.empty()) return why;
+  if (result.profile.fits.size() == decltype(profile::fits)::capacity) return "the profile is full";
+
+  const std::vector<double> predicted = cross_validate(group, target);
+  std::vector<double> errors;
+  std::vector<const sample*> all;
+  for (const sample& timed : group.samples) {
+    errors.push_back(std::abs(predicted[all.size()] / timed.us - 1));
+    all.push_back(&timed);
+  }
+  const double median = quantile(errors, 0.5);
+  if (!(median <= worst_useful_median)) {
+    return "the model stays " + std::to_string(std::lround(100 * std::min(median, 1e6))) +
+           "% off (median): check that the times are microseconds, and the device and type right";
+  }
+  kernel_fit fit = fit_constants(group.fit, all, target);
+  fit.median_error = to_four_digits(median);
+  fit.p90_error = to_four_digits(quantile(errors, 0.9));
+  result.profile.fits.push_back(fit);
+  for (std::size_t i = 0; i < all.size(); ++i) {
+    result.held_out[all[i]->row] = duration::from_us(predicted[i]);
+  }
+  return {};
+}
+
+inline std::string sources_of(std::span<const timing_row> rows) {
+  std::set<std::string> sources;
+  for (const timing_row& row : rows) {
+    if (!row.source.empty()) sources.insert(row.source);
+  }
+  return join(sources);
+}
+
+inline std::string rows_text(int rows) {
+  return std::to_string(rows) + (rows == 1 ? " row" : " rows");
+}
+
+}  // namespace detail::fitting
+
+/// Fits the latency model to one device's timings, with five-fold cross-validation. A group of
+/// kernels whose timings are too few or degenerate is left out with a note; if that leaves
+/// nothing, it throws `error` with the notes. The result depends on its arguments alone.
+inline calibration fit(std::span<const timing_row> rows, const device& target,
+                       const fit_progress& progress = {}) {
+  namespace fitting = detail::fitting;
+  fitting::check_rows(rows);
+  calibration result{.profile = {.device = target, .source = fitting::sources_of(rows).c_str()}};
+  result.held_out.resize(rows.size());
+
+  std::map<std::string, int> left_out;
+  const std::vector<fitting::sample_group> groups =
+      fitting::sort_into_groups(rows, target, left_out);
+  for (const auto& [reason, affected] : left_out) {
+    result.notes.push_back(fitting::rows_text(affected) + " not fitted: " + reason);
+  }
+  for (std::size_t i = 0; i < groups.size(); ++i) {
+    const std::string name = fitting::name_of_key(groups[i].fit);
+    if (progress) progress(name, i, groups.size());
+    const std::string refusal = fitting::add_fit(result, groups[i], target);
+    if (refusal.empty()) continue;
+    std::string note = name + " (" + fitting::rows_text(groups[i].fit.rows) + ") not fitted: ";
+    result.notes.push_back(note.append(refusal));
+  }
+  if (result.profile.fits.empty()) {
+    throw error("nothing could be fitted: " + detail::join(result.notes, "; "));
+  }
+  return result;
+}
+
+}  // namespace opcost

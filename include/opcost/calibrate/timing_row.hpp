@@ -1,0 +1,56 @@
+#pragma once
+
+#include <algorithm>
+#include <opcost/device/device.hpp>
+#include <opcost/device/kernel_fit.hpp>
+#include <opcost/workload/any_op.hpp>
+#include <string>
+#include <vector>
+
+namespace opcost {
+
+/// One operator's measured time, and the conditions that it was measured under.
+struct timing_row {
+  std::string device{};  ///< An id or driver name from the device table, or any other name.
+  std::string source{};  ///< The library or tool that ran it.
+  launch_mode launch = launch_mode::stream;
+  cache_state cache = cache_state::hot;
+  int threads = 0;  ///< On a CPU; 0 on a GPU.
+  any_op op;
+  duration time{};
+};
+
+struct timing_table {
+  std::vector<timing_row> rows{};
+  /// The limits of those devices that are not rows of the device table, or differ from them.
+  std::vector<device> devices{};
+  /// What a reader assumed or left out.
+  std::vector<std::string> notes{};
+
+  /// In the order in which they first appear.
+  std::vector<std::string> device_names() const {
+    std::vector<std::string> names;
+    for (const timing_row& row : rows) {
+      if (std::find(names.begin(), names.end(), row.device) == names.end()) {
+        names.push_back(row.device);
+      }
+    }
+    return names;
+  }
+
+  std::vector<timing_row> rows_of(const std::string& name) const {
+    std::vector<timing_row> found;
+    for (const timing_row& row : rows) {
+      if (row.device == name) found.push_back(row);
+    }
+    return found;
+  }
+
+  void append(const timing_table& other) {
+    rows.insert(rows.end(), other.rows.begin(), other.rows.end());
+    devices.insert(devices.end(), other.devices.begin(), other.devices.end());
+    notes.insert(notes.end(), other.notes.begin(), other.notes.end());
+  }
+};
+
+}  // namespace opcost

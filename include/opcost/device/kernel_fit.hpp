@@ -1,0 +1,123 @@
+#pragma once
+
+#include <opcost/core/config.hpp>
+#include <opcost/core/dtype.hpp>
+
+namespace opcost::inline OPCOST_ERROR_MODE {
+
+/// Which fixed cost a time includes.
+enum class launch_mode : unsigned char {
+  none,    ///< The kernel's own time, as a profiler shows it.
+  graph,   ///< Replayed from a CUDA graph.
+  stream,  ///< Library calls back to back.
+  eager,   ///< One framework call, host dispatch included.
+};
+
+constexpr const char* name_of(launch_mode mode) {
+  switch (mode) {
+    case launch_mode::none: return "none";
+    case launch_mode::graph: return "graph";
+    case launch_mode::stream: return "stream";
+    case launch_mode::eager: return "eager";
+  }
+  return nullptr;
+}
+
+/// Whether operands that fit in the cache are already there.
+enum class cache_state : unsigned char { cold, hot };
+
+constexpr const char* name_of(cache_state state) {
+  switch (state) {
+    case cache_state::cold: return "cold";
+    case cache_state::hot: return "hot";
+  }
+  return nullptr;
+}
+
+/// Kernels that share one set of fitted numbers.
+enum class kernel_group : unsigned char {
+  gemm,
+  convolution,
+  attention,  ///< Every forward phase, on a CPU.
+  attention_prefill,
+  attention_decode,
+  attention_encoder,
+  attention_backward,
+  memory_bound,  ///< Elementwise operators, and on a GPU softmax and norms too.
+  softmax,
+  norm,
+  reduction,
+  pooling,
+  embedding,
+  movement,
+};
+
+constexpr const char* name_of(kernel_group group) {
+  switch (group) {
+    case kernel_group::gemm: return "gemm";
+    case kernel_group::convolution: return "convolution";
+    case kernel_group::attention: return "attention";
+    case kernel_group::attention_prefill: return "attention_prefill";
+    case kernel_group::attention_decode: return "attention_decode";
+    case kernel_group::attention_encoder: return "attention_encoder";
+    case kernel_group::attention_backward: return "attention_backward";
+    case kernel_group::memory_bound: return "memory_bound";
+    case kernel_group::softmax: return "softmax";
+    case kernel_group::norm: return "norm";
+    case kernel_group::reduction: return "reduction";
+    case kernel_group::pooling: return "pooling";
+    case kernel_group::embedding: return "embedding";
+    case kernel_group::movement: return "movement";
+  }
+  return nullptr;
+}
+
+/// What sets a kernel apart within its group. A prediction for a feature that a fit's timings
+/// lacked says so, and has a wider range.
+enum class kernel_feature : unsigned char {
+  backward,
+  batched,
+  unaligned,     ///< Rows of a matrix do not start on 16 bytes.
+  grouped,       ///< Grouped convolution or grouped gemm.
+  other_filter,  ///< Any convolution but 3x3 with stride 1.
+  dilated_or_3d,
+  cached_prefix,   ///< Several queries attend to cached keys.
+  other_operator,  ///< Has no formula of its own.
+};
+
+constexpr const char* name_of(kernel_feature feature) {
+  switch (feature) {
+    case kernel_feature::backward: return "backward";
+    case kernel_feature::batched: return "batched";
+    case kernel_feature::unaligned: return "unaligned";
+    case kernel_feature::grouped: return "grouped";
+    case kernel_feature::other_filter: return "other_filter";
+    case kernel_feature::dilated_or_3d: return "dilated_or_3d";
+    case kernel_feature::cached_prefix: return "cached_prefix";
+    case kernel_feature::other_operator: return "other_operator";
+  }
+  return nullptr;
+}
+
+constexpr unsigned bit_of(kernel_feature feature) { return 1U << static_cast<unsigned>(feature); }
+
+/// The fitted numbers of one group of kernels in one type.
+struct kernel_fit {
+  static constexpr int most_constants = 24;
+
+  kernel_group group = kernel_group::gemm;
+  dtype type = dtype::f32;                   ///< Of the arithmetic.
+  dtype stored_type = dtype::f32;            ///< Of the weights or of the KV cache.
+  launch_mode launch = launch_mode::stream;  ///< How the timings were taken.
+  unsigned features = 0;                     ///< `bit_of` each feature that the timings had.
+  int rows = 0;
+  /// |predicted / measured - 1| on shapes that were left out of the fit.
+  double median_error = 0;
+  double p90_error = 0;
+  /// In the order of `constant_names` (latency/constants.hpp).
+  double constants[most_constants]{};
+
+  constexpr bool operator==(const kernel_fit&) const = default;
+};
+
+}  // namespace opcost::inline OPCOST_ERROR_MODE

@@ -1,0 +1,151 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <limits>
+#include <opcost/latency/detail/formula.hpp>
+
+namespace opcost::detail::latency::gpu_gemm {
+
+enum constant : unsigned char {
+  fixed_us,
+  batched_fixed,     ///< Factor on `fixed_us` for a batched call.
+  math_efficiency,   ///< Of the peak, in the main loop.
+  batched_slowdown,  ///< Batched kernels are other kernels.
+  edge_cost,         ///< Multiply-adds that loading one operand element is worth.
+  load_rate,         ///< Bytes per clock that one SM can pull in.
+  unaligned_loads,   ///< Factor on loads when rows do not start on 16 bytes.
+  step_latency_ns,   ///< Per unit of k, however few tiles there are.
+  tile_us,
+  store_rate,  ///< Bytes per clock that one SM writes at the end of a tile.
+  wave_rounding,
+  split_us,
+  split_bandwidth,  ///< For partial sums, relative to DRAM.
+  tile_regret,      ///< The library's choice lies this far from the best tile towards 128x128.
+  dram_efficiency,
+  dram_latency_us,
+  reread,  ///< DRAM traffic for panels that outgrow L2.
+  cache_share_read,
+  cache_share_written,
+  cache_speed,  ///< Relative to DRAM.
+  overlap,
+  throttle,
+  throttle_us,       ///< Time at peak after which half of `throttle` applies.
+  ragged_long_rows,  ///< Slowdown for long rows that straddle memory sectors.
+};
+
+inline constexpr auto constants = std::to_array<constant_spec>({
+    {"fixed_us", 3, 0.2, 400},
+    {"batched_fixed", 1, 0.3, 2},
+    {"math_efficiency", 0.9, 0.1, 1.05},
+    {"batched_slowdown", 1, 0.4, 2.5},
+    {"edge_cost", 6, 0.05, 200},
+    {"load_rate", 60, 4, 1000},
+    {"unaligned_loads", 1.1, 0.9, 8},
+    {"step_latency_ns", 3, 0.05, 200},
+    {"tile_us", 0.3, 0.005, 20},
+    {"store_rate", 24, 1, 500},
+    {"wave_rounding", 0.5, 0.02, 1},
+    {"split_us", 2, 0.1, 50},
+    {"split_bandwidth", 2, 0.05, 20},
+    {"tile_regret", 0.12, 0.001, 0.95},
+    {"dram_efficiency", 0.85, 0.4, 1},
+    {"dram_latency_us", 1.5, 0.01, 20},
+    {"reread", 0.15, 0.002, 4},
+    {"cache_share_read", 0.25, 0.02, 2},
+    {"cache_share_written", 0.7, 0.05, 3},
+    {"cache_speed", 3, 1, 20},
+    {"overlap", 3.5, 1, 12},
+    {"throttle", 0.1, 0.002, 2},
+    {"throttle_us", 500, 10, 1e5},
+    {"ragged_long_rows", 0.05, 0.001, 20},
+});
+
+/// The first is the one that libraries fall back on.
+inline constexpr auto tiles = std::to_array<tile_shape>({
+    {128, 128},
+    {256, 128},
+    {128, 256},
+    {128, 64},
+    {64, 128},
+    {64, 64},
+    {32, 128},
+    {128, 32},
+    {32, 32},
+    {16, 64},
+});
+
+/// The best of all tiles and split-K factors.
+inline kernel_time on_multiprocessors(const kernel& work, const machine& gpu, const double* c) {
+  const gemm_sizes& sizes = work.gemm;
+  const bool batched = sizes.batch > 1;
+  const double size = element_bytes(work.type);
+  const double loads = work.has(kernel_feature::unaligned) ? c[unaligned_loads] : 1;
+  const double multiply_add =
+      2 * gpu.sms / (gpu.peak * c[math_efficiency]) * (batched ? c[batched_slowdown] : 1);
+  const double edge = multiply_add * c[edge_cost] * loads;
+  const double load_a = size * loads / (c[load_rate] * gpu.clock);
+  const double load_b = load_a * element_bytes(work.stored_type) / size;
+  const double store = size / (c[store_rate] * gpu.clock);
+  const double partial_sums = sizes.m * sizes.n * 8 / (gpu.bandwidth * c[split_bandwidth]);
+  const double depth = round_up(sizes.k, 64 / size);
+  const double per_sm = 1 / gpu.sms;
+
+  kernel_time best{.compute = std::numeric_limits<double>::infinity(), .algorithm = "tiled gemm"};
+  double fallback = 0;
+  for (const tile_shape& tile : tiles) {
+    const double step = std::max(tile.area() * multiply_add, tile.m * load_a + tile.n * load_b) +
+                        tile.edge() * edge;
+    const double overhead = c[tile_us] + tile.area() * store;
+    double waves = tile.covering(sizes) * per_sm;
+    double steps = depth;
+    for (int split = 1; split <= 64; split *= 2, waves *= 2, steps /= 2) {
+      const double busy = paid_waves(waves, c[wave_rounding]) * (steps * step + overhead);
+      const double time = smooth_max(busy, steps * c[step_latency_ns] * 1e-3) +
+                          (split > 1 ? c[split_us] + split * partial_sums : 0);
+      if (time < best.compute) {
+        best.compute = time;
+        best.tile_m = static_cast<int>(tile.m);
+        best.tile_n = static_cast<int>(tile.n);
+        best.split = split;
+        best.waves = waves;
+      }
+      if (batched || waves >= 2 || steps < 256) break;
+    }
+    if (fallback == 0) fallback = best.compute;
+  }
+  best.compute *= std::pow(fallback / best.compute, c[tile_regret]);
+  return best;
+}
+
+inline double in_memory(const kernel& work, const machine& gpu, const double* c) {
+  const gemm_sizes& sizes = work.gemm;
+  const double size = element_bytes(work.type);
+  const double fill =
+      (work.read / c[cache_share_read] + work.written / c[cache_share_written]) / gpu.cache_bytes;
+  const double missed = miss_share<8>(gpu, fill);
+  const double panel = std::min(sizes.m, sizes.n) * sizes.k * size / gpu.cache_bytes;
+  const double again = c[reread] * work.flops * size / 2048 * smooth_step<1>(panel);
+  const double from_dram = (work.traffic() + again) / (gpu.bandwidth * c[dram_efficiency]);
+  const double from_cache = work.traffic() / (gpu.bandwidth * c[cache_speed]);
+  return missed * from_dram + (1 - missed) * from_cache +
+         dram_wait<8>(gpu, fill, c[dram_latency_us]);
+}
+
+inline kernel_time time(const kernel& work, const machine& gpu, const double* c) {
+  kernel_time result = on_multiprocessors(work, gpu, c);
+  result.memory = in_memory(work, gpu, c);
+  const double at_peak = work.flops / gpu.peak;
+  if (work.gemm.ragged_k) {
+    result.compute += c[ragged_long_rows] * at_peak * smooth_step<2>(work.gemm.k / 8192);
+  }
+  const double unthrottled = smooth_max(result.compute, result.memory, c[overlap]);
+  // Power goes with arithmetic, so a long kernel that waits for memory is not slowed.
+  result.busy = unthrottled + c[throttle] * at_peak * smooth_step<1>(at_peak / c[throttle_us]);
+  result.throttle = result.busy / unthrottled;
+  result.fixed = c[fixed_us] * (work.gemm.batch > 1 ? c[batched_fixed] : 1);
+  return result;
+}
+
+}  // namespace opcost::detail::latency::gpu_gemm

@@ -1,0 +1,97 @@
+#pragma once
+
+#include <opcost/core/dtype.hpp>
+#include <opcost/device/kernel_fit.hpp>
+
+// An operator as the latency formulas see it: one kernel, in plain numbers.
+
+namespace opcost::detail::latency {
+
+/// `batch` independent products, or the implicit gemm of a convolution.
+struct gemm_sizes {
+  double batch = 1;
+  double m = 0;
+  double n = 0;
+  double k = 0;
+  bool trans_a = false;
+  bool trans_b = false;
+  bool ragged_k = false;  ///< Rows of length k do not start on a 32-byte memory sector.
+};
+
+enum class conv_pass : unsigned char { forward, backward_data, backward_weight };
+
+/// A transposed convolution is given as the plain one whose data gradient it is.
+struct conv_sizes {
+  conv_pass pass = conv_pass::forward;
+  double batch = 0;
+  double groups = 1;
+  double c_in = 0;  ///< Per group; so is `c_out`.
+  double c_out = 0;
+  double in_positions = 0;
+  double out_rows = 0;  ///< The product of all spatial sizes but the last.
+  double out_columns = 0;
+  double taps = 0;
+  double stride = 1;      ///< The product over all axes.
+  int winograd_side = 0;  ///< 3 or 5 for a square filter that Winograd can serve, otherwise 0.
+};
+
+struct attention_sizes {
+  double batch = 0;
+  double q_heads = 0;
+  double kv_heads = 0;
+  double q_len = 0;
+  double kv_len = 0;
+  double visible_keys = 0;  ///< Seen by some query.
+  double mean_keys = 0;     ///< Seen by the average query.
+  double most_keys = 0;     ///< Seen by the query that sees most.
+  double head_dim = 0;
+  double v_dim = 0;
+  bool masked = false;
+  bool has_window = false;
+  bool window_binds = false;  ///< The window is shorter than the keys.
+  double appended_bytes = 0;  ///< Moved by the cache write; 0 without one.
+};
+
+enum class row_work : unsigned char { none, softmax, norm };
+
+/// A memory-bound operator. Those without row statistics are one long row.
+struct stream_sizes {
+  row_work work = row_work::none;
+  double rows = 1;
+  double columns = 0;
+  int tensors = 1;              ///< Tensor operands of an elementwise operator.
+  bool scalar_operand = false;  ///< Such as x + 1.
+  bool power = false;           ///< pow, the one function that GPUs cannot hide behind memory.
+  bool transcendental = false;
+  bool strided = false;  ///< Reduces over other axes than the innermost.
+};
+
+struct kernel {
+  kernel_group group = kernel_group::memory_bound;
+  dtype type = dtype::f32;         ///< Of the arithmetic.
+  dtype stored_type = dtype::f32;  ///< Of the weights or of the KV cache.
+  unsigned features = 0;           ///< Bits of `kernel_feature`.
+  double flops = 0;
+  double read = 0;  ///< Bytes; so is `written`.
+  double written = 0;
+  gemm_sizes gemm{};
+  conv_sizes conv{};
+  attention_sizes attention{};
+  stream_sizes stream{};
+
+  void set(kernel_feature feature, bool present = true) {
+    if (present) features |= bit_of(feature);
+  }
+  bool has(kernel_feature feature) const { return (features & bit_of(feature)) != 0; }
+  double traffic() const { return read + written; }
+};
+
+/// Scales included.
+constexpr double element_bytes(dtype type) {
+  const dtype_format format = format_of(type);
+  const double scale =
+      format.block == 0 ? 0 : static_cast<double>(format.scale_bytes) / format.block;
+  return format.bits / 8.0 + scale;
+}
+
+}  // namespace opcost::detail::latency

@@ -1,0 +1,160 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <opcost/core/fixed_list.hpp>
+#include <opcost/latency/detail/kernel.hpp>
+#include <opcost/ops/attention.hpp>
+#include <opcost/ops/conv.hpp>
+#include <opcost/ops/grouped_gemm.hpp>
+#include <opcost/ops/product.hpp>
+#include <utility>
+
+namespace opcost::detail::latency {
+
+inline double real(dim size) { return static_cast<double>(size.value()); }
+
+/// Whether every row of this length starts on a multiple of `alignment` bytes, a power of two.
+inline bool rows_align(dim length, dtype type, unsigned alignment) {
+  const auto bits =
+      static_cast<std::uint64_t>(length.value()) * static_cast<std::uint64_t>(format_of(type).bits);
+  return length == 1 || (bits & (8 * alignment - 1)) == 0;
+}
+
+inline void describe(kernel& work, const product& op) {
+  work.group = kernel_group::gemm;
+  work.stored_type = op.b;
+  gemm_sizes& sizes = work.gemm;
+  sizes = {1,
+           real(op.m),
+           real(op.n),
+           real(op.k),
+           op.trans_a,
+           op.trans_b,
+           !rows_align(op.k, work.type, 32)};
+  if (op.a_batch.rank() + op.b_batch.rank() + op.c_batch.rank() > 0) {
+    // Frameworks fold a batch into k where the output sums over it, and into m where B is shared.
+    const double outputs = std::max(op.c_batch.elements().to_double(), 1.0);
+    sizes.k *= std::max(op.batch().to_double() / outputs, 1.0);
+    const bool folds = op.b_batch.elements() == 1 && !op.trans_a;
+    (folds ? sizes.m : sizes.batch) *= outputs;
+  }
+  work.set(kernel_feature::batched, sizes.batch > 1);
+  work.set(kernel_feature::unaligned, !rows_align(op.trans_a ? op.m : op.k, op.a, 16) ||
+                                          !rows_align(op.trans_b ? op.k : op.n, op.b, 16) ||
+                                          !rows_align(op.n, op.c, 16));
+}
+
+/// A batch of products, with the rows shared evenly among the experts in use.
+inline void describe(kernel& work, const grouped_gemm<>& op) {
+  const double experts = std::max(op.expected_active(), 1.0);
+  const double passes = work.has(kernel_feature::backward) ? 2 : 1;
+  work.group = kernel_group::gemm;
+  work.stored_type = op.b.value_or(op.a);
+  work.gemm = {passes * experts, real(op.m) / experts, real(op.n), real(op.k), false, true};
+  work.set(kernel_feature::grouped);
+}
+
+/// A contraction of unknown form gets the efficiency of a square gemm with as many FLOPs.
+inline void describe_as_cube(kernel& work) {
+  const double side = std::cbrt(work.flops / 2);
+  work.group = kernel_group::gemm;
+  work.gemm = {1, side, side, side};
+  work.set(kernel_feature::other_operator);
+}
+
+inline void describe(kernel& work, const conv<>& op, conv_pass pass) {
+  shape from = op.input;
+  shape to = op.output();
+  double c_in = real(op.c_in / op.groups);
+  double c_out = real(op.c_out / op.groups);
+  if (op.transposed) {
+    std::swap(from, to);
+    std::swap(c_in, c_out);
+    if (pass != conv_pass::backward_weight) {
+      pass = pass == conv_pass::forward ? conv_pass::backward_data : conv_pass::forward;
+    }
+  }
+  const shape filter = op.kernel_dims();
+  const double stride = per_axis(op.stride, op.input).elements().to_double();
+  const bool dilated = op.dilation.elements() != 1;
+  const bool square = filter == shape{3, 3} || filter == shape{5, 5};
+  const bool winograd = square && stride == 1 && !dilated && op.groups == 1;
+
+  work.group = kernel_group::convolution;
+  work.stored_type = op.weight_type.value_or(op.type);
+  work.conv = {.pass = pass,
+               .batch = real(op.batch),
+               .groups = real(op.groups),
+               .c_in = c_in,
+               .c_out = c_out,
+               .in_positions = from.elements().to_double(),
+               .out_rows = to.slice(0, to.rank() - 1).elements().to_double(),
+               .out_columns = real(to[-1]),
+               .taps = filter.elements().to_double(),
+               .stride = stride,
+               .winograd_side = winograd ? static_cast<int>(filter[0]) : 0};
+  work.set(kernel_feature::backward, pass != conv_pass::forward);
+  work.set(kernel_feature::grouped, op.groups > 1);
+  work.set(kernel_feature::other_filter, filter != shape{3, 3} || stride != 1);
+  work.set(kernel_feature::dilated_or_3d, dilated || op.input.rank() == 3);
+}
+
+/// Each gradient is a kernel of its own. That of the bias rides along with the last.
+inline fixed_list<kernel, 2> kernels_of(const conv_backward<>& op, const kernel& whole) {
+  fixed_list<kernel, 2> kernels;
+  const auto add = [&](conv_pass pass, const conv_backward<>& part) {
+    kernel work = whole;
+    if (op.grad_input && op.grad_weight) {
+      const cost counted = part.cost();
+      work.flops = counted.flops.to_double();
+      work.read = counted.read.to_double();
+      work.written = counted.written.to_double();
+    }
+    describe(work, op.forward, pass);
+    kernels.push_back(work);
+  };
+  if (op.grad_input) add(conv_pass::backward_data, {op.forward, true, false, false});
+  if (op.grad_weight) add(conv_pass::backward_weight, {op.forward, false, true, op.grad_bias});
+  return kernels;
+}
+
+inline kernel_group phase_of(const attention<>& op) {
+  constexpr int most_draft_tokens = 16;  // Speculative decoding runs on the decode kernels too.
+  const bool few_queries = op.q_len <= most_draft_tokens && op.keys() >= 8 * op.q_len;
+  if (op.q_len == 1 || few_queries) return kernel_group::attention_decode;
+  return op.mask == attention_mask::none ? kernel_group::attention_encoder
+                                         : kernel_group::attention_prefill;
+}
+
+inline void describe(kernel& work, const attention<>& op) {
+  const attention_band band = op.band();
+  const bool backward = work.has(kernel_feature::backward);
+  const double visible = real(band.visible_keys());
+  const double reach = real(op.window) + real(op.lookahead);
+  const dtype stored = op.kv_type.value_or(op.type);
+  bytes appended;
+  if (op.kv_write && !backward) {
+    appended = op.kv_bytes(op.out_type.value_or(op.type), op.q_len) + op.kv_bytes(stored, op.q_len);
+  }
+
+  work.group = backward ? kernel_group::attention_backward : phase_of(op);
+  work.stored_type = stored;
+  work.attention = {.batch = real(op.batch),
+                    .q_heads = real(op.q_heads),
+                    .kv_heads = real(op.key_heads()),
+                    .q_len = real(op.q_len),
+                    .kv_len = real(op.keys()),
+                    .visible_keys = visible,
+                    .mean_keys = band.pairs().to_double() / std::max(real(op.q_len), 1.0),
+                    .most_keys = op.window > 0 ? std::min(reach, visible) : visible,
+                    .head_dim = real(op.head_dim),
+                    .v_dim = real(op.value_dim()),
+                    .masked = op.mask != attention_mask::none,
+                    .has_window = op.window > 0,
+                    .window_binds = op.window > 0 && op.window < op.keys(),
+                    .appended_bytes = std::min(appended.to_double(), work.traffic())};
+  work.set(kernel_feature::cached_prefix, op.q_len > 1 && op.keys() != op.q_len);
+}
+
+}  // namespace opcost::detail::latency

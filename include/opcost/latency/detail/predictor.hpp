@@ -1,0 +1,128 @@
+#pragma once
+
+#include <algorithm>
+#include <opcost/device/roofline.hpp>
+#include <opcost/latency/detail/borrow.hpp>
+#include <opcost/latency/detail/lower.hpp>
+#include <opcost/latency/detail/uncertainty.hpp>
+#include <opcost/latency/prediction.hpp>
+#include <opcost/ops/sequence.hpp>
+#include <span>
+
+namespace opcost::detail::latency {
+
+/// The roofline of one kernel, less what does not bind it: memory if the cache is hot, and FLOPs
+/// that Winograd saves.
+inline double floor_us(const kernel& work, const machine& hardware, const kernel_time& time) {
+  return std::max(time.fewer_flops ? 0 : work.flops / hardware.peak,
+                  hardware.cold ? work.traffic() / hardware.bandwidth : 0);
+}
+
+inline double total_us(const kernel_time& time, const fixed_cost& fixed, double floor) {
+  return fixed.launch + std::max(fixed.startup + time.busy, floor);
+}
+
+/// The type that an operator runs in; for one that does not say, the device's fastest.
+inline dtype type_or_fastest(maybe<dtype> type, family kind, const device& target) {
+  if (type) return *type;
+  return is_contraction(kind) && (target.peaks.bf16 || target.peaks.f16) ? dtype::bf16 : dtype::f32;
+}
+
+/// Calls `visit(kernel, machine)` for each kernel of an operator. Returns why it could not, or
+/// nothing. Memory-bound kernels that were `timed` on this very device need no peak.
+template <op Op, class Visit>
+decltype(prediction::reason) for_each_kernel_on(const Op& operation, const device& target,
+                                                cache_state cache, bool timed, Visit&& visit) {
+  decltype(prediction::reason) reason;
+  require_valid(operation);
+  opcost::for_each_step(operation, [&](const auto& step) {
+    const cost counted = cost_of(step);
+    if (!reason.empty() || (counted.flops == flops{} && counted.traffic() == bytes{})) return;
+    const maybe<dtype> stated = compute_type_of(step);
+    const dtype type = type_or_fastest(stated, family_of(step), target);
+    const maybe<flop_rate> peak =
+        is_contraction(family_of(step)) ? target.peaks.matrix(type) : target.peaks.vector(type);
+    const bool needs_peak = counted.flops != flops{} && (is_contraction(family_of(step)) || !timed);
+    if (!(target.bandwidth.value_or({}).per_second > 0)) {
+      reason << target.id.c_str() << " has no known memory bandwidth";
+    } else if (needs_peak && !(peak.value_or({}).per_second > 0)) {
+      reason << target.id.c_str() << " has no known peak rate for " << name_of(type);
+    } else {
+      const machine hardware = machine_of(target, peak, cache);
+      for_each_kernel(step, counted, type, [&](const kernel& work) { visit(work, hardware); });
+    }
+  });
+  return reason;
+}
+
+/// Adds up an operator's kernels.
+class predictor {
+ public:
+  predictor(const device& target, std::span<const kernel_fit> own,
+            std::span<const profile* const> donors, predict_settings conditions)
+      : target_(&target), own_(own), donors_(donors), conditions_(conditions) {}
+
+  template <op Op>
+  prediction operator()(const Op& operation) const {
+    prediction total{.time = duration{}};
+    double longest = 0;
+    const bool timed = std::any_of(
+        own_.begin(), own_.end(), [](const kernel_fit& fit) { return is_memory_bound(fit.group); });
+    const auto reason = for_each_kernel_on(
+        operation, *target_, conditions_.cache, timed,
+        [&](const kernel& work, const machine& hardware) { add(total, longest, work, hardware); });
+    if (!reason.empty()) return {.reason = reason};
+    return total;
+  }
+
+ private:
+  void add(prediction& total, double& longest, const kernel& work, const machine& hardware) const {
+    const chosen_fit chosen = choose_fit(work, *target_, own_, donors_);
+    const kernel_fit fit = chosen.fit != nullptr ? *chosen.fit : starting_fit(work, *target_);
+    const kernel_time time = formula_of(fit.group, *target_).time(work, hardware, fit.constants);
+    const fixed_cost fixed = fixed_cost_of(time, fit.launch, conditions_.launch, is_cpu(*target_));
+    // The margin keeps the result above the roofline through the change of unit.
+    const double floor = floor_us(work, hardware, time) * (1 + 1e-12);
+    const double us = total_us(time, fixed, floor);
+
+    const doubt doubted = doubt_of(work, chosen, *target_);
+    // In a mode that was not timed, the line between launch and startup is a guess.
+    const bool guessed = fit.launch != conditions_.launch && !is_cpu(*target_);
+    const double slack = guessed ? (fixed.launch + fixed.startup) / 2 : 0;
+    total.time = *total.time + duration::from_us(us);
+    total.low += duration::from_us(std::max((us - slack) / (1 + doubted.spread), floor));
+    total.high += duration::from_us((us + slack) * (1 + doubted.spread));
+    total.launch += duration::from_us(fixed.launch);
+    total.startup += duration::from_us(fixed.startup);
+    total.compute += duration::from_us(time.compute);
+    total.memory += duration::from_us(time.memory);
+    total.borrowed = total.borrowed || chosen.fit == nullptr || !chosen.same_device ||
+                     fit.group != fit_group(work.group, *target_) || fit.type != work.type ||
+                     fit.stored_type != work.stored_type;
+    if (total.caveat == nullptr) total.caveat = doubted.caveat;
+    if (us <= longest) return;
+
+    longest = us;
+    total.fitted_on = chosen.fit != nullptr ? chosen.fitted_on->id : decltype(device::id){};
+    total.fitted_type = fit.type;
+    explain(total, time, fixed);
+  }
+
+  static void explain(prediction& total, const kernel_time& time, const fixed_cost& fixed) {
+    total.limited_by = time.compute > time.memory ? limit::compute : limit::memory;
+    if (fixed.launch + fixed.startup > time.busy) total.limited_by = limit::launch;
+    total.throttle = time.throttle;
+    total.algorithm = time.algorithm;
+    total.tile_m = time.tile_m;
+    total.tile_n = time.tile_n;
+    total.split = time.tile_m > 0 ? static_cast<int>(round_up(time.split)) : 0;
+    total.waves = time.waves;
+  }
+
+  const device* target_;
+  std::span<const kernel_fit> own_;
+  std::span<const profile* const> donors_;
+  predict_settings conditions_;
+};
+
+}  // namespace opcost::detail::latency

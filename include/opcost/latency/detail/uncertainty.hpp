@@ -1,0 +1,77 @@
+#pragma once
+
+#include <cmath>
+#include <opcost/latency/detail/borrow.hpp>
+
+// How far to trust a prediction. A spread s stands for the range from 1 / (1 + s) to 1 + s times
+// the prediction, and independent spreads add as squares.
+
+namespace opcost::detail::latency {
+
+struct doubt {
+  double spread = 0;
+  const char* caveat = nullptr;
+};
+
+/// A judgement: by its nature, no timing shows the error on what was never timed.
+inline constexpr double unmeasured_spread = 1;
+
+/// Chosen so that the range holds about nine in ten timings of a device that was left out.
+inline double transfer_spread(const device& target, const device& donor) {
+  if (is_power_limited(target) || is_power_limited(donor)) return 1;
+  if (target.vendor != donor.vendor || target.compute_capability.empty()) return 1;
+  return target.compute_capability == donor.compute_capability ? 0.2 : 0.6;
+}
+
+constexpr const char* caveat_of(kernel_feature feature) {
+  switch (feature) {
+    case kernel_feature::backward: return "this backward pass was not measured";
+    case kernel_feature::batched: return "batched products were not measured in this type";
+    case kernel_feature::unaligned: return "rows that are not 16-byte aligned were not measured";
+    case kernel_feature::grouped: return "grouped operators were not measured";
+    case kernel_feature::other_filter: return "only 3x3 filters with stride 1 were measured";
+    case kernel_feature::dilated_or_3d: return "dilated and 3-D convolutions were not measured";
+    case kernel_feature::cached_prefix: return "unequal query and key lengths were not measured";
+    case kernel_feature::other_operator: return "this operator was not measured";
+  }
+  return nullptr;
+}
+
+/// The gravest way in which a kernel differs from all that a fit has seen.
+inline doubt unmeasured_part(const kernel& work, const kernel_fit& fit, const device& target) {
+  const kernel_group group = fit_group(work.group, target);
+  const auto differs = [](dtype a, dtype b) {
+    return format_of(a).bits != format_of(b).bits ||
+           runs_on_vector_units(a) != runs_on_vector_units(b);
+  };
+  const bool other_type =
+      differs(work.type, fit.type) || differs(work.stored_type, fit.stored_type);
+  const char* type_caveat = "this element type was not measured";
+  if (other_type && !is_memory_bound(group)) return {unmeasured_spread, type_caveat};
+
+  unsigned unseen = work.features & ~fit.features;
+  if (is_memory_bound(group) && group != fit.group)
+    unseen |= bit_of(kernel_feature::other_operator);
+  // A batch runs the same main loop, so it comes last and counts for less.
+  const unsigned grave = unseen & ~bit_of(kernel_feature::batched);
+  for (unsigned char index = 0; grave != 0; ++index) {
+    const kernel_feature feature{index};
+    if ((grave & bit_of(feature)) != 0) return {unmeasured_spread, caveat_of(feature)};
+  }
+  const double mild = unmeasured_spread / 3;
+  if (unseen != 0) return {mild, caveat_of(kernel_feature::batched)};
+  if (other_type) return {mild, type_caveat};
+  if (group != fit.group) return {mild, "this phase of attention was not measured"};
+  return {};
+}
+
+inline doubt doubt_of(const kernel& work, const chosen_fit& chosen, const device& target) {
+  if (chosen.fit == nullptr) return {3 * unmeasured_spread, "nothing like this was measured"};
+  const doubt unmeasured = unmeasured_part(work, *chosen.fit, target);
+  const double transfer = chosen.same_device ? 0 : transfer_spread(target, *chosen.fitted_on);
+  const double own = chosen.fit->p90_error;
+  return {std::sqrt(own * own + transfer * transfer + unmeasured.spread * unmeasured.spread),
+          unmeasured.caveat};
+}
+
+}  // namespace opcost::detail::latency

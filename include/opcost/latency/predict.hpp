@@ -1,0 +1,32 @@
+#pragma once
+
+#include <opcost/device/profile.hpp>
+#include <opcost/latency/detail/predictor.hpp>
+#include <opcost/latency/measured.hpp>
+#include <opcost/latency/prediction.hpp>
+
+namespace opcost::inline OPCOST_ERROR_MODE {
+
+/// The device with the constants that ship for it, which are none unless it was measured.
+constexpr profile profile_of(const device& target) {
+  for (const profile* measured : measured_profiles) {
+    if (detail::latency::same_device(measured->device, target)) return *measured;
+  }
+  return {.device = target};
+}
+
+/// How long one call will take. It does not allocate. A bad shape fails as in `cost_of`; a missing
+/// peak or bandwidth gives no time, with the reason.
+template <op Op>
+prediction predict(const Op& operation, const profile& target, predict_settings conditions = {}) {
+  const std::span own{target.fits.begin(), target.fits.end()};
+  return detail::latency::predictor{target.device, own, measured_profiles, conditions}(operation);
+}
+
+/// The same as with `profile_of(target)`.
+template <op Op>
+prediction predict(const Op& operation, const device& target, predict_settings conditions = {}) {
+  return detail::latency::predictor{target, {}, measured_profiles, conditions}(operation);
+}
+
+}  // namespace opcost::inline OPCOST_ERROR_MODE
