@@ -12,7 +12,7 @@
 
 namespace opcost::detail::fitting {
 
-/// The keys are the members' names; `visit_peak` gets the members of `peaks`.
+/// The keys are those of `opcost devices`; `visit_peak` gets the members of `peaks`.
 template <class Device>
 void for_each_field(Device& target, auto&& visit, auto&& visit_peak) {
   visit("id", target.id);
@@ -23,9 +23,9 @@ void for_each_field(Device& target, auto&& visit, auto&& visit_peak) {
   visit("boost_clock_mhz", target.boost_clock_mhz);
   visit("tensor_clock_mhz", target.tensor_clock_mhz);
   peak_rates::fields(visit_peak, target.peaks);
-  visit("bandwidth", target.bandwidth);
-  visit("memory", target.memory);
-  visit("cache", target.cache);
+  visit("mem_bandwidth", target.bandwidth);
+  visit("mem_bytes", target.memory);
+  visit("l2_bytes", target.cache);
   visit("driver_names", target.driver_names);
   visit("source", target.source);
 }

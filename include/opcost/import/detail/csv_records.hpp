@@ -1,0 +1,122 @@
+#pragma once
+
+#include <algorithm>
+#include <opcost/workload/parse.hpp>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace opcost::detail::timing_csv {
+
+/// Splits text into records as RFC 4180 does, with any line ending and spaces around cells.
+class record_reader {
+ public:
+  record_reader(std::string_view text, char separator) : rest_(text), separator_(separator) {}
+
+  bool done() const { return rest_.empty(); }
+  /// Where the last record began, from 1.
+  int line() const { return line_; }
+
+  std::vector<std::string> next() {
+    line_ = next_line_;
+    std::vector<std::string> cells{cell()};
+    while (rest_.starts_with(separator_)) {
+      rest_.remove_prefix(1);
+      cells.push_back(cell());
+    }
+    if (rest_.starts_with('\r')) rest_.remove_prefix(1);
+    if (rest_.starts_with('\n')) rest_.remove_prefix(1);
+    ++next_line_;
+    return cells;
+  }
+
+ private:
+  std::string cell() {
+    while (rest_.starts_with(' ')) rest_.remove_prefix(1);
+    std::string text = rest_.starts_with('"') ? quoted() : "";
+    const auto ends = [this](char c) { return c == separator_ || c == '\n' || c == '\r'; };
+    const auto length =
+        static_cast<std::size_t>(std::find_if(rest_.begin(), rest_.end(), ends) - rest_.begin());
+    text.append(rest_.substr(0, length));
+    rest_.remove_prefix(length);
+    return std::string{trim(text)};
+  }
+
+  std::string quoted() {
+    std::string text;
+    for (bool first = true; rest_.starts_with('"'); first = false) {
+      const auto end = rest_.find('"', 1);
+      if (end == std::string_view::npos) throw error("a quotation mark is never closed");
+      text.append(first ? "" : "\"").append(rest_.substr(1, end - 1));
+      rest_.remove_prefix(end + 1);
+    }
+    next_line_ += static_cast<int>(std::count(text.begin(), text.end(), '\n'));
+    return text;
+  }
+
+  std::string_view rest_;
+  char separator_;
+  int line_ = 0;
+  int next_line_ = 1;
+};
+
+/// `Time (us)` and `time-us` are both `time_us`.
+inline std::string column_key(std::string_view heading) {
+  std::string key;
+  bool gap = false;
+  for (const char letter : lower_case(heading)) {
+    const bool kept = (letter >= 'a' && letter <= 'z') || (letter >= '0' && letter <= '9');
+    if (kept) key.append(gap && !key.empty() ? "_" : "").push_back(letter);
+    gap = !kept;
+  }
+  return key;
+}
+
+/// The commonest of comma, semicolon, tab and bar in the line that has `heading`.
+inline char separator_of(std::string_view text, std::string_view heading) {
+  while (!text.empty()) {
+    const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
+    text.remove_prefix(std::min(line.size() + 1, text.size()));
+    if (column_key(line).find(heading) == std::string::npos) continue;
+    const auto rarer = [line](char a, char b) {
+      return std::count(line.begin(), line.end(), a) < std::count(line.begin(), line.end(), b);
+    };
+    const char separator = std::max({',', ';', '\t', '|'}, rarer);
+    if (std::count(line.begin(), line.end(), separator) > 1) return separator;
+  }
+  return ',';
+}
+
+/// The decimal mark that a number proves, or 0: `1,5` and `1.234,5` prove a comma, `1,234` nothing.
+inline char proven_mark(std::string_view number) {
+  const auto last = number.find_last_of(".,");
+  if (last == std::string_view::npos) return 0;
+  const auto first = number.find_first_of(".,");
+  if (first != last && number[first] == number[last]) return number[last] == '.' ? ',' : '.';
+  const bool like_a_group = number.size() - last == 4 && all_digits(number.substr(last + 1)) &&
+                            first == last && last >= 1 && last <= 3 && number[0] != '0';
+  return like_a_group ? '\0' : number[last];
+}
+
+/// Drops the marks between groups of three digits, and writes the decimal mark as a point.
+inline std::string plain_number(std::string_view number, char decimal_mark) {
+  const std::string_view group_mark = decimal_mark == ',' ? "." : ",";
+  std::string plain;
+  while (!number.empty()) {
+    bool skipped = false;
+    for (const std::string_view mark : {group_mark, {" "}, {"'"}, {"\u00a0"}, {"\u202f"}}) {
+      if (plain.empty() || !all_digits(plain) || !number.starts_with(mark)) continue;
+      const std::string_view after = number.substr(mark.size());
+      if (std::min(after.find_first_not_of("0123456789"), after.size()) != 3) continue;
+      number = after;
+      skipped = true;
+      break;
+    }
+    if (skipped) continue;
+    plain.push_back(number.front() == decimal_mark ? '.' : number.front());
+    number.remove_prefix(1);
+  }
+  return plain.starts_with('+') ? plain.substr(1) : plain;
+}
+
+}  // namespace opcost::detail::timing_csv

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <opcost/device/profile.hpp>
+#include <opcost/latency/constants.hpp>
+#include <opcost/report/devices.hpp>
+#include <opcost/report/json.hpp>
+#include <opcost/report/output_file.hpp>
+#include <opcost/report/profile_header.hpp>
+#include <opcost/report/table.hpp>
+#include <string>
+
+namespace opcost {
+
+/// A row per fit, with its errors on shapes that it had not seen.
+inline table fits_table(const profile& fitted) {
+  table result{{{"group", "kernels", align::left},
+                {"type", "type", align::left},
+                {"stored_type", "stored as", align::left},
+                {"launch", "launch", align::left},
+                {"rows", "timings"},
+                {"median_error", "median error"},
+                {"p90_error", "90th percentile"}}};
+  for (const kernel_fit& fit : fitted.fits) {
+    result.add_row({fit.group, fit.type, fit.stored_type, fit.launch, fit.rows,
+                    percent_cell(fit.median_error), percent_cell(fit.p90_error)});
+  }
+  return result;
+}
+
+/// docs/calibration.md describes the document.
+inline json profile_json(const profile& fitted) {
+  const table summaries = fits_table(fitted);
+  json fits = json::array();
+  std::size_t row = 0;
+  for (const kernel_fit& fit : fitted.fits) {
+    json features = json::array();
+    for (unsigned char index = 0; name_of(kernel_feature{index}) != nullptr; ++index) {
+      if ((fit.features & bit_of(kernel_feature{index})) != 0) features.push(kernel_feature{index});
+    }
+    json constants = json::object();
+    const double* value = fit.constants;
+    for (const std::string_view name : constant_names(fit.group, fitted.device)) {
+      constants.set(std::string{name}, *value++);
+    }
+    fits.push(summaries.row_json(row++).set("features", features).set("constants", constants));
+  }
+  const auto known = [](const auto& text) { return text.empty() ? json() : json(text); };
+  return json::document()
+      .set("model_version", latency_model_version)
+      .set("opcost_version", OPCOST_VERSION)
+      .set("created", known(fitted.created))
+      .set("source", known(fitted.source))
+      .set("device", devices_table({&fitted.device, 1}).row_json(0))
+      .set("fits", fits);
+}
+
+/// Replaces the file in one step: with a C++ header if its name ends in .hpp or .h, otherwise
+/// with JSON.
+inline void write_profile(const std::string& path, const profile& fitted) {
+  const bool header = path.ends_with(".hpp") || path.ends_with(".h");
+  write_file(path, header ? profile_header(fitted) : profile_json(fitted).dump());
+}
+
+}  // namespace opcost
