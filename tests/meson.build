@@ -14,3 +14,4 @@ test_dep = declare_dependency(
   dependencies: [opcost_dep, doctest_dep, threads_dep],
 )
 
+subdir('cpu')

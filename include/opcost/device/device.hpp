@@ -8,7 +8,8 @@
 
 namespace opcost::inline OPCOST_ERROR_MODE {
 
-enum class vendor : unsigned char { nvidia, amd, huawei, cpu, other };
+/// `test` marks a made-up device, whose kernels run on the CPU.
+enum class vendor : unsigned char { nvidia, amd, huawei, cpu, test, other };
 
 constexpr const char* name_of(vendor maker) {
   switch (maker) {
@@ -16,6 +17,7 @@ constexpr const char* name_of(vendor maker) {
     case vendor::amd: return "amd";
     case vendor::huawei: return "huawei";
     case vendor::cpu: return "cpu";
+    case vendor::test: return "test";
     case vendor::other: return "other";
   }
   return nullptr;

@@ -9,6 +9,7 @@
 #include <opcost/core/error.hpp>
 #include <opcost/core/units.hpp>
 #include <opcost/measure/timing.hpp>
+#include <optional>
 #include <vector>
 
 namespace opcost {
@@ -26,6 +27,10 @@ struct timing_options {
   std::size_t max_samples = 1000;
   /// Sampling ends once the relative spread is below this, or has stopped changing.
   double target_spread = 0.01;
+  /// Exactly this many untimed calls, in place of `warm_up`.
+  std::optional<std::int64_t> warm_up_calls{};
+  /// Exactly this many calls in each sample, in place of `sample_time`.
+  std::optional<std::int64_t> calls_per_sample{};
 };
 
 /// Runs the work `calls` times and returns how long they took together. Every backend and clock
@@ -75,6 +80,8 @@ inline void check_options(const timing_options& options) {
       throw error("timing: warm_up, sample_time and time_limit must be finite and not negative");
     }
   }
+  if (options.warm_up_calls.value_or(0) < 0)
+    throw error("timing: warm_up_calls must not be negative");
   if (options.min_samples < 1 || options.max_samples < options.min_samples) {
     throw error("timing: min_samples must be from 1 to max_samples");
   }
@@ -126,13 +133,18 @@ inline timing take_samples(const batch_timer& run, std::int64_t calls_per_sample
 /// Warms up, sizes the batches, and samples.
 inline timing sample(const batch_timer& run, const timing_options& options = {}) {
   detail::check_options(options);
-  detail::allowance time{options.warm_up};
-  duration one_call = run(1);
-  time.spend(one_call);
-  // A first call pays for loading and page faults, so a short one says nothing about the rest.
-  if (!time.used_up() || one_call < 100 * options.sample_time)
-    one_call = warm_up(run, options.warm_up);
-  return take_samples(run, calls_to_fill(options.sample_time, one_call), options);
+  std::optional<duration> one_call;
+  if (!options.warm_up_calls) {
+    // A first call pays for loading and page faults, so only a long one says anything of the rest.
+    one_call = run(1);
+    if (*one_call < std::max(options.warm_up, 100 * options.sample_time)) {
+      one_call = warm_up(run, options.warm_up);
+    }
+  } else if (*options.warm_up_calls > 0) {
+    one_call = run(*options.warm_up_calls) / static_cast<double>(*options.warm_up_calls);
+  }
+  const std::int64_t calls = one_call ? calls_to_fill(options.sample_time, *one_call) : 1;
+  return take_samples(run, options.calls_per_sample.value_or(calls), options);
 }
 
 }  // namespace opcost

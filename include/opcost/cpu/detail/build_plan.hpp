@@ -1,0 +1,57 @@
+#pragma once
+
+#include <algorithm>
+#include <opcost/cpu/detail/attention.hpp>
+#include <opcost/cpu/detail/conv.hpp>
+#include <opcost/cpu/detail/elementwise.hpp>
+#include <opcost/cpu/detail/matmul.hpp>
+#include <opcost/cpu/detail/movement.hpp>
+#include <opcost/cpu/detail/norm.hpp>
+#include <opcost/cpu/detail/plain_loops.hpp>
+#include <opcost/cpu/detail/pool.hpp>
+#include <opcost/cpu/detail/reductions.hpp>
+#include <optional>
+
+namespace opcost::cpu::detail {
+
+inline bool has_empty_operand(const operand_list& all) {
+  const auto is_empty = [](const tensor_spec& spec) { return spec.dims.elements() == 0; };
+  return std::any_of(all.inputs.begin(), all.inputs.end(), is_empty) ||
+         std::any_of(all.outputs.begin(), all.outputs.end(), is_empty);
+}
+
+/// Adds oneDNN's primitives if it has them, else a loop written for the operator, else nothing.
+inline bool build_tuned(plan& steps, const any_op& operation) {
+  if (has_empty_operand(steps.operands)) return false;
+  if (const auto* op = operation.get_if<conv_backward<>>()) return build(steps, *op);
+  const std::optional<any_op> forward = forward_of(operation);
+  return opcost::detail::visit_forward(forward.value_or(operation), [&](const auto& op) {
+    if constexpr (requires { build_backward(steps, op); }) {
+      if (forward) return build_backward(steps, op);
+    }
+    if constexpr (requires { build(steps, op); }) {
+      if (!forward && build(steps, op)) return true;
+    }
+    if constexpr (requires { build_loop(steps, op); }) {
+      if (!forward) return build_loop(steps, op);
+    }
+    return false;
+  });
+}
+
+inline plan build_plan(const dnnl::engine& engine, const any_op& operation) {
+  plan steps{engine, operands_of(operation)};
+  const dtype type = operation.compute_type().value_or(dtype::f32);
+  if (type == dtype::tf32) throw unsupported("a CPU has no tf32 arithmetic");
+  try {
+    if (!build_tuned(steps, operation)) build_reference_loop(steps, operation);
+  } catch (const dnnl::error& problem) {
+    if (problem.status == dnnl_out_of_memory) throw unsupported("it does not fit in memory");
+    if (problem.status != dnnl_unimplemented && problem.status != dnnl_invalid_arguments) throw;
+    throw unsupported(std::string{"oneDNN has no kernel for this "} + operation.name() + " in " +
+                      name_of(type) + " on this processor");
+  }
+  return steps;
+}
+
+}  // namespace opcost::cpu::detail
