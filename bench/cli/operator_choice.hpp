@@ -1,0 +1,20 @@
+#pragma once
+
+#include <opcost/device/profile.hpp>
+#include <opcost/workload/any_op.hpp>
+#include <string>
+#include <vector>
+
+namespace opcost::cli {
+
+/// From words such as `gemm m=13 n=17 k=53 dtype=bf16`. `fallback_type`, if not null, stands in
+/// for a missing `dtype`.
+any_op operator_from(const std::vector<std::string>& words, const char* fallback_type = nullptr);
+
+/// Each descriptor's name and keys, for `--help`.
+std::string operator_help();
+
+/// What `--device` names: a built-in device or a profile file.
+profile profile_from(const std::string& id_or_path);
+
+}  // namespace opcost::cli
