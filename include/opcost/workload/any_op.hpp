@@ -18,6 +18,28 @@ namespace detail {
 template <class T>
 inline constexpr char type_mark = 0;
 
+inline std::string cost_text(const cost& work) {
+  std::string text;
+  const auto add = [&](const char* key, count value) {
+    if (value != 0) text.append(key).append(to_text(value).c_str());
+  };
+  add(" flops=", work.flops.value);
+  add(" read=", work.read.value);
+  add(" written=", work.written.value);
+  add(" vector_flops=", work.vector_flops.value);
+  add(" intermediate=", work.intermediate.value);
+  return text.append(work.exact ? " exact=true" : " exact=false");
+}
+
+inline std::string outputs_text(const output_list& outputs) {
+  message text;
+  for (const maybe<shape>& output : outputs) {
+    text << (text.empty() ? " outputs=" : ",");
+    if (output) append(text, *output);
+  }
+  return text.c_str();
+}
+
 }  // namespace detail
 
 /// Any operator, ours or a user's, behind one type. It is checked and costed once, when it is
@@ -29,32 +51,36 @@ class any_op {
     requires(!std::is_same_v<Op, any_op> && op<Op>)
   any_op(const Op& operation)
       : cost_(cost_of(operation)),
-        held_(new holder<decltype(to_dynamic(operation))>(to_dynamic(operation))) {}
+        held_(new holder<decltype(to_dynamic(operation))>(to_dynamic(operation), cost_)) {}
 
   opcost::cost cost() const { return cost_; }
   const char* name() const { return held_->name.c_str(); }
   opcost::family family() const { return held_->family; }
   maybe<dtype> compute_type() const { return held_->compute_type; }
   opcost::label label() const { return held_->label(); }
-  output_list outputs() const { return held_->outputs(); }
+  output_list outputs() const { return outputs_ ? *outputs_ : held_->outputs(); }
   maybe<product> as_product() const { return held_->as_product(); }
 
   /// Its fields as text; empty if the type lists none.
   opcost::settings settings() const { return held_->settings(); }
 
-  /// `gemm m=13 n=17 ...`, as on the command line. Equal operators give equal text, so it serves
-  /// as a cache key.
+  /// `gemm m=13 n=17 ...`, as on the command line, followed by whatever was restated. Equal
+  /// operators give equal text and different ones different text, so it serves as a cache key.
   std::string description() const {
     std::string text = name();
     for (const any_op& step : held_->steps)
       text.append(" (").append(step.description()).append(")");
-    if (!held_->steps.empty()) return text;
     const opcost::settings fields = settings();
     for (const setting& field : fields)
       text.append(" ").append(field.key).append("=").append(field.value);
-    if (!fields.empty()) return text;
-    return text + " " + label().c_str() + " flops=" + to_text(cost_.flops.value).c_str() +
-           " bytes=" + to_text(cost_.traffic().value).c_str();
+    const bool opaque = fields.empty() && held_->steps.empty();
+    if (opaque) {
+      text.append(" ").append(label().c_str());
+      if (compute_type()) text.append(" dtype=").append(name_of(*compute_type()));
+    }
+    if (opaque || cost_ != held_->cost) text += detail::cost_text(cost_);
+    if (opaque || outputs_) text += detail::outputs_text(outputs());
+    return text;
   }
 
   template <class Op>
@@ -82,6 +108,14 @@ class any_op {
     return result;
   }
 
+  /// The same descriptor with the outputs that its caller sees: another layout, a side output.
+  any_op with_outputs(const output_list& restated) const {
+    any_op result = *this;
+    result.outputs_ =
+        restated == held_->outputs() ? nullptr : std::make_shared<const output_list>(restated);
+    return result;
+  }
+
   /// Throws `error` for an operator that has no backward pass.
   any_op backward() const { return held_->backward(); }
 
@@ -89,6 +123,7 @@ class any_op {
   struct holder_base {
     const char* mark = nullptr;
     std::string name;
+    opcost::cost cost;
     opcost::family family{};
     maybe<dtype> compute_type;
     std::vector<any_op> steps;
@@ -107,13 +142,15 @@ class any_op {
 
   opcost::cost cost_;
   std::shared_ptr<const holder_base> held_;
+  std::shared_ptr<const output_list> outputs_;  ///< Null unless restated.
 };
 
 template <class Op>
 struct any_op::holder final : holder_base {
   Op held;
 
-  explicit holder(Op operation) : held(std::move(operation)) {
+  holder(Op operation, const opcost::cost& counted) : held(std::move(operation)) {
+    cost = counted;
     mark = &detail::type_mark<Op>;
     name = name_of(held);
     family = family_of(held);

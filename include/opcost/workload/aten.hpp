@@ -1,0 +1,39 @@
+#pragma once
+
+#include <opcost/workload/aten/operator_map.hpp>
+#include <opcost/workload/aten/recorded.hpp>
+#include <opcost/workload/aten/rules/attention.hpp>
+#include <opcost/workload/aten/rules/convolution.hpp>
+#include <opcost/workload/aten/rules/matmul.hpp>
+#include <opcost/workload/aten/rules/views.hpp>
+#include <string_view>
+#include <utility>
+
+namespace opcost::aten {
+
+/// A new map with the built-in rules alone.
+inline operator_map builtin_operators() {
+  operator_map map;
+  detail::add_views(map);
+  detail::add_matmuls(map);
+  detail::add_convolutions(map);
+  detail::add_attentions(map);
+  return map;
+}
+
+/// The map that the trace reader and the profiler share: the built-in rules and the program's own.
+inline operator_map& operators() {
+  static operator_map map = builtin_operators();
+  return map;
+}
+
+/// Lets a rule register itself from its own file:
+///
+///   const opcost::aten::rule_registration entry{"my::op", describe_my_op};
+struct rule_registration {
+  rule_registration(std::string_view name, rule describe, role kind = role::kernel) {
+    operators().add(name, std::move(describe), kind);
+  }
+};
+
+}  // namespace opcost::aten
