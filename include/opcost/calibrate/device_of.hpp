@@ -1,10 +1,10 @@
 #pragma once
 
 #include <algorithm>
-#include <opcost/calibrate/detail/quantile.hpp>
+#include <opcost/calibrate/detail/numbers.hpp>
 #include <opcost/calibrate/timing_row.hpp>
 #include <opcost/device/lookup.hpp>
-#include <opcost/latency/detail/lower.hpp>
+
 #include <span>
 #include <string>
 #include <vector>

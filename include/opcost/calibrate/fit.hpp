@@ -5,7 +5,7 @@
 #include <functional>
 #include <map>
 #include <opcost/calibrate/detail/fit_constants.hpp>
-#include <opcost/calibrate/detail/quantile.hpp>
+#include <opcost/calibrate/detail/numbers.hpp>
 #include <opcost/calibrate/timing_row.hpp>
 #include <opcost/device/profile.hpp>
 #include <set>

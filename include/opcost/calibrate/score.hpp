@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <opcost/calibrate/detail/quantile.hpp>
+#include <opcost/calibrate/detail/numbers.hpp>
 #include <opcost/calibrate/timing_row.hpp>
 #include <opcost/latency/predict.hpp>
 #include <span>

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <opcost/calibrate/detail/least_squares.hpp>
+#include <opcost/calibrate/detail/numbers.hpp>
 #include <opcost/calibrate/detail/samples.hpp>
 #include <vector>
 
@@ -25,14 +26,6 @@ inline double robust_residual(double predicted, double measured) {
   constexpr double knee = 0.05;
   const double off = std::log(predicted / measured);
   return off * std::sqrt(2 / (1 + std::sqrt(1 + off * off / (knee * knee))));
-}
-
-/// Four digits are far finer than the fit, and make a profile read back exactly as it was written.
-inline double to_four_digits(double value) {
-  if (!(value > 0)) return value;
-  const double digits = 3 - std::floor(std::log10(value));
-  const double scale = std::pow(10.0, std::abs(digits));
-  return digits > 0 ? std::round(value * scale) / scale : std::round(value / scale) * scale;
 }
 
 /// More rows than this change the constants by less than their noise.

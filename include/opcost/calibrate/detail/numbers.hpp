@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <vector>
 
 namespace opcost::detail::fitting {
@@ -12,6 +13,14 @@ inline double quantile(std::vector<double> values, double share) {
   const auto below = static_cast<std::size_t>(position);
   const std::size_t above = std::min(below + 1, values.size() - 1);
   return values[below] + (position - static_cast<double>(below)) * (values[above] - values[below]);
+}
+
+/// Four digits are far finer than the fit, and make a profile read back exactly as it was written.
+inline double to_four_digits(double value) {
+  if (!(value > 0)) return value;
+  const double digits = 3 - std::floor(std::log10(value));
+  const double scale = std::pow(10.0, std::abs(digits));
+  return digits > 0 ? std::round(value * scale) / scale : std::round(value / scale) * scale;
 }
 
 }  // namespace opcost::detail::fitting
