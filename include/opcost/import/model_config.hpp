@@ -1,0 +1,165 @@
+#pragma once
+
+#include <sys/stat.h>
+#include <opcost/import/model_config_families.hpp>
+#include <opcost/import/text_file.hpp>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace opcost {
+
+/// A Hugging Face `config.json`, understood.
+struct model_config {
+  transformer model;
+  std::string model_type{};
+  maybe<dtype> type{};                  ///< That the weights were saved in.
+  std::vector<std::string> defaults{};  ///< `key=value` for each size that the file leaves out.
+  std::vector<std::string> warnings{};  ///< Each names a key whose effect is not counted.
+  std::vector<std::string> training_warnings{};  ///< The same, for a training step only.
+};
+
+namespace detail {
+
+inline const families::entry& family_of_config(config_keys& keys) {
+  std::vector<const char*> names;
+  const std::string type = keys.text("model_type", "");
+  for (const families::entry& known : families::all) {
+    if (type == known.model_type) return known;
+    names.push_back(known.model_type);
+  }
+  const std::string cause = type.empty() ? "there is no 'model_type'"
+                                         : "the model_type " + in_quotes(type) + " is not known";
+  throw error(cause + "; the known ones are " + join(names));
+}
+
+inline dim read_labels(config_keys& keys) {
+  simdjson::dom::object names;
+  const auto given = keys.value("id2label");
+  if (given && given->get(names) == simdjson::SUCCESS && names.size() > 0) return names.size();
+  return keys.size(keys.either("_num_labels", "num_labels"), 2);
+}
+
+/// The head follows the class in `architectures`; without one it is the language model's.
+inline void read_head(config_keys& keys, const families::entry& family, transformer_head& head) {
+  head.tied = keys.flag("tie_word_embeddings", head.tied);
+  const std::vector<json_element> classes = keys.list("architectures");
+  if (classes.empty()) return;
+  const std::string name = json_text(classes.front());
+  const bool is_bert = head.transform;
+  const auto is = [&](const char* task) {
+    return lower_case(name) == lower_case(std::string{family.class_prefix} + task);
+  };
+  if (is("ForCausalLM") || is("LMHeadModel") || is("ForMaskedLM")) return;
+  if (is("Model")) {
+    head = {.vocabulary = false, .pooler = is_bert};
+  } else if (is("ForSequenceClassification")) {
+    head = {
+        .vocabulary = false, .pooler = is_bert, .labels = read_labels(keys), .label_bias = is_bert};
+  } else if (is("ForTokenClassification")) {
+    head = {.vocabulary = false, .labels = read_labels(keys)};
+  } else if (is("ForQuestionAnswering")) {
+    head = {.vocabulary = false, .labels = 2};
+  } else if (is_bert && is("ForPreTraining")) {
+    head.pooler = true;
+    head.labels = 2;
+  } else {
+    keys.warnings.push_back("'architectures': the head of " + in_quotes(name) +
+                            " is not modelled; the language model's is counted instead");
+  }
+}
+
+inline maybe<dtype> read_saved_type(config_keys& keys) {
+  const std::string key = keys.either("torch_dtype", "dtype");
+  const std::string name = keys.text(key, "auto");
+  if (name == "auto") return {};
+  try {
+    return parse_enum<dtype>(name);
+  } catch (const error&) {
+    keys.warnings.push_back(in_quotes(key) + ": " + in_quotes(name) + " is not a known type");
+    return {};
+  }
+}
+
+inline void warn_of_uncounted_keys(config_keys& keys, const std::string& model_type) {
+  constexpr const char* extra_layers = "the layers for multi-token prediction are not counted";
+  constexpr std::pair<const char*, const char*> uncounted[] = {
+      {"add_cross_attention", "cross-attention is not counted"},
+      {"is_encoder_decoder", "only one stack of layers is counted"},
+      {"pruned_heads", "pruned heads are counted as if they were there"},
+      {"per_layer_config", "settings for single layers are not applied"},
+      {"num_nextn_predict_layers", extra_layers},
+      {"num_mtp_layers", extra_layers},
+      {"output_attentions", "attention is counted as fused, without writing its scores"},
+      {"reorder_and_upcast_attn", "attention is counted as fused, in the activations' type"},
+      {"quantization_config", "it is not applied; set the type of the weights instead"},
+      {"quantization", "it is not applied; set the type of the weights instead"}};
+  for (const auto& [key, effect] : uncounted) {
+    if (keys.is_on(key)) keys.warnings.push_back(in_quotes(key) + ": " + effect);
+  }
+  for (const std::string& key : keys.unused()) {
+    // A bias that is off is what a family without that switch has.
+    if (leaves_cost_alone(key) || (key.ends_with("_bias") && !keys.is_on(key))) continue;
+    keys.warnings.push_back(in_quotes(key) + " is not a key of " + model_type +
+                            " models that opcost knows, and is ignored");
+  }
+}
+
+inline std::vector<std::string> training_warnings_of(config_keys& keys) {
+  std::vector<std::string> random;
+  for (const std::string& key : keys.unused()) {
+    const bool drops = key.find("dropout") != std::string::npos || key.ends_with("pdrop") ||
+                       key == "layerdrop" || key == "router_jitter_noise";
+    if (drops && !key.starts_with("summary_") && keys.is_on(key)) random.push_back(in_quotes(key));
+  }
+  std::vector<std::string> warnings;
+  if (!random.empty()) warnings.push_back(join(random) + ": dropout and noise are not counted");
+  if (keys.is_on("output_router_logits"))
+    warnings.emplace_back("'output_router_logits': the routers' own loss is not counted");
+  if (keys.is_on("gradient_checkpointing"))
+    warnings.emplace_back("'gradient_checkpointing': recomputation is counted only if asked for");
+  return warnings;
+}
+
+inline model_config model_config_from(json_element root) {
+  config_keys keys{root};
+  const families::entry& family = family_of_config(keys);
+  model_config config{.model = family.read(keys), .model_type = family.model_type};
+  read_head(keys, family, config.model.head);
+  if (!keys.flag("is_causal", true)) config.model.attention.causal = false;
+  require_model(config.model);
+  config.type = read_saved_type(keys);
+  config.training_warnings = training_warnings_of(keys);
+  warn_of_uncounted_keys(keys, config.model_type);
+  config.defaults = std::move(keys.defaults);
+  config.warnings = std::move(keys.warnings);
+  return config;
+}
+
+}  // namespace detail
+
+/// `name` becomes the model's, and starts every error message.
+inline model_config parse_model_config(std::string_view text, const std::string& name = "config") {
+  detail::json_input input;
+  const detail::json_element root = input.parse(text, name);
+  try {
+    model_config config = detail::model_config_from(root);
+    config.model.name = name;
+    return config;
+  } catch (const error& problem) {
+    throw error(name + ": " + problem.what());
+  }
+}
+
+/// Takes the file, the folder that holds `config.json`, or `-` for standard input.
+inline model_config read_model_config(const std::string& path) {
+  struct stat found {};
+  const bool is_folder = ::stat(path.c_str(), &found) == 0 && S_ISDIR(found.st_mode);
+  const std::string file =
+      is_folder ? path + (path.ends_with('/') ? "" : "/") + "config.json" : path;
+  constexpr std::size_t most_bytes = std::size_t{16} << 20U;  // Stops short of a file of weights.
+  return parse_model_config(read_text_file(file, most_bytes), file);
+}
+
+}  // namespace opcost

@@ -1,0 +1,334 @@
+#pragma once
+
+#include <array>
+#include <opcost/import/model_config_keys.hpp>
+#include <opcost/workload/transformer.hpp>
+#include <string>
+
+// One function per family. Keys and defaults are those of the config classes of transformers 5.17.
+namespace opcost::detail::families {
+
+struct default_sizes {
+  dim vocab, hidden, layers, heads, mlp_width, positions;
+};
+
+inline pointwise read_activation(config_keys& keys, const std::string& key, const char* fallback) {
+  const std::string name = keys.text(key, fallback);
+  if (name == "silu" || name == "swish") return pointwise::silu;
+  if (name == "gelu" || name == "gelu_python") return pointwise::gelu;
+  for (const char* kind : {"new", "fast", "accurate", "pytorch_tanh", "python_tanh"}) {
+    if (name == std::string{"gelu_"} + kind) return pointwise::gelu_tanh;
+  }
+  for (const pointwise function : {pointwise::relu, pointwise::sigmoid, pointwise::tanh}) {
+    if (name == name_of(function)) return function;
+  }
+  keys.warnings.push_back(in_quotes(key) + ": " + in_quotes(name) +
+                          " is not modelled, and is costed as gelu");
+  return pointwise::gelu;
+}
+
+inline dim read_layers(config_keys& keys, const std::string& key, dim fallback) {
+  const dim layers = keys.size(key, fallback, 0);
+  if (layers <= transformer::most_layers) return layers;
+  throw error(in_quotes(key) + " must be at most " + std::to_string(transformer::most_layers));
+}
+
+inline transformer read_sizes(config_keys& keys, const default_sizes& usual,
+                              const char* width_key = "intermediate_size") {
+  return {.vocab = keys.size("vocab_size", usual.vocab),
+          .hidden = keys.size("hidden_size", usual.hidden),
+          .layers = read_layers(keys, "num_hidden_layers", usual.layers),
+          .max_positions = keys.size("max_position_embeddings", usual.positions),
+          .attention = {.heads = keys.size("num_attention_heads", usual.heads)},
+          .mlp = {.width = keys.size(width_key, usual.mlp_width)}};
+}
+
+/// Layer norms, an MLP without a gate, and biases everywhere or nowhere.
+inline void make_classic(transformer& model, pointwise activation, bool bias) {
+  model.norms.rms = false;
+  model.mlp = {.width = model.mlp.width, .activation = activation, .gated = false, .bias = bias};
+  model.attention.qkv_bias = model.attention.out_bias = bias;
+}
+
+inline void use_learned_positions(transformer& model, dim spare_rows = 0) {
+  model.embedding.positions = model.max_positions + spare_rows;
+  model.attention.rotary_dim = 0;
+}
+
+inline transformer read_llama_like(config_keys& keys, const default_sizes& usual,
+                                   maybe<dim> kv_heads, maybe<dim> head_dim = {}) {
+  transformer model = read_sizes(keys, usual);
+  model.attention.kv_heads = keys.size_or_null("num_key_value_heads", kv_heads);
+  model.attention.head_dim = keys.size_or_null("head_dim", head_dim);
+  model.mlp.activation = read_activation(keys, "hidden_act", "silu");
+  return model;
+}
+
+inline void read_attention_bias(config_keys& keys, transformer& model, bool fallback = false) {
+  model.attention.qkv_bias = model.attention.out_bias = keys.flag("attention_bias", fallback);
+}
+
+/// Version 5 keeps the share in `rope_parameters`, and earlier ones at the top level.
+inline void read_rotary_share(config_keys& keys, transformer& model, double fallback) {
+  const std::string key = "partial_rotary_factor";
+  double share = keys.real(key, keys.real("rotary_pct", fallback));
+  if (const auto rope = keys.value("rope_parameters")) {
+    if (const auto given = json_member(*rope, key))
+      share = config_keys::parsed(key, *given, parse_real);
+  }
+  if (share < 0 || share > 1) throw error(in_quotes(key) + " or 'rotary_pct' must be from 0 to 1");
+  if (share == 1) return;
+  model.attention.rotary_dim =
+      static_cast<std::int64_t>(static_cast<double>(model.head_dim()) * share);
+}
+
+/// `layer_types` says which layers slide; in configs saved before it existed, `slides` does.
+template <class Rule>
+void read_layer_windows(config_keys& keys, transformer& model, maybe<dim> window, Rule slides) {
+  const std::vector<json_element> types = keys.list("layer_types");
+  if (keys.value("layer_types") && dim{types.size()} != model.layers) {
+    throw error("'layer_types' has " + std::to_string(types.size()) + " entries for " +
+                std::to_string(model.layers.value()) + " layers");
+  }
+  for (std::int64_t layer = 0; layer < model.layers; ++layer) {
+    bool sliding = window && slides(layer);
+    if (!types.empty()) {
+      const std::string type = json_text(types[static_cast<std::size_t>(layer)]);
+      sliding = type == "sliding_attention";
+      if (!sliding && type != "full_attention")
+        throw error("'layer_types': " + in_quotes(type) + " is not modelled");
+      if (sliding && !window)
+        throw error("'layer_types' has sliding layers, but no 'sliding_window' is in use");
+    }
+    model.attention.windows.push_back(sliding ? window->value() : 0);
+  }
+}
+
+inline void read_one_window(config_keys& keys, transformer& model, maybe<dim> fallback = {}) {
+  if (const maybe<dim> window = keys.size_or_null("sliding_window", fallback))
+    model.attention.windows = {window->value()};
+}
+
+inline maybe<dim> read_qwen_window(config_keys& keys) {
+  if (keys.flag("use_sliding_window", false)) return keys.size_or_null("sliding_window", 4096);
+  keys.value("sliding_window");
+  return {};
+}
+
+inline void read_qwen_windows(config_keys& keys, transformer& model, bool alternating) {
+  const maybe<dim> window = read_qwen_window(keys);
+  const dim edge = window ? keys.size("max_window_layers", 28, 0) : dim{0};
+  read_layer_windows(keys, model, window, [&](std::int64_t layer) {
+    return alternating ? layer % 2 == 0 && layer < edge : layer >= edge;
+  });
+}
+
+inline void read_qwen_experts(config_keys& keys, transformer& model, dim routed, dim top_k,
+                              dim width) {
+  model.experts = {.routed = keys.size(keys.either("num_local_experts", "num_experts"), routed, 0),
+                   .top_k = keys.size("num_experts_per_tok", top_k),
+                   .width = keys.size("moe_intermediate_size", width)};
+  const dim period = keys.size("decoder_sparse_step", 1);
+  std::vector<std::int64_t> listed;
+  for (const json_element layer : keys.list("mlp_only_layers"))
+    listed.push_back(json_integer(layer, "'mlp_only_layers'"));
+  for (std::int64_t layer = 0; layer < model.layers; ++layer) {
+    if ((layer + 1) % period != 0 || std::find(listed.begin(), listed.end(), layer) != listed.end())
+      model.experts.dense_layers.push_back(layer);
+  }
+}
+
+inline transformer read_gemma_like(config_keys& keys, const default_sizes& usual, dim kv_heads) {
+  transformer model = read_llama_like(keys, usual, kv_heads, 256);
+  if (keys.value("hidden_activation") || !keys.value("hidden_act"))
+    model.mlp.activation = read_activation(keys, "hidden_activation", "gelu_pytorch_tanh");
+  read_attention_bias(keys, model);
+  model.attention.causal = !keys.flag("use_bidirectional_attention", false);
+  model.embedding.scaled = true;
+  model.head.tied = true;
+  return model;
+}
+
+inline transformer gpt2(config_keys& keys) {
+  const dim hidden = keys.size(keys.either("n_embd", "hidden_size"), 768);
+  transformer model{
+      .vocab = keys.size("vocab_size", 50257),
+      .hidden = hidden,
+      .layers = read_layers(keys, keys.either("n_layer", "num_hidden_layers"), 12),
+      .max_positions = keys.size(keys.either("n_positions", "max_position_embeddings"), 1024),
+      .attention = {.heads = keys.size(keys.either("n_head", "num_attention_heads"), 12),
+                    .fused_qkv = true},
+      .mlp = {.width = keys.size_or_null("n_inner").value_or((4 * hidden).to_dim())},
+      .head = {.tied = true}};
+  make_classic(model, read_activation(keys, "activation_function", "gelu_new"), true);
+  use_learned_positions(model);
+  return model;
+}
+
+inline transformer gpt_neox(config_keys& keys) {
+  transformer model = read_sizes(keys, {50432, 6144, 44, 64, 24576, 2048});
+  make_classic(model, read_activation(keys, "hidden_act", "gelu"), true);
+  read_attention_bias(keys, model, true);
+  read_rotary_share(keys, model, 0.25);
+  model.attention.fused_qkv = true;
+  return model;
+}
+
+inline transformer opt(config_keys& keys) {
+  transformer model = read_sizes(keys, {50272, 768, 12, 12, 3072, 2048}, "ffn_dim");
+  make_classic(model, read_activation(keys, "activation_function", "relu"),
+               keys.flag("enable_bias", true));
+  use_learned_positions(model, 2);
+  const bool before = keys.flag("do_layer_norm_before", true);
+  model.norms = {.rms = false,
+                 .affine = keys.flag("layer_norm_elementwise_affine", true),
+                 .before_blocks = before,
+                 .after_blocks = !before,
+                 .before_head = before && !keys.flag("_remove_final_layer_norm", false)};
+  model.embedding.width = keys.size_or_null("word_embed_proj_dim");
+  model.head.tied = true;
+  return model;
+}
+
+inline transformer bert(config_keys& keys) {
+  transformer model = read_sizes(keys, {30522, 768, 12, 12, 3072, 512});
+  make_classic(model, read_activation(keys, "hidden_act", "gelu"), true);
+  use_learned_positions(model);
+  model.attention.causal = keys.flag("is_decoder", false);
+  model.norms = {.rms = false,
+                 .before_blocks = false,
+                 .after_blocks = true,
+                 .after_embedding = true,
+                 .before_head = false};
+  model.embedding.token_types = keys.size("type_vocab_size", 2);
+  model.head = {.tied = true, .transform = true};
+  if (keys.text("position_embedding_type", "absolute") != "absolute")
+    keys.warnings.emplace_back("'position_embedding_type': relative positions are not counted");
+  return model;
+}
+
+inline transformer llama(config_keys& keys) {
+  transformer model = read_llama_like(keys, {32000, 4096, 32, 32, 11008, 2048}, {});
+  read_attention_bias(keys, model);
+  model.mlp.bias = keys.flag("mlp_bias", false);
+  return model;
+}
+
+inline transformer mistral(config_keys& keys) {
+  transformer model = read_llama_like(keys, {32000, 4096, 32, 32, 14336, 131072}, 8);
+  read_layer_windows(keys, model, keys.size_or_null("sliding_window", 4096),
+                     [](std::int64_t /*layer*/) { return true; });
+  return model;
+}
+
+inline transformer mixtral(config_keys& keys) {
+  transformer model = read_llama_like(keys, {32000, 4096, 32, 32, 14336, 131072}, 8);
+  read_one_window(keys, model);
+  model.experts = {.routed = keys.size(keys.either("num_local_experts", "num_experts"), 8),
+                   .top_k = keys.size("num_experts_per_tok", 2),
+                   .width = model.mlp.width};
+  return model;
+}
+
+inline transformer phi3(config_keys& keys) {
+  transformer model = read_llama_like(keys, {32064, 3072, 32, 32, 8192, 4096}, {});
+  read_one_window(keys, model);
+  read_rotary_share(keys, model, 1);
+  model.attention.fused_qkv = model.mlp.fused_gate = true;
+  return model;
+}
+
+inline transformer qwen2(config_keys& keys) {
+  transformer model = read_llama_like(keys, {151936, 4096, 32, 32, 22016, 32768}, 32);
+  read_qwen_windows(keys, model, false);
+  model.attention.qkv_bias = true;
+  return model;
+}
+
+inline transformer qwen2_moe(config_keys& keys) {
+  transformer model = read_llama_like(keys, {151936, 2048, 24, 16, 5632, 32768}, 16);
+  read_qwen_windows(keys, model, true);
+  read_qwen_experts(keys, model, 60, 4, 1408);
+  model.experts.shared_width = keys.size("shared_expert_intermediate_size", 5632);
+  model.experts.shared_gate = true;
+  model.attention.qkv_bias = keys.flag("qkv_bias", true);
+  return model;
+}
+
+inline transformer qwen3(config_keys& keys) {
+  transformer model = read_llama_like(keys, {151936, 4096, 32, 32, 22016, 32768}, 32, 128);
+  read_qwen_windows(keys, model, false);
+  read_attention_bias(keys, model);
+  model.attention.qk_norm = true;
+  return model;
+}
+
+inline transformer qwen3_moe(config_keys& keys) {
+  transformer model = read_llama_like(keys, {151936, 2048, 24, 32, 6144, 32768}, 4);
+  model.attention.windows = {read_qwen_window(keys).value_or(0).value()};
+  read_qwen_experts(keys, model, 128, 8, 768);
+  read_attention_bias(keys, model);
+  model.attention.qk_norm = true;
+  return model;
+}
+
+inline transformer gemma(config_keys& keys) {
+  return read_gemma_like(keys, {256000, 3072, 28, 16, 24576, 8192}, 16);
+}
+
+inline transformer gemma2(config_keys& keys) {
+  transformer model = read_gemma_like(keys, {256000, 2304, 26, 8, 9216, 8192}, 4);
+  read_layer_windows(keys, model, keys.size_or_null("sliding_window", 4096),
+                     [](std::int64_t layer) { return layer % 2 == 0; });
+  model.attention.soft_cap = keys.is_on("attn_logit_softcapping", true);
+  model.head.soft_cap = keys.is_on("final_logit_softcapping", true);
+  model.norms.after_blocks = true;
+  return model;
+}
+
+inline transformer deepseek_v3(config_keys& keys) {
+  transformer model = read_llama_like(keys, {129280, 7168, 61, 128, 18432, 4096}, {});
+  read_attention_bias(keys, model);
+  keys.value("qk_head_dim");  // Saved, like `head_dim`, but derived from the two sizes below.
+  model.attention.rotary_dim = keys.size("qk_rope_head_dim", 64);
+  model.attention.head_dim = keys.size("qk_nope_head_dim", 128, 0) + model.rotary_dim();
+  model.attention.v_dim = keys.size("v_head_dim", 128);
+  model.attention.latent = latent_attention{.q_rank = keys.size_or_null("q_lora_rank", 1536),
+                                            .kv_rank = keys.size("kv_lora_rank", 512)};
+  const dim width = keys.size("moe_intermediate_size", 2048);
+  model.experts = {
+      .routed = keys.size(keys.either("n_routed_experts", "num_local_experts"), 256),
+      .top_k = keys.size("num_experts_per_tok", 8),
+      .width = width,
+      .shared_width = (keys.size_or_null("n_shared_experts", 1, 0).value_or(0) * width).to_dim(),
+      .sigmoid_router = keys.text("scoring_func", "sigmoid") != "softmax"};
+  const dim dense = min(keys.size("first_k_dense_replace", 3, 0), model.layers);
+  for (std::int64_t layer = 0; layer < dense; ++layer) model.experts.dense_layers.push_back(layer);
+  if (keys.real("moe_layer_freq", 1) != 1)
+    keys.warnings.emplace_back("'moe_layer_freq' is ignored, as it is by transformers");
+  return model;
+}
+
+struct entry {
+  const char* model_type;
+  const char* class_prefix;
+  transformer (*read)(config_keys&);
+};
+
+inline constexpr auto all = std::to_array<entry>({{"gpt2", "GPT2", gpt2},
+                                                  {"gpt_neox", "GPTNeoX", gpt_neox},
+                                                  {"opt", "OPT", opt},
+                                                  {"bert", "Bert", bert},
+                                                  {"llama", "Llama", llama},
+                                                  {"mistral", "Mistral", mistral},
+                                                  {"mixtral", "Mixtral", mixtral},
+                                                  {"phi3", "Phi3", phi3},
+                                                  {"qwen2", "Qwen2", qwen2},
+                                                  {"qwen2_moe", "Qwen2Moe", qwen2_moe},
+                                                  {"qwen3", "Qwen3", qwen3},
+                                                  {"qwen3_moe", "Qwen3Moe", qwen3_moe},
+                                                  {"gemma", "Gemma", gemma},
+                                                  {"gemma2", "Gemma2", gemma2},
+                                                  {"deepseek_v3", "DeepseekV3", deepseek_v3}});
+
+}  // namespace opcost::detail::families

@@ -1,0 +1,158 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <map>
+#include <opcost/import/json_input.hpp>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace opcost::detail {
+
+/// The members of a config. It remembers which were asked for, so that the rest can be named.
+class config_keys {
+ public:
+  std::vector<std::string> warnings;
+  std::vector<std::string> defaults;  ///< `key=value` for each absent size.
+
+  explicit config_keys(json_element root) {
+    simdjson::dom::object members;
+    if (root.get(members) != simdjson::SUCCESS) throw error("a model's config is a JSON object");
+    for (const auto [key, value] : members) {
+      // The last one wins, as in Python.
+      const bool is_new = entries_.insert_or_assign(std::string{key}, entry{value}).second;
+      if (!is_new) warnings.push_back(in_quotes(key) + " is given twice; the last value is used");
+    }
+  }
+
+  bool has(const std::string& key) const { return entries_.contains(key); }
+
+  /// Nothing if the key is absent or null.
+  std::optional<json_element> value(const std::string& key) {
+    const auto found = entries_.find(key);
+    if (found == entries_.end()) return std::nullopt;
+    found->second.used = true;
+    if (found->second.value.is_null()) return std::nullopt;
+    return found->second.value;
+  }
+
+  /// Which of two names for one setting to read. As in transformers, the alias wins.
+  std::string either(const std::string& key, const std::string& alias) {
+    const auto first = value(key);
+    const auto second = value(alias);
+    if (first && second && json_text(*first) != json_text(*second))
+      warnings.push_back(in_quotes(key) + " is overridden by " + in_quotes(alias));
+    return second ? alias : key;
+  }
+
+  /// For keys whose `null` means something other than their default does.
+  maybe<dim> size_or_null(const std::string& key, maybe<dim> fallback = {}, dim least = 1) {
+    if (!has(key)) {
+      if (fallback) defaults.push_back(key + "=" + std::to_string(fallback->value()));
+      return fallback;
+    }
+    const auto given = value(key);
+    if (!given) return {};
+    const dim size = json_integer(*given, in_quotes(key));
+    if (size >= least) return size;
+    throw error(in_quotes(key) + " must be at least " + std::to_string(least.value()) + ", not " +
+                std::to_string(size.value()));
+  }
+
+  dim size(const std::string& key, dim fallback, dim least = 1) {
+    const maybe<dim> given = size_or_null(key, fallback, least);
+    if (!given) throw error(in_quotes(key) + " must be a whole number, not null");
+    return *given;
+  }
+
+  /// `null` is false, as in Python.
+  bool flag(const std::string& key, bool fallback) {
+    const auto given = value(key);
+    return given ? parsed(key, *given, parse_bool) : !has(key) && fallback;
+  }
+
+  double real(const std::string& key, double fallback) {
+    const auto given = value(key);
+    return given ? parsed(key, *given, parse_real) : fallback;
+  }
+
+  std::string text(const std::string& key, const std::string& fallback) {
+    const auto given = value(key);
+    return given ? json_text(*given) : fallback;
+  }
+
+  std::vector<json_element> list(const std::string& key) {
+    const auto given = value(key);
+    if (!given) return {};
+    simdjson::dom::array items;
+    if (given->get(items) != simdjson::SUCCESS) throw error(in_quotes(key) + " must be a list");
+    std::vector<json_element> result;
+    for (const json_element item : items) result.push_back(item);
+    return result;
+  }
+
+  /// Whether the key holds something other than null, false, zero or an empty list or object.
+  bool is_on(const std::string& key, bool fallback = false) {
+    const auto given = value(key);
+    if (!given) return !has(key) && fallback;
+    const std::string word = lower_case(json_text(*given));
+    return word != "false" && word != "[]" && word != "{}" &&
+           word.find_first_not_of("0.") != std::string::npos;
+  }
+
+  /// Keys that hold a value and were never asked for.
+  std::vector<std::string> unused() const {
+    std::vector<std::string> keys;
+    for (const auto& [key, member] : entries_) {
+      if (!member.used && !member.value.is_null()) keys.push_back(key);
+    }
+    return keys;
+  }
+
+  template <class Result>
+  static Result parsed(const std::string& key, json_element given,
+                       Result (*parse)(std::string_view)) {
+    try {
+      return parse(json_text(given));
+    } catch (const error& problem) {
+      throw error(in_quotes(key) + ": " + problem.what());
+    }
+  }
+
+ private:
+  struct entry {
+    json_element value;
+    bool used = false;
+  };
+
+  std::map<std::string, entry> entries_;
+};
+
+/// Keys that name things, steer generation, or change values but not the amount of work.
+inline bool leaves_cost_alone(std::string_view key) {
+  static const std::vector<std::string_view> known = split(
+      "auto_map aux_loss_alpha bad_words_ids begin_suppress_tokens cache_implementation "
+      "chunk_size_feed_forward diversity_penalty do_sample early_stopping "
+      "encoder_no_repeat_ngram_size ep_size exponential_decay_length_penalty finetuning_task "
+      "id2label init_std initializer_range interpolate_factor is_decoder is_llama_config label2id "
+      "length_penalty max_length max_sequence_length max_window_layers min_length n_ctx n_group "
+      "name_or_path no_repeat_ngram_size norm_topk_prob num_beam_groups num_beams num_labels "
+      "num_return_sequences original_max_position_embeddings output_hidden_states output_past "
+      "output_scores prefix pretraining_tp problem_type query_pre_attn_scalar "
+      "remove_invalid_values repetition_penalty return_dict return_dict_in_generate "
+      "rope_interleave "
+      "rope_interleaved rope_parameters rope_scaling rope_theta rotary_emb_base "
+      "routed_scaling_factor router_aux_loss_coef scale_attn_by_inverse_layer_idx "
+      "scale_attn_weights seq_aux suppress_tokens task_specific_params temperature tf_legacy_loss "
+      "tie_encoder_decoder tokenizer_class top_k top_p topk_group topk_method torchscript "
+      "transformers.js_config transformers_version typical_p use_bfloat16 use_cache "
+      "use_parallel_residual",
+      " ");
+  return key.starts_with('_') || key.starts_with("summary_") || key.ends_with("_token_id") ||
+         key.ends_with("_eps") || key.ends_with("_epsilon") ||
+         std::find(known.begin(), known.end(), key) != known.end();
+}
+
+}  // namespace opcost::detail

@@ -1,0 +1,308 @@
+#pragma once
+
+#include <fmt/format.h>
+#include <cmath>
+#include <map>
+#include <opcost/report/summary.hpp>
+#include <opcost/report/table.hpp>
+#include <opcost/workload/transformer_cost.hpp>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+namespace opcost {
+
+namespace detail {
+
+inline std::string with_commas(count value) {
+  std::string digits = to_text(value).c_str();
+  for (std::size_t end = digits.size(); end > 3; end -= 3) digits.insert(end - 3, ",");
+  return digits;
+}
+
+inline cell full_digits(count value) { return {value, with_commas(value)}; }
+
+inline cell capacity_cell(bytes size) {
+  return {size, size == bytes{} ? "0" : readable_capacity(size)};
+}
+
+inline cell token_rate_cell(const std::optional<double>& speed) {
+  if (!speed || *speed < 1000 || *speed > 1e18) return speed;
+  return {speed, with_commas(std::llround(*speed))};
+}
+
+/// `0-2`, `0, 2, ..., 40` or `0, 3-5`.
+inline std::string layer_ranges(const std::vector<std::int64_t>& layers) {
+  std::vector<std::string> runs;
+  for (std::size_t first = 0, last = 0; first < layers.size(); first = ++last) {
+    while (last + 1 < layers.size() && layers[last + 1] == layers[last] + 1) ++last;
+    runs.push_back(first == last ? std::to_string(layers[first])
+                                 : fmt::format("{}-{}", layers[first], layers[last]));
+  }
+  if (runs.size() > 4) runs = {runs[0], runs[1], "...", runs.back()};
+  return join(runs);
+}
+
+inline const char* kind_of_step(const transformer_cost& costed) {
+  if (costed.step.train) return "training";
+  if (!costed.model.generates()) return "forward";
+  return costed.step.seq == 1 && costed.step.past > 0 ? "decode" : "prefill";
+}
+
+inline std::string head_text(const transformer_head& head) {
+  std::vector<std::string> parts;
+  if (head.vocabulary) parts.emplace_back(head.tied ? "vocabulary (tied)" : "vocabulary");
+  if (head.pooler) parts.emplace_back("pooler");
+  if (head.labels > 0) parts.push_back(fmt::format("{} labels", head.labels.value()));
+  return parts.empty() ? "none" : join(parts);
+}
+
+inline flops flops_of(const summary& all, family kind) {
+  const auto found = all.flops_by_family.find(kind);
+  return found != all.flops_by_family.end() ? found->second : flops{};
+}
+
+inline const char* heading_if(bool shown, const char* heading) { return shown ? heading : ""; }
+
+inline void add_step_facts(table& facts, const transformer_cost& costed) {
+  const transformer_step& step = costed.step;
+  const transformer_types& types = step.types;
+  const bool caches = costed.size.kv_cache != bytes{};
+  const bool latent = caches && costed.model.attention.latent;
+  std::string call = fmt::format("{}, batch {}, seq {}", kind_of_step(costed), step.batch.value(),
+                                 step.seq.value());
+  if (step.past > 0) call += fmt::format(", past {}", step.past.value());
+  if (step.recompute) call += ", with recomputation";
+  if (step.last_token) call += ", head on the last token";
+  std::string type_list = fmt::format("weights {}, activations {}", name_of(types.of_weights()),
+                                      name_of(types.activations));
+  if (types.of_embeddings() != types.of_weights())
+    type_list += fmt::format(", embeddings {}", name_of(types.of_embeddings()));
+  if (caches) type_list += fmt::format(", KV cache {}", name_of(types.of_kv_cache()));
+
+  facts.add({"model", "model"}, costed.model.name)
+      .add({"head", "head"}, head_text(costed.model.head))
+      .add({"step", "step"}, {kind_of_step(costed), call})
+      .add({"batch", ""}, step.batch)
+      .add({"seq", ""}, step.seq)
+      .add({"past", ""}, step.past)
+      .add({"last_token", ""}, step.last_token)
+      .add({"recompute", ""}, step.recompute)
+      .add({"weight_type", "types"}, {types.of_weights(), type_list})
+      .add({"embedding_type", ""}, types.of_embeddings())
+      .add({"activation_type", ""}, types.activations)
+      .add({"kv_cache_type", ""}, caches ? std::optional{types.of_kv_cache()} : std::nullopt)
+      .add({"latent_cache", heading_if(latent, "latent cache")},
+           latent ? std::optional{step.latent_cache} : std::nullopt);
+}
+
+inline void add_count_facts(table& facts, const transformer_cost& costed) {
+  const transformer_size& size = costed.size;
+  const cost& work = costed.work.total.work;
+  facts.add({"parameters", "parameters"}, full_digits(size.parameters))
+      .add({"active_parameters", "active parameters"}, full_digits(size.active_parameters))
+      .add({"flops", "FLOPs"}, work.flops)
+      .add({"matmul_flops", "  matmul"}, flops_of(costed.work, family::matmul))
+      .add({"attention_flops", "  attention"}, flops_of(costed.work, family::attention))
+      .add({"bytes", "bytes moved"}, work_cell(work.traffic(), work.exact))
+      .add({"exact", ""}, work.exact)
+      .add({"memory_bytes", "memory"}, capacity_cell(costed.memory()))
+      .add({"weight_bytes", "  weights"}, capacity_cell(size.weights))
+      .add({"kv_cache_bytes", heading_if(size.kv_cache != bytes{}, "  KV cache")},
+           capacity_cell(size.kv_cache))
+      .add({"training_state_bytes", heading_if(costed.step.train, "  gradients and Adam")},
+           capacity_cell(costed.training_state));
+}
+
+inline void add_device_facts(table& facts, const transformer_cost& costed) {
+  const bool known = costed.target.has_value();
+  const bool generates = known && costed.model.generates() && !costed.step.train;
+  const device target = costed.target.value_or(device{});
+  cell fits = costed.fits();
+  if (target.memory) fits.text += " (it has " + readable_capacity(*target.memory) + ")";
+  facts.add({"device", heading_if(known, "device")}, known ? cell{target.id} : cell{json{}, "-"})
+      .add({"device_memory_bytes", ""}, target.memory)
+      .add({"fits", heading_if(known, "fits")}, fits)
+      .add({"bound_us", heading_if(known, "bound")}, time_cell(costed.work.total.bound))
+      .add({"predicted_us", heading_if(known, "predicted")}, time_cell(costed.work.total.predicted))
+      .add({"tokens_per_s", heading_if(known, "tokens/s in this step")},
+           token_rate_cell(costed.tokens_per_second()))
+      .add({"time_to_first_token_us", heading_if(generates, "time to first token")},
+           costed.time_to_first_token)
+      .add({"time_per_token_us", heading_if(generates, "time per token")}, costed.time_per_token)
+      .add({"decoded_tokens_per_s", heading_if(generates, "tokens/s in decoding")},
+           token_rate_cell(costed.decoded_tokens_per_second()));
+}
+
+inline std::string latent_cache_note(latent_cache kind) {
+  switch (kind) {
+    case latent_cache::reexpanded:
+      return "the cache holds latents, which every step expands again, as transformers does; "
+             "serving engines decode far faster with an absorbed latent cache";
+    case latent_cache::expanded: return "the cache holds every head's expanded keys and values";
+    case latent_cache::absorbed: break;
+  }
+  return "the cache holds latents, which decoding attends to directly";
+}
+
+}  // namespace detail
+
+/// One row, with the same keys for every model and step. People see those that apply.
+inline table transformer_facts(const transformer_cost& costed,
+                               const std::optional<step_utilization>& measured = {}) {
+  table facts;
+  detail::add_step_facts(facts, costed);
+  detail::add_count_facts(facts, costed);
+  detail::add_device_facts(facts, costed);
+  const bool timed = measured.has_value();
+  facts
+      .add({"step_time_us", detail::heading_if(timed, "measured")},
+           timed ? std::optional{measured->time} : std::nullopt)
+      .add({"mfu", detail::heading_if(timed, "MFU")},
+           percent_cell(timed ? measured->mfu : std::nullopt))
+      .add({"hfu", detail::heading_if(timed, "HFU")},
+           percent_cell(timed ? measured->hfu : std::nullopt));
+  return facts;
+}
+
+/// Those of `transformer_facts` that no batch, length or device changes.
+inline table transformer_common_facts(const transformer_cost& costed) {
+  const std::set<std::string> keys{"model",        "head",       "weight_type",      "latent_cache",
+                                   "weight_bytes", "parameters", "active_parameters"};
+  const table all = transformer_facts(costed);
+  table common;
+  for (std::size_t i = 0; i < all.columns().size(); ++i) {
+    const column& entry = all.columns()[i];
+    if (keys.contains(entry.key))
+      common.add({entry.key, std::string{detail::trim(entry.heading)}}, all.rows().front()[i]);
+  }
+  return common;
+}
+
+/// The embedding, one layer of each kind, and the head.
+inline table transformer_layers(const transformer_cost& costed) {
+  const bool timed = costed.target.has_value();
+  table rows{{{"name", "part", align::left},
+              {"layers", "layers", align::left},
+              {"count", "count"},
+              {"parameters", "parameters"},
+              {"matmul_flops", "matmul FLOPs"},
+              {"attention_flops", "attention FLOPs"},
+              {"flops", ""},
+              {"bytes", "bytes"},
+              {"weight_bytes", "weights"},
+              {"kv_cache_bytes", detail::heading_if(costed.size.kv_cache != bytes{}, "KV cache")},
+              {"bound_us", detail::heading_if(timed, "bound")},
+              {"predicted_us", detail::heading_if(timed, "predicted")}}};
+  for (const transformer_section& part : costed.sections) {
+    const cost& work = part.work.work;
+    rows.add_row({part.name,
+                  {json::array_of(part.layers), detail::layer_ranges(part.layers)},
+                  std::max<std::size_t>(part.layers.size(), 1),
+                  detail::full_digits(part.size.parameters),
+                  detail::full_digits(part.matmul.value),
+                  detail::full_digits(part.attention.value),
+                  work.flops,
+                  detail::work_cell(work.traffic(), work.exact),
+                  detail::capacity_cell(part.size.weights),
+                  detail::capacity_cell(part.size.kv_cache),
+                  detail::time_cell(part.work.bound),
+                  detail::time_cell(part.work.predicted)});
+  }
+  return rows;
+}
+
+/// A row of `transformer_facts` for each run. People see the few columns that tell runs apart.
+inline table transformer_comparison(const std::vector<transformer_cost>& runs) {
+  if (runs.empty()) return {};
+  const std::map<std::string, std::string> headings{
+      {"step", "step"},
+      {"batch", "batch"},
+      {"past", runs.front().step.past > 0 ? "past" : ""},
+      {"seq", "seq"},
+      {"flops", "FLOPs"},
+      {"bytes", "bytes"},
+      {"memory_bytes", "memory"},
+      {"device", "device"},
+      {"fits", "fits"},
+      {"bound_us", "bound"},
+      {"predicted_us", "predicted"},
+      {"tokens_per_s", "tokens/s"},
+      {"time_to_first_token_us", "first token"},
+      {"time_per_token_us", "per token"},
+      {"decoded_tokens_per_s", "decoded/s"}};
+  std::vector<column> columns = transformer_facts(runs.front()).columns();
+  for (column& entry : columns) {
+    const auto found = headings.find(entry.key);
+    const bool applies =
+        !entry.heading.empty() || entry.key == "batch" || entry.key == "seq" || entry.key == "past";
+    entry.heading = applies && found != headings.end() ? found->second : "";
+  }
+  table rows{columns};
+  for (const transformer_cost& run : runs) {
+    std::vector<cell> row = transformer_facts(run).rows().front();
+    for (std::size_t i = 0; i < row.size(); ++i) {
+      if (columns[i].key == "fits") row[i] = run.fits();
+      if (columns[i].key == "step") row[i] = detail::kind_of_step(run);
+    }
+    rows.add_row(std::move(row));
+  }
+  return rows;
+}
+
+/// What a reader must know to trust the figures.
+inline std::vector<std::string> transformer_notes(
+    const transformer_cost& costed, const std::optional<step_utilization>& measured = {}) {
+  const transformer& model = costed.model;
+  const dim context = costed.step.past + costed.step.seq;
+  std::vector<std::string> notes;
+  if (model.max_positions > 0 && context > model.max_positions) {
+    notes.push_back(fmt::format("{} tokens are more than the model's {} positions", context.value(),
+                                model.max_positions.value()));
+  }
+  if (model.attention.latent && costed.size.kv_cache != bytes{})
+    notes.push_back(detail::latent_cache_note(costed.step.latent_cache));
+  if (!costed.work.total.work.exact && model.experts.routed > 0)
+    notes.emplace_back("~ marks bytes that assume uniform routing to experts; FLOPs are exact");
+  if (costed.step.train)
+    notes.emplace_back("the optimizer's work and the memory of activations are not counted");
+  if (!costed.why_no_time.empty())
+    notes.push_back("no predicted time: " + costed.why_no_time + "; try other element types");
+  if (costed.borrowed) {
+    notes.push_back(
+        fmt::format("some predictions for {} borrow the constants of another device, "
+                    "type or kind of kernel",
+                    costed.target->id.c_str()));
+  }
+  if (measured && measured->time < costed.work.total.bound.known) {
+    notes.emplace_back(
+        "the measured time is below the bound; check its unit, and give the batch of one device");
+  }
+  return notes;
+}
+
+/// Adds one run to a JSON document. `by_module` has every module of every layer.
+inline void add_transformer_run(json& document, const transformer_cost& costed,
+                                const std::optional<step_utilization>& measured = {}) {
+  document.merge(transformer_facts(costed, measured).row_json(0))
+      .set("flops_by_family", flops_by_family_json(costed.work))
+      .set("matrix_flops", matrix_flops_json(costed.work))
+      .set("by_layer", transformer_layers(costed).to_json())
+      .set("by_op", totals_table(costed.work.by_op, "operator").to_json())
+      .set("by_module", totals_table(costed.work.by_module, "module").to_json());
+}
+
+/// Adds `runs`, which have their totals but no breakdowns.
+inline void add_transformer_runs(json& document, const std::vector<transformer_cost>& runs) {
+  json list = json::array();
+  for (const transformer_cost& run : runs) {
+    list.push(transformer_facts(run)
+                  .row_json(0)
+                  .set("flops_by_family", flops_by_family_json(run.work))
+                  .set("matrix_flops", matrix_flops_json(run.work)));
+  }
+  document.set("runs", std::move(list));
+}
+
+}  // namespace opcost
