@@ -4,7 +4,16 @@
 #include <opcost/workload/aten/recorded.hpp>
 #include <opcost/workload/aten/rules/attention.hpp>
 #include <opcost/workload/aten/rules/convolution.hpp>
+#include <opcost/workload/aten/rules/einsum.hpp>
+#include <opcost/workload/aten/rules/elementwise.hpp>
+#include <opcost/workload/aten/rules/factories.hpp>
+#include <opcost/workload/aten/rules/indexing.hpp>
+#include <opcost/workload/aten/rules/loss.hpp>
 #include <opcost/workload/aten/rules/matmul.hpp>
+#include <opcost/workload/aten/rules/movement.hpp>
+#include <opcost/workload/aten/rules/normalization.hpp>
+#include <opcost/workload/aten/rules/pooling.hpp>
+#include <opcost/workload/aten/rules/reduction.hpp>
 #include <opcost/workload/aten/rules/views.hpp>
 #include <string_view>
 #include <utility>
@@ -18,6 +27,15 @@ inline operator_map builtin_operators() {
   detail::add_matmuls(map);
   detail::add_convolutions(map);
   detail::add_attentions(map);
+  map.add("einsum", detail::map_einsum, role::wrapper);
+  detail::add_elementwise(map);
+  detail::add_reductions(map);
+  detail::add_normalizations(map);
+  detail::add_pooling(map);
+  detail::add_movement(map);
+  detail::add_factories(map);
+  detail::add_indexing(map);
+  detail::add_losses(map);
   return map;
 }
 

@@ -52,6 +52,7 @@ struct call {
   maybe<dtype> type_hint{};           ///< Assumed for tensors without a type; f32 if absent.
   std::string defect{};               ///< Why the arguments are unusable, if they are.
   std::string caveat{};               ///< What is only approximate about them, if anything.
+  bool tf32 = false;  ///< Its f32 matmuls, convolutions and attention multiplied in TF32.
 };
 
 }  // namespace opcost::aten

@@ -24,6 +24,18 @@ class call_reader {
     if (!source.caveat.empty()) assume(source.caveat);
   }
 
+  /// Without its namespace and overload: `add_`.
+  std::string_view name() const {
+    std::string_view base = call_.name;
+    const std::size_t scope = base.rfind("::");
+    if (scope != std::string_view::npos) base.remove_prefix(scope + 2);
+    return base.substr(0, base.find('.'));
+  }
+  bool in_place() const {
+    return name().ends_with('_') && (!name().starts_with("__") || name().starts_with("__i"));
+  }
+  bool tf32() const { return call_.tf32; }
+
   int size() const { return static_cast<int>(call_.arguments.size()); }
 
   /// `None` past the end.
@@ -54,6 +66,13 @@ class call_reader {
 
   tensor_spec tensor(int index) {
     return typed(has_tensor(index) ? at(index).tensors[0] : operand{dims(index)});
+  }
+
+  /// An operand of a contraction: f32 becomes TF32 if the call says so.
+  tensor_spec factor(int index) {
+    tensor_spec spec = tensor(index);
+    if (call_.tf32 && spec.type == dtype::f32) spec.type = dtype::tf32;
+    return spec;
   }
 
   std::vector<tensor_spec> tensor_list(int index) {

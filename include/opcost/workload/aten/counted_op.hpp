@@ -4,6 +4,8 @@
 #include <opcost/ops/op.hpp>
 #include <opcost/workload/any_op.hpp>
 #include <string>
+#include <string_view>
+#include <vector>
 
 namespace opcost::aten {
 
@@ -27,12 +29,17 @@ struct counted_op {
 
 namespace detail {
 
-/// An operator with one output, which it writes in full.
-inline any_op counted(const char* name, family kind, count operations, bytes read,
-                      const tensor_spec& result) {
-  const cost work{
-      .flops = {operations}, .read = read, .written = tensor_bytes(result.type, result.dims)};
-  return counted_op{name, kind, work, {result.dims}, result.type};
+/// An operator that writes each of its `results` in full. The first gives its type.
+inline any_op counted(std::string_view name, family kind, count operations, bytes read,
+                      const std::vector<tensor_spec>& results) {
+  if (name.ends_with('_') && !name.starts_with("__")) name.remove_suffix(1);
+  counted_op described{std::string{name}, kind, {.flops = {operations}, .read = read}};
+  for (const tensor_spec& result : results) {
+    if (!described.type) described.type = result.type;
+    described.work.written += tensor_bytes(result.type, result.dims);
+    if (described.results.size() < output_list::capacity) described.results.push_back(result.dims);
+  }
+  return described;
 }
 
 /// Descriptors take dense operands; strides and side inputs change what is read.

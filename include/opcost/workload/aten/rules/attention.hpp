@@ -54,8 +54,8 @@ inline attention<> attention_of_operands(call_reader& in, const attention_schema
           .kv_len = k[-2],
           .head_dim = q[-1],
           .v_dim = v[-1],
-          .type = in.tensor(at.query).type,
-          .kv_type = in.tensor(at.query + 1).type};
+          .type = in.factor(at.query).type,
+          .kv_type = in.factor(at.query + 1).type};
 }
 
 /// Packed sequences have lengths that only the data holds. They are taken as equally long.

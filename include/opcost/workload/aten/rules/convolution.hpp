@@ -41,8 +41,8 @@ inline conv<> conv_of_shapes(shape input, const shape& weight, bool transposed, 
 }
 
 inline conv<> conv_of_operands(call_reader& in, const conv_schema& at) {
-  const tensor_spec x = in.tensor(at.input);
-  const tensor_spec weight = in.tensor(at.weight);
+  const tensor_spec x = in.factor(at.input);
+  const tensor_spec weight = in.factor(at.weight);
   const bool transposed = in.flag_or(at.transposed, "transposed", at.always_transposed);
   dim groups = 1;
   if (in.has_value(at.groups)) {
@@ -144,7 +144,7 @@ inline any_op map_conv_backward(call_reader& in, const conv_schema& at) {
 /// operand, padding, stride, dilation, groups).
 inline any_op map_conv_gradient(call_reader& in, bool of_input) {
   const shape result = in.sizes(0, "the size of the result");
-  const tensor_spec other = in.tensor(2);
+  const tensor_spec other = in.factor(2);
   conv<> forward = conv_of_shapes(of_input ? result : other.dims, of_input ? other.dims : result,
                                   false, in.integer(6, "groups"));
   forward.type = other.type;

@@ -26,7 +26,7 @@ struct factors {
   tensor_spec a, b;
 
   factors(call_reader& in, int first, int a_rank, int b_rank)
-      : a(in.tensor(first)), b(in.tensor(first + 1)) {
+      : a(in.factor(first)), b(in.factor(first + 1)) {
     if (a.dims.rank() != a_rank || b.dims.rank() != b_rank) {
       throw error("the factors must have " + std::to_string(a_rank) + " and " +
                   std::to_string(b_rank) + " dimensions");
@@ -149,8 +149,8 @@ inline any_op map_addmv(call_reader& in) {
 }
 
 inline any_op map_matmul(call_reader& in) {
-  const tensor_spec a = in.tensor(0);
-  const tensor_spec b = in.tensor(1);
+  const tensor_spec a = in.factor(0);
+  const tensor_spec b = in.factor(1);
   return reading(matmul<>{a.dims, b.dims, a.type, b.type}, in.bytes_of({0, 1}));
 }
 
@@ -160,8 +160,8 @@ inline any_op map_dot(call_reader& in) {
 }
 
 inline any_op map_linear(call_reader& in) {
-  const tensor_spec x = in.tensor(0);
-  const tensor_spec weight = in.tensor(1);
+  const tensor_spec x = in.factor(0);
+  const tensor_spec weight = in.factor(1);
   const int rank = weight.dims.rank();
   if (x.dims.rank() < 1 || rank < 1 || rank > 2 || x.dims[-1] != weight.dims[-1])
     throw error("the input's last size must equal the columns of the weight");
