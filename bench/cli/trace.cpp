@@ -1,0 +1,111 @@
+#include <filesystem>
+#include <opcost/import/trace.hpp>
+#include <opcost/report/output_file.hpp>
+#include <opcost/report/timings.hpp>
+#include <opcost/report/trace.hpp>
+#include <opcost/report/trace_timings.hpp>
+
+#include "command.hpp"
+#include "operator_choice.hpp"
+
+namespace opcost::cli {
+namespace {
+
+class trace_command final : public command {
+ public:
+  description describe() const override {
+    return {
+        6, "trace", "Explain a PyTorch trace: MFU, HFU and where the time was lost",
+        "opcost trace run.json.gz\n"
+        "opcost trace run.json.gz --by shape --top 20 --html report.html\n"
+        "opcost trace ranks/ --device a100-sxm-40gb --timings-out timings.csv",
+        "Record with torch.profiler.profile(record_shapes=True), and with_stack=True for modules.\n"
+        "Operators are ranked by time lost: measured time less the roofline bound."};
+  }
+
+  void declare(arguments& args) override {
+    args.option("files", files_, "FILE",
+                "Traces, plain or gzipped; several, or a folder, are ranks");
+    args.option("--device", device_, "D", "A device id or a profile (default: from the trace)");
+    args.option("--by", by_, "op|shape|module", "Rows of the table and of CSV (default: op)");
+    args.option("--top", top_, "N", "Rows on a terminal (default: 10)");
+    args.flag("--tf32", tf32_, "Count all float matmuls, convolutions and attention as TF32");
+    args.flag("--no-tf32", no_tf32_, "Count none so (default: as the kernels' names say)");
+    args.option("--html", html_, "OUT", "Also write a self-contained page");
+    args.option("--timings-out", timings_, "OUT", "Also write measured times for opcost calibrate");
+  }
+
+  exit_status run(output_format format) override {
+    const trace_view view = chosen_view();
+    const trace_options options = chosen_options();
+    if (!html_.empty() && html_ == timings_)
+      throw error("--html and --timings-out name the same file");
+    check_output(html_);
+    check_output(timings_);
+
+    const trace_summary trace = read_traces(files_, options);
+    for (const traced_rank& rank : trace.ranks) refuse_to_replace(rank.file);
+    for (const std::string& warning : trace.warnings) note("warning: " + warning);
+    if (format == output_format::table) {
+      print(trace_text(trace, view));
+    } else {
+      for (const std::string& hint : trace.hints) note(hint);
+      print(format == output_format::json ? trace_json(trace).dump()
+                                          : trace_table(trace, view.by).to_csv());
+    }
+    if (!html_.empty()) write_file(html_, to_html(trace_page(trace)));
+    if (!timings_.empty()) write_measured_times(trace);
+    return done;
+  }
+
+ private:
+  trace_view chosen_view() const {
+    trace_view view;
+    if (top_ && *top_ < 1) throw error("--top: must be at least 1");
+    if (top_) view.rows = static_cast<std::size_t>(*top_);
+    try {
+      if (!by_.empty()) view.by = parse_enum<trace_grouping>(by_);
+    } catch (const error& problem) {
+      throw error(std::string{"--by: "} + problem.what());
+    }
+    return view;
+  }
+
+  trace_options chosen_options() const {
+    if (tf32_ && no_tf32_) throw error("give either --tf32 or --no-tf32");
+    trace_options options;
+    if (tf32_ || no_tf32_) options.tf32 = tf32_ ? tf32_reading::always : tf32_reading::never;
+    if (!device_.empty()) options.target = profile_from(device_);
+    return options;
+  }
+
+  static void check_output(const std::string& path) {
+    if (!path.empty()) check_writable(path);
+  }
+
+  void refuse_to_replace(const std::string& input) const {
+    for (const std::string& output : {html_, timings_}) {
+      if (std::error_code absent; std::filesystem::equivalent(input, output, absent))
+        throw error(detail::in_quotes(output) +
+                    " is a trace being read; choose another name for the output");
+    }
+  }
+
+  void write_measured_times(const trace_summary& trace) const {
+    const timing_table timings = trace_timings(trace);
+    if (timings.rows.empty())
+      throw error("--timings-out: no operator has both a time and an exact cost");
+    write_timings(timings_, timings);
+    note(fmt::format("wrote {} timings to {}", timings.rows.size(), timings_));
+  }
+
+  std::vector<std::string> files_;
+  std::string device_, by_, html_, timings_;
+  std::optional<std::int64_t> top_;
+  bool tf32_ = false, no_tf32_ = false;
+};
+
+const command_entry<trace_command> trace_entry;
+
+}  // namespace
+}  // namespace opcost::cli

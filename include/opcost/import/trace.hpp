@@ -1,0 +1,154 @@
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <cerrno>
+#include <cstddef>
+#include <cstdio>
+#include <cstring>
+#include <exception>
+#include <filesystem>
+#include <future>
+#include <memory>
+#include <opcost/import/trace/analysis.hpp>
+#include <opcost/import/trace/ranks.hpp>
+#include <opcost/import/trace/reader.hpp>
+#include <opcost/workload/aten.hpp>
+#include <opcost/workload/trace_summary.hpp>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <thread>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+namespace opcost {
+
+struct trace_options {
+  std::optional<profile> target{};  ///< In place of the device that the trace names.
+  tf32_reading tf32 = tf32_reading::from_kernel_names;
+  const aten::operator_map* operators = nullptr;  ///< `aten::operators()` if null.
+  unsigned threads = 0;                           ///< Files read at once; 0 for one per core.
+};
+
+namespace detail::kineto {
+
+inline rank_findings examine(byte_stream& input, const trace_options& options) {
+  trace_events events = trace_reader{input}.read();
+  return analysis{events, options.operators != nullptr ? *options.operators : aten::operators(),
+                  options.tf32}
+      .run();
+}
+
+inline rank_findings examine_file(const std::string& path, const trace_options& options) {
+  const auto close = [](std::FILE* file) { return file == stdin ? 0 : std::fclose(file); };
+  const std::unique_ptr<std::FILE, decltype(close)> file{
+      path == "-" ? stdin : std::fopen(path.c_str(), "rb"), close};
+  if (!file) throw error("cannot read " + in_quotes(path) + ": " + std::strerror(errno));
+  byte_stream input{file.get(), path};
+  return examine(input, options);
+}
+
+inline trace_summary conclude(std::vector<rank_findings> ranks, const trace_options& options) {
+  trace_summary all = combine(std::move(ranks), options.target);
+  add_hints(all, options.tf32 == tf32_reading::from_kernel_names);
+  return all;
+}
+
+struct trace_file {
+  std::string path;
+  bool was_named = true;  ///< Otherwise it was found in a folder, which may hold other JSON too.
+  std::optional<rank_findings> found{};
+  std::string skipped{};
+  std::exception_ptr failure{};
+};
+
+/// Shorter names come first, so that `rank2` precedes `rank10`.
+inline std::vector<std::string> traces_in(const std::string& folder) {
+  std::vector<std::string> paths;
+  std::error_code problem;
+  for (std::filesystem::directory_iterator entry{folder, problem}, end; !problem && entry != end;
+       entry.increment(problem)) {
+    const std::string name = lower_case(entry->path().filename().string());
+    std::error_code ignored;
+    if ((name.ends_with(".json") || name.ends_with(".gz")) && !name.starts_with('.') &&
+        entry->is_regular_file(ignored))
+      paths.push_back(entry->path().string());
+  }
+  if (problem) throw error("cannot read " + in_quotes(folder) + ": " + problem.message());
+  if (paths.empty()) throw error(folder + ": the folder has no .json or .gz file");
+  std::sort(paths.begin(), paths.end(), [](const std::string& a, const std::string& b) {
+    return a.size() != b.size() ? a.size() < b.size() : a < b;
+  });
+  return paths;
+}
+
+/// Files are taken in order, so the first that fails is the same whatever the threads do.
+inline void examine_all(std::vector<trace_file>& files, const trace_options& options) {
+  std::atomic<std::size_t> next = 0;
+  const auto work = [&] {
+    for (std::size_t i = next++; i < files.size(); i = next++) {
+      try {
+        files[i].found = examine_file(files[i].path, options);
+      } catch (const not_a_trace& problem) {
+        files[i].skipped = problem.what();
+        if (files[i].was_named) files[i].failure = std::current_exception();
+      } catch (...) {
+        files[i].failure = std::current_exception();
+      }
+      if (files[i].failure) next = files.size();
+    }
+  };
+  const std::size_t wanted =
+      options.threads > 0 ? options.threads : std::thread::hardware_concurrency();
+  std::vector<std::future<void>> helpers;
+  for (std::size_t i = 1; i < std::min(wanted, files.size()); ++i)
+    helpers.push_back(std::async(std::launch::async, work));
+  work();
+}
+
+}  // namespace detail::kineto
+
+/// Explains a trace of PyTorch's profiler that is in memory, plain or gzipped. Throws `error`,
+/// which starts with `name`, for what is no trace or is damaged beyond repair.
+inline trace_summary parse_trace(std::string_view content, const trace_options& options = {},
+                                 const std::string& name = "trace") {
+  detail::kineto::byte_stream input{content, name};
+  std::vector<detail::kineto::rank_findings> ranks;
+  ranks.push_back(detail::kineto::examine(input, options));
+  return detail::kineto::conclude(std::move(ranks), options);
+}
+
+/// As `parse_trace`, for files that are the ranks of one job. A folder stands for the traces in
+/// it, and `-` for standard input. Files are streamed, several at a time.
+inline trace_summary read_traces(const std::vector<std::string>& paths,
+                                 const trace_options& options = {}) {
+  namespace kineto = detail::kineto;
+  if (paths.empty()) throw error("name a trace file, or a folder of them");
+  if (std::count(paths.begin(), paths.end(), "-") > 1)
+    throw error("standard input can be read only once");
+  std::vector<kineto::trace_file> files;
+  for (const std::string& path : paths) {
+    if (std::error_code ignored; !std::filesystem::is_directory(path, ignored)) {
+      files.push_back({path});
+      continue;
+    }
+    for (const std::string& inside : kineto::traces_in(path)) files.push_back({inside, false});
+  }
+  kineto::examine_all(files, options);
+
+  std::vector<kineto::rank_findings> ranks;
+  for (kineto::trace_file& file : files) {
+    if (file.failure) std::rethrow_exception(file.failure);
+    if (file.found) ranks.push_back(std::move(*file.found));
+  }
+  if (ranks.empty()) throw error(files.front().skipped);
+  trace_summary all = kineto::conclude(std::move(ranks), options);
+  for (const kineto::trace_file& file : files) {
+    if (!file.found) all.warnings.push_back("skipped " + file.skipped);
+  }
+  return all;
+}
+
+}  // namespace opcost

@@ -1,0 +1,124 @@
+#pragma once
+
+#include <algorithm>
+#include <opcost/import/trace/call_costs.hpp>
+#include <opcost/import/trace/events.hpp>
+#include <opcost/import/trace/names.hpp>
+#include <opcost/import/trace/nesting.hpp>
+#include <vector>
+
+namespace opcost::detail::kineto {
+
+/// Where a kernel, a copy or a fill came from.
+struct origin {
+  const launch_event* launch = nullptr;
+  index op = no_index;  ///< The innermost operator around the launch.
+  bool is_collective = false;
+};
+
+/// Links kernels to operators, and picks the one level of each nest of operators that counts.
+class attribution {
+ public:
+  attribution(trace_events& trace, const nesting<operator_event>& tree, call_costs& costs)
+      : trace_(trace), tree_(tree), costs_(costs), marks_(trace.operators.size()) {
+    std::stable_sort(
+        trace.launches.begin(), trace.launches.end(),
+        [](const launch_event& a, const launch_event& b) { return a.correlation < b.correlation; });
+    find_origins();
+    for (auto op = static_cast<index>(marks_.size()); op-- > 0;) judge(op);
+    owners_.reserve(marks_.size());
+    for (index op = 0; op < marks_.size(); ++op) {
+      const index outer = tree.parent(op) == no_index ? no_index : owners_[tree.parent(op)];
+      owners_.push_back(outer == no_index && marks_[op].works ? op : outer);
+    }
+  }
+
+  /// One for each of `trace_events::gpu`.
+  const std::vector<origin>& origins() const { return origins_; }
+
+  /// The counted operator that `op` is, or is a part of; `no_index` if there is none.
+  index owner_of(index op) const { return owners_[op]; }
+
+  bool holds_counted_work(index op) const { return marks_[op].holds_work; }
+
+  /// Whether anything inside shows that it got past autograd's bookkeeping.
+  bool shows_activity(index op) const { return marks_[op].active; }
+
+ private:
+  struct marks {
+    bool launches : 1;  ///< A kernel, itself.
+    bool holds_kernels : 1;
+    bool holds_work : 1;
+    bool holds_matrix_work : 1;
+    bool holds_twin : 1;
+    bool active : 1;
+    bool works : 1;
+  };
+
+  /// Only `correlation` leads to the launch in every version; `External id` does not.
+  const launch_event* launch_of(const gpu_event& event) const {
+    const auto found = std::partition_point(
+        trace_.launches.begin(), trace_.launches.end(),
+        [&](const launch_event& launch) { return launch.correlation < event.correlation; });
+    const bool matches = found != trace_.launches.end() && found->correlation == event.correlation;
+    return matches && event.correlation != no_id ? &*found : nullptr;
+  }
+
+  void find_origins() {
+    std::vector<bool> collective_kernels, collective_operators;
+    for (index name = 0; name < trace_.names.size(); ++name) {
+      collective_kernels.push_back(is_collective_kernel(trace_.names[name]));
+      collective_operators.push_back(is_collective_operator(trace_.names[name]));
+    }
+    origins_.reserve(trace_.gpu.size());
+    for (const gpu_event& event : trace_.gpu) {
+      origin& from = origins_.emplace_back(origin{launch_of(event)});
+      if (from.launch != nullptr) from.op = tree_.around(from.launch->thread, from.launch->time);
+      if (!event.is_kernel) continue;
+      from.is_collective =
+          event.names_collective || collective_kernels[event.name] ||
+          (from.op != no_index &&
+           collective_operators[trace_.calls[trace_.operators[from.op].call].name]);
+      if (from.op != no_index && !from.is_collective) marks_[from.op].launches = true;
+    }
+  }
+
+  /// Children have been judged before their parent.
+  void judge(index op) {
+    marks& own = marks_[op];
+    const index call = trace_.operators[op].call;
+    const aten::role role = costs_.role_of(call);
+    const auto is_matrix_work = [&] { return costs_[costs_.plain(call)].is_matrix_work(); };
+    own.holds_kernels = own.holds_kernels || own.launches;
+    if (role == aten::role::kernel) {
+      // Under autocast, and throughout the oldest traces, an operator holds itself: the inner ran.
+      own.works =
+          !(own.holds_twin && !own.launches) && (!own.holds_matrix_work || is_matrix_work());
+    } else if (role == aten::role::wrapper) {
+      // A wrapper stands in for children that are unknown or were not recorded.
+      own.works = !own.holds_work && (own.holds_kernels || is_matrix_work());
+    }
+    own.active = own.active || own.launches;
+
+    const index parent = tree_.parent(op);
+    if (parent == no_index) return;
+    marks& outer = marks_[parent];
+    const bool is_twin =
+        trace_.calls[call].name == trace_.calls[trace_.operators[parent].call].name;
+    outer.holds_twin = outer.holds_twin || is_twin;
+    outer.holds_kernels = outer.holds_kernels || own.holds_kernels;
+    outer.holds_work = outer.holds_work || own.holds_work || own.works;
+    outer.holds_matrix_work =
+        outer.holds_matrix_work || own.holds_matrix_work || (own.works && is_matrix_work());
+    outer.active = outer.active || !trace_.name_of(trace_.operators[op]).ends_with("detach");
+  }
+
+  const trace_events& trace_;
+  const nesting<operator_event>& tree_;
+  call_costs& costs_;
+  std::vector<marks> marks_;
+  std::vector<origin> origins_;
+  std::vector<index> owners_;
+};
+
+}  // namespace opcost::detail::kineto

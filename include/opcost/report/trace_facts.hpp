@@ -1,0 +1,107 @@
+#pragma once
+
+#include <fmt/format.h>
+#include <opcost/report/table.hpp>
+#include <opcost/report/trace_tables.hpp>
+#include <opcost/workload/parse.hpp>
+#include <opcost/workload/trace_summary.hpp>
+#include <set>
+#include <string>
+#include <vector>
+
+namespace opcost {
+
+namespace detail {
+
+inline std::string share_text(duration part, duration whole) {
+  return whole > duration{} ? fmt::format("{} ({})", readable(part), readable_percent(part / whole))
+                            : readable(part);
+}
+
+inline std::string devices_text(const trace_summary& trace) {
+  std::set<std::string> texts;
+  for (const traced_rank& rank : trace.ranks) {
+    const std::string recorded =
+        rank.clock == trace_clock::host ? "a CPU" : recorded_name(rank).value_or("");
+    texts.insert(device_id(rank).value_or("unknown") +
+                 (recorded.empty() ? "" : ", recorded on " + recorded));
+  }
+  return join(texts, "; ");
+}
+
+inline std::string matrix_work_text(const trace_summary& trace) {
+  std::vector<std::string> passes;
+  for (const auto& [pass, types] : trace.work.matrix_flops) {
+    std::vector<std::string> parts;
+    for (const auto& [type, work] : types) parts.push_back(readable(work) + " " + name_of(type));
+    passes.push_back(name_of(pass) + (" " + join(parts, " + ")));
+  }
+  if (passes.empty()) return trace.figures.lower_bound ? "unknown" : "none";
+  return (trace.figures.lower_bound ? "at least: " : "") + join(passes, "; ");
+}
+
+inline std::string kernels_text(const trace_figures& figures) {
+  std::string text =
+      fmt::format("{} taking {}", figures.kernels.calls, readable(figures.kernels.time));
+  if (figures.collectives.calls > 0)
+    text += "; collectives " + share_text(figures.collectives.time, figures.kernels.time);
+  if (figures.without_launch.calls > 0)
+    text += "; not launched in the trace " +
+            share_text(figures.without_launch.time, figures.kernels.time);
+  return text;
+}
+
+inline std::string coverage_text(const trace_summary& trace) {
+  const trace_figures& figures = trace.figures;
+  const auto percent = [](duration part, duration whole) {
+    return readable_percent(whole > duration{} ? part / whole : 0);
+  };
+  if (figures.kernels.calls == 0) {
+    duration uncosted;
+    for (const uncosted_work& entry : trace.uncosted) uncosted += entry.total.time;
+    const duration all = trace.work.total.time.known;
+    return all > duration{} ? percent(all > uncosted ? all - uncosted : duration{}, all) +
+                                  " of operator time is costed"
+                            : "nothing was timed";
+  }
+  return fmt::format(
+      "{} of kernel time is attributed and {} costed ({} of attributed, collectives aside)",
+      percent(figures.attributed.time, figures.kernels.time),
+      percent(figures.costed.time, figures.kernels.time),
+      percent(figures.costed.time, figures.attributed.time - figures.attributed_collectives));
+}
+
+}  // namespace detail
+
+/// The headline figures for people, as one row.
+inline table trace_facts(const trace_summary& trace) {
+  const trace_figures& figures = trace.figures;
+  const trace_timeline& time = figures.timeline;
+  const traced_rank& slowest = trace.ranks.at(trace.slowest);
+  table facts;
+  const auto add = [&facts](const char* heading, const std::string& text) {
+    facts.add({"", heading}, text);
+  };
+  add("device", detail::devices_text(trace));
+  if (trace.ranks.size() > 1)
+    add("ranks", fmt::format("{}; the slowest is rank {} ({})", trace.ranks.size(), slowest.rank,
+                             slowest.file));
+  add("steps", figures.steps > 0 ? std::to_string(figures.steps) : "none marked");
+  add("window",
+      readable(time.window) + ", " +
+          (trace.ranks.size() > 1 ? "the mean of the ranks' windows" : slowest.window_basis));
+  add("MFU", detail::utilisation_cell(figures.mfu(), figures.lower_bound).text);
+  add("HFU", detail::utilisation_cell(figures.hfu(), figures.lower_bound).text);
+  add("matrix work", detail::matrix_work_text(trace));
+  add("busy", detail::share_text(time.busy, time.window) + "; idle " +
+                  detail::share_text(time.idle(), time.window));
+  add("communication", time.communication > duration{}
+                           ? detail::share_text(time.communication, time.window) + "; not hidden " +
+                                 detail::share_text(time.exposed_communication, time.window)
+                           : "none");
+  if (figures.kernels.calls > 0) add("kernels", detail::kernels_text(figures));
+  add("coverage", detail::coverage_text(trace));
+  return facts;
+}
+
+}  // namespace opcost
