@@ -9,6 +9,7 @@
 #include <opcost/cpu/detail/threads.hpp>
 #include <opcost/cpu/host.hpp>
 #include <opcost/measure/backend.hpp>
+#include <opcost/measure/backend_registry.hpp>
 #include <opcost/measure/host_timer.hpp>
 #include <opcost/measure/random_inputs.hpp>
 #include <string>
@@ -116,5 +117,18 @@ class onednn_backend final : public backend {
   dnnl::engine engine_{dnnl::engine::kind::cpu, 0};
   std::vector<std::byte> arena_;
 };
+
+namespace detail {
+
+struct backend_settings {
+  std::int64_t threads = 1;
+
+  static void fields(auto&& visit, auto&... given) { visit("threads", given.threads...); }
+  std::unique_ptr<backend> open() const { return std::make_unique<onednn_backend>(threads); }
+};
+
+inline const registration<backend_settings> registered{backends(), "cpu"};
+
+}  // namespace detail
 
 }  // namespace opcost::cpu

@@ -1,0 +1,155 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <opcost/measure/detail/call_key.hpp>
+#include <opcost/measure/detail/module_paths.hpp>
+#include <opcost/measure/recording.hpp>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <vector>
+
+namespace opcost::detail {
+
+/// One thread's totals, by path, phase, name and descriptor. Past its limit it drops the descriptor
+/// from that list, and past twice its limit the name, so that no program makes it grow for ever.
+class call_sites {
+ public:
+  struct handle {
+    std::uint32_t site = key_table::absent;
+    std::unique_ptr<cost> own_cost{};  ///< Set if the site stands for many descriptors.
+  };
+
+  explicit call_sites(std::size_t limit) : limit_(limit) {}
+
+  /// Throws `error` for a descriptor that breaks its rules.
+  template <op Op>
+  handle find(std::uint32_t path, phase pass, std::string_view name, const Op& operation) {
+    if constexpr (std::is_same_v<Op, any_op>) {
+      const std::uint32_t same = numbers_.find(identity_of(path, pass, name, operation));
+      if (same != key_table::absent) return {same};
+    }
+    call_key key;
+    start(key, path, pass, name);
+    key.add_operator(operation);
+    const std::uint32_t found = numbers_.find(key);
+    if (found != key_table::absent) return {found};
+    const any_op erased{operation};
+    if (sites_.size() >= limit_) return merged(path, pass, name, erased);
+    const std::uint32_t added = insert(key, {path, pass, std::string{name}, erased});
+    if constexpr (std::is_same_v<Op, any_op>)
+      numbers_.insert(identity_of(path, pass, name, erased), added);
+    return {added};
+  }
+
+  /// The site of another descriptor with the same path, phase and name.
+  template <op Op>
+  handle find_beside(const handle& call, const Op& operation) {
+    const site& old = sites_[call.site];
+    const std::string name = old.name;  // A new site moves the others.
+    return find(old.path, old.pass, name, operation);
+  }
+
+  void add(const handle& call, const std::optional<duration>& time) {
+    tally& sum = time ? sites_[call.site].timed : sites_[call.site].untimed;
+    ++sum.calls;
+    if (time) sum.time += *time;
+    if (!call.own_cost) return;
+    sum.work += *call.own_cost;
+    ++merged_calls_;
+  }
+
+  std::uint64_t merged_calls() const { return merged_calls_; }
+
+  /// Returns, for each site, the place of the first record of its timed calls.
+  std::vector<std::size_t> append_to(std::vector<record>& records,
+                                     const module_paths& paths) const {
+    std::vector<std::size_t> places;
+    places.reserve(sites_.size());
+    for (const site& entry : sites_) {
+      places.push_back(records.size());
+      const record blank{paths.text(entry.path), entry.op, entry.pass, 0, {}, entry.name};
+      append(records, blank, entry.timed, true);
+      append(records, blank, entry.untimed, false);
+    }
+    return places;
+  }
+
+ private:
+  struct tally {
+    std::uint64_t calls = 0;
+    duration time{};
+    cost work{};  ///< Only kept for `other_shapes`.
+  };
+
+  struct site {
+    std::uint32_t path;
+    phase pass;
+    std::string name;
+    any_op op;
+    tally timed{};
+    tally untimed{};
+  };
+
+  static void start(call_key& key, std::uint32_t path, phase pass, std::string_view name) {
+    key.add(std::uint64_t{path} << 8U | static_cast<std::uint64_t>(pass));
+    key.add_text(name);
+  }
+
+  /// Spares a kept `any_op` from being described on every call. Its copies share the text of its
+  /// name, and the site's copy keeps that address from being used again.
+  static call_key identity_of(std::uint32_t path, phase pass, std::string_view name,
+                              const any_op& operation) {
+    call_key key;
+    start(key, path, pass, name);
+    key.add_address(operation.name());
+    key.add_cost(operation.cost());
+    return key;
+  }
+
+  std::uint32_t insert(const call_key& key, site entry) {
+    const auto number = static_cast<std::uint32_t>(sites_.size());
+    sites_.push_back(std::move(entry));
+    numbers_.insert(key, number);
+    return number;
+  }
+
+  handle merged(std::uint32_t path, phase pass, std::string_view name, const any_op& operation) {
+    const other_shapes kind{operation.family(), operation.compute_type()};
+    const auto key_named = [&](std::string_view text) {
+      call_key key;
+      start(key, path, pass, text);
+      key.add_operator(kind);
+      return key;
+    };
+    if (name.empty()) name = operation.name();
+    const bool full = sites_.size() / 2 >= limit_;
+    if (full && numbers_.find(key_named(name)) == key_table::absent) name = "(other)";
+    std::uint32_t number = numbers_.find(key_named(name));
+    if (number == key_table::absent)
+      number = insert(key_named(name), {path, pass, std::string{name}, kind});
+    return {number, std::make_unique<cost>(operation.cost())};
+  }
+
+  static void append(std::vector<record>& records, record entry, const tally& sum, bool timed) {
+    if (sum.calls == 0) return;
+    entry.repeats = sum.calls;
+    if (timed) entry.time = sum.time;
+    if (entry.op.get_if<other_shapes>() == nullptr) return records.push_back(std::move(entry));
+    // A record's calls all cost the same, so one call carries the sum and the others nothing.
+    records.push_back(
+        {entry.path, entry.op.with_cost(sum.work), entry.phase, 1, entry.time, entry.name});
+    if (timed) entry.time = duration{};
+    if (--entry.repeats > 0) records.push_back(std::move(entry));
+  }
+
+  std::size_t limit_;
+  key_table numbers_;
+  std::vector<site> sites_;
+  std::uint64_t merged_calls_ = 0;
+};
+
+}  // namespace opcost::detail

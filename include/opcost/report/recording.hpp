@@ -1,0 +1,120 @@
+#pragma once
+
+#include <fmt/format.h>
+#include <algorithm>
+#include <cstddef>
+#include <opcost/measure/recording.hpp>
+#include <opcost/report/html.hpp>
+#include <opcost/report/summary.hpp>
+#include <opcost/report/table.hpp>
+#include <string>
+#include <vector>
+
+namespace opcost {
+
+namespace detail {
+
+/// Rows of operators, each with its most common path if the program has modules.
+inline table table_with_paths(const std::vector<totals>& rows, bool has_modules) {
+  const table plain = totals_table(rows, "operator");
+  std::vector<column> columns = plain.columns();
+  columns.push_back({"path", has_modules ? "most common path" : "", align::left});
+  table result{columns};
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    std::vector<cell> row = plain.rows()[i];
+    const std::string path = common_path_text(rows[i]);
+    row.emplace_back(path, rows[i].common_path.empty() ? "-" : path);
+    result.add_row(std::move(row));
+  }
+  return result;
+}
+
+inline table recording_facts(const recording& run, const summary& all) {
+  table facts;
+  if (run.target) facts.add({"device", "device"}, run.target->id);
+  facts.add({"clock", "clock"}, run.clock);
+  if (run.steps > 0) facts.add({"steps", "steps"}, run.steps);
+  facts.add({"calls", "calls"}, all.total.calls);
+  facts.add({"flops", "FLOPs"}, work_cell(all.total.work.flops, all.total.work.exact));
+  facts.add({"elapsed_us", "elapsed"}, run.elapsed);
+  facts.add({"time_us", "in operators"}, time_cell(all.total.time));
+  if (all.total.bound.any_known) facts.add({"bound_us", "bound"}, time_cell(all.total.bound));
+  return facts;
+}
+
+/// Adds `heading: a (3 ms), b (1 ms)` for the rows that `wanted` picks, the slowest first.
+template <class Wanted>
+void note_rows(std::vector<std::string>& notes, const std::string& heading,
+               std::vector<totals> rows, Wanted wanted) {
+  std::erase_if(rows, [&](const totals& row) { return !wanted(row); });
+  if (rows.empty()) return;
+  std::stable_sort(rows.begin(), rows.end(),
+                   [](const totals& a, const totals& b) { return a.time.known > b.time.known; });
+  std::vector<std::string> parts;
+  parts.reserve(rows.size());
+  for (const totals& row : rows)
+    parts.push_back(fmt::format("{} ({})", row.name, readable(row.time.known)));
+  notes.push_back(heading + ": " + join(parts));
+}
+
+inline std::vector<std::string> recording_notes(const recording& run, const summary& all) {
+  std::vector<std::string> notes = run.notes;
+  if (run.records.empty()) notes.emplace_back("no operator was recorded");
+  if (!run.records.empty() && !run.target)
+    notes.emplace_back("ranked by time; give the profiler a target device to rank by time lost");
+  // Neither kind has a known loss, so the ranking would hide a slow one.
+  note_rows(notes, "cost only estimated (~)", all.by_op,
+            [](const totals& row) { return !row.work.exact; });
+  if (!run.target) return notes;
+  note_rows(notes,
+            fmt::format("no bound, as {} lacks the peak or bandwidth", run.target->id.c_str()),
+            all.by_op, [](const totals& row) { return !row.bound.all_known; });
+  note_rows(notes, "faster than memory allows, so its data was in a cache", all.by_op,
+            [](const totals& row) {
+              return row.time.all_known && row.time.known < row.bound.known &&
+                     row.time.known >= row.compute_bound.known;
+            });
+  note_rows(notes, "faster than the peak allows; check the target, the type and the clock",
+            all.by_op, [](const totals& row) {
+              return row.time.all_known && row.time.known < row.compute_bound.known;
+            });
+  return notes;
+}
+
+}  // namespace detail
+
+/// Operators by shape, ranked, with their most common paths; for `to_json` and `to_csv`.
+inline table operator_table(const summary& all) {
+  return detail::table_with_paths(all.by_shape, !all.by_module.empty());
+}
+
+/// For a terminal: the totals, the worst `most_rows` operators, and as many modules.
+inline std::string to_text(const recording& run, std::size_t most_rows = 25) {
+  const summary all = summarize(run);
+  std::string out = detail::recording_facts(run, all).to_list();
+  if (!all.by_shape.empty()) out += '\n' + operator_table(all).to_text(most_rows);
+  if (!all.by_module.empty()) {
+    std::vector<totals> modules = all.by_module;
+    std::stable_sort(modules.begin(), modules.end(), [](const totals& a, const totals& b) {
+      return a.lost.known != b.lost.known ? a.lost.known > b.lost.known
+                                          : a.time.known > b.time.known;
+    });
+    out += '\n' + totals_table(modules, "module").to_text(most_rows);
+  }
+  const std::vector<std::string> notes = detail::recording_notes(run, all);
+  if (!notes.empty()) out += '\n';
+  for (const std::string& note : notes) out += "note: " + terminal_text(note) + '\n';
+  return out;
+}
+
+/// One self-contained page, with a roofline plot and sortable tables.
+inline std::string to_html(const recording& run, const std::string& title = "opcost profile") {
+  const summary all = summarize(run);
+  return to_html(html_page{.title = title,
+                           .facts = detail::recording_facts(run, all),
+                           .notes = detail::recording_notes(run, all),
+                           .work = all,
+                           .target = run.target});
+}
+
+}  // namespace opcost
