@@ -35,7 +35,7 @@ inline table recording_facts(const recording& run, const summary& all) {
   facts.add({"clock", "clock"}, run.clock);
   if (run.steps > 0) facts.add({"steps", "steps"}, run.steps);
   facts.add({"calls", "calls"}, all.total.calls);
-  facts.add({"flops", "FLOPs"}, work_cell(all.total.work.flops, all.total.work.exact));
+  facts.add({"flops", "FLOPs"}, work_cell(all.total.work.flops, all.total.work));
   facts.add({"elapsed_us", "elapsed"}, run.elapsed);
   facts.add({"time_us", "in operators"}, time_cell(all.total.time));
   if (all.total.bound.any_known) facts.add({"bound_us", "bound"}, time_cell(all.total.bound));
