@@ -9,11 +9,21 @@
 #define OPCOST_HD
 #endif
 
-/// Keeps error paths and 128-bit slow paths out of the callers' hot code.
+/// Goes before an OPCOST_HD template that may also be given host-only types, such as `any_op`.
+#ifdef __NVCC__
+#define OPCOST_EITHER_SIDE _Pragma("nv_exec_check_disable")
+#else
+#define OPCOST_EITHER_SIDE
+#endif
+
+/// OPCOST_COLD keeps error paths and slow paths out of the callers' loops. OPCOST_HOT puts the
+/// short path into them, where the parts of a `cost` that nobody reads are never stored.
 #if defined(__GNUC__) && !defined(__CUDACC__)
 #define OPCOST_COLD [[gnu::cold, gnu::noinline]]
+#define OPCOST_HOT [[gnu::always_inline]]
 #else
 #define OPCOST_COLD
+#define OPCOST_HOT
 #endif
 
 // A program may mix files built with and without exceptions. With one name for both, the linker

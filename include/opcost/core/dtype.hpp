@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <opcost/core/config.hpp>
 #include <opcost/core/count.hpp>
 #include <opcost/core/shape.hpp>
@@ -69,10 +70,26 @@ OPCOST_HD constexpr dtype_format format_of(dtype type) {
 /// Every enumeration has a `name_of` that gives null past its last value; parsers rely on that.
 OPCOST_HD constexpr const char* name_of(dtype type) { return format_of(type).name; }
 
+namespace detail {
+
+/// Four bits per type. A kernel cannot index a constant array, and a switch here would be most of
+/// the time that `cost_of` takes.
+OPCOST_HD constexpr std::uint64_t packed_plain_sizes() {
+  std::uint64_t sizes = 0;
+  for (unsigned index = 0; name_of(static_cast<dtype>(index)) != nullptr; ++index) {
+    const dtype_format format = format_of(static_cast<dtype>(index));
+    if (format.block == 0) sizes |= static_cast<std::uint64_t>(format.bits / 8) << (4 * index);
+  }
+  return sizes;
+}
+
+}  // namespace detail
+
 /// Bytes of one element, or 0 for types that are packed or carry scales.
 OPCOST_HD constexpr int plain_size_of(dtype type) {
-  const dtype_format format = format_of(type);
-  return format.block == 0 ? format.bits / 8 : 0;
+  constexpr std::uint64_t sizes = detail::packed_plain_sizes();
+  const auto index = static_cast<unsigned>(type);
+  return index < 16 ? static_cast<int>(sizes >> (4 * index) & 15U) : 0;
 }
 
 /// The type in which two operands are multiplied: the narrower one is widened, as when int4

@@ -135,11 +135,8 @@ inline timing sample(const batch_timer& run, const timing_options& options = {})
   detail::check_options(options);
   std::optional<duration> one_call;
   if (!options.warm_up_calls) {
-    // A first call pays for loading and page faults, so only a long one says anything of the rest.
-    one_call = run(1);
-    if (*one_call < std::max(options.warm_up, 100 * options.sample_time)) {
-      one_call = warm_up(run, options.warm_up);
-    }
+    run(1);  // Pays for loading and page faults, which could use up the whole warm-up.
+    one_call = warm_up(run, options.warm_up);
   } else if (*options.warm_up_calls > 0) {
     one_call = run(*options.warm_up_calls) / static_cast<double>(*options.warm_up_calls);
   }

@@ -33,13 +33,13 @@ struct attention {
   static constexpr opcost::family family = opcost::family::attention;
   using dynamic_form = attention<>;
 
-  OPCOST_HD static constexpr attention blank() {
+  static constexpr attention blank() {
     return {.batch = detail::unset,
             .q_heads = detail::unset,
             .q_len = detail::unset,
             .head_dim = detail::unset};
   }
-  OPCOST_HD static constexpr void fields(auto&& visit, auto&... op) {
+  static constexpr void fields(auto&& visit, auto&... op) {
     visit("batch", op.batch...);
     visit("q_heads", op.q_heads...);
     visit("kv_heads", op.kv_heads...);

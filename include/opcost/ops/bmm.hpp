@@ -22,10 +22,10 @@ struct bmm {
   static constexpr opcost::family family = opcost::family::matmul;
   using dynamic_form = bmm<>;
 
-  OPCOST_HD static constexpr bmm blank() {
+  static constexpr bmm blank() {
     return {detail::unset, detail::unset, detail::unset, detail::unset};
   }
-  OPCOST_HD static constexpr void fields(auto&& visit, auto&... op) {
+  static constexpr void fields(auto&& visit, auto&... op) {
     visit("batch", op.batch...);
     visit("m", op.m...);
     visit("n", op.n...);
@@ -77,10 +77,10 @@ struct baddbmm {
   static constexpr opcost::family family = opcost::family::matmul;
   using dynamic_form = baddbmm<>;
 
-  OPCOST_HD static constexpr baddbmm blank() {
+  static constexpr baddbmm blank() {
     return {detail::unset, detail::unset, detail::unset, detail::unset};
   }
-  OPCOST_HD static constexpr void fields(auto&& visit, auto&... op) {
+  static constexpr void fields(auto&& visit, auto&... op) {
     visit("batch", op.batch...);
     visit("m", op.m...);
     visit("n", op.n...);
@@ -130,10 +130,10 @@ struct addbmm {
   static constexpr opcost::family family = opcost::family::matmul;
   using dynamic_form = addbmm<>;
 
-  OPCOST_HD static constexpr addbmm blank() {
+  static constexpr addbmm blank() {
     return {detail::unset, detail::unset, detail::unset, detail::unset};
   }
-  OPCOST_HD static constexpr void fields(auto&& visit, auto&... op) {
+  static constexpr void fields(auto&& visit, auto&... op) {
     visit("batch", op.batch...);
     visit("m", op.m...);
     visit("n", op.n...);

@@ -33,10 +33,10 @@ struct conv {
   static constexpr opcost::family family = opcost::family::convolution;
   using dynamic_form = conv<>;
 
-  OPCOST_HD static constexpr conv blank() {
+  static constexpr conv blank() {
     return {detail::unset, detail::unset, detail::unset, detail::unset, detail::unset};
   }
-  OPCOST_HD static constexpr void fields(auto&& visit, auto&... op) {
+  static constexpr void fields(auto&& visit, auto&... op) {
     visit("batch", op.batch...);
     visit("c_in", op.c_in...);
     visit("c_out", op.c_out...);
@@ -192,8 +192,8 @@ struct conv_backward {
   static constexpr opcost::family family = opcost::family::convolution;
   using dynamic_form = conv_backward<>;
 
-  OPCOST_HD static constexpr conv_backward blank() { return {conv<X, W, Y>::blank()}; }
-  OPCOST_HD static constexpr void fields(auto&& visit, auto&... op) {
+  static constexpr conv_backward blank() { return {conv<X, W, Y>::blank()}; }
+  static constexpr void fields(auto&& visit, auto&... op) {
     conv<X, W, Y>::fields(visit, op.forward...);
     visit("grad_input", op.grad_input...);
     visit("grad_weight", op.grad_weight...);

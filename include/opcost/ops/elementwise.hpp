@@ -27,8 +27,8 @@ struct elementwise {
   static constexpr opcost::family family = opcost::family::elementwise;
   using dynamic_form = elementwise<>;
 
-  OPCOST_HD static constexpr elementwise blank() { return {.x = detail::unset}; }
-  OPCOST_HD static constexpr void fields(auto&& visit, auto&... op) {
+  static constexpr elementwise blank() { return {.x = detail::unset}; }
+  static constexpr void fields(auto&& visit, auto&... op) {
     visit("function", op.function...);
     visit("x", op.x...);
     visit("y", op.y...);

@@ -20,10 +20,8 @@ struct embedding {
   static constexpr opcost::family family = opcost::family::embedding;
   using dynamic_form = embedding<>;
 
-  OPCOST_HD static constexpr embedding blank() {
-    return {detail::unset, detail::unset, detail::unset};
-  }
-  OPCOST_HD static constexpr void fields(auto&& visit, auto&... op) {
+  static constexpr embedding blank() { return {detail::unset, detail::unset, detail::unset}; }
+  static constexpr void fields(auto&& visit, auto&... op) {
     visit("rows", op.rows...);
     visit("width", op.width...);
     visit("indices", op.indices...);

@@ -14,6 +14,7 @@
 //   static void fields(auto&& visit, auto&... op) { visit("m", op.m...); ... }
 //
 // With one descriptor the list prints or parses it; with two it copies one into the other.
+// All of this is host code: kernels count, and do not print.
 
 namespace opcost::inline OPCOST_ERROR_MODE {
 
@@ -21,18 +22,18 @@ namespace detail {
 
 struct ignore_field {
   template <class... Fields>
-  OPCOST_HD constexpr void operator()(const char* /*key*/, const Fields&... /*fields*/) const {}
+  constexpr void operator()(const char* /*key*/, const Fields&... /*fields*/) const {}
 };
 
 struct copy_field {
   template <class To, class From>
-  OPCOST_HD constexpr void operator()(const char* /*key*/, To& to, const From& from) const {
+  constexpr void operator()(const char* /*key*/, To& to, const From& from) const {
     to = from;
   }
 };
 
 template <class Field>
-OPCOST_HD constexpr bool is_given(const Field& field) {
+constexpr bool is_given(const Field& field) {
   if constexpr (requires { field.has_value(); }) {
     return field.has_value();
   } else if constexpr (requires { field.is_set(); }) {
@@ -44,7 +45,7 @@ OPCOST_HD constexpr bool is_given(const Field& field) {
 
 /// Writes a field's value as the command line spells it.
 template <class Field>
-OPCOST_HD constexpr void append_field(message& text, const Field& field) {
+constexpr void append_field(message& text, const Field& field) {
   if constexpr (std::is_same_v<Field, bool>) {
     text << (field ? "true" : "false");
   } else if constexpr (size_like<Field>) {
@@ -73,7 +74,7 @@ struct print_field {
   message& text;
 
   template <class Field>
-  OPCOST_HD constexpr void operator()(const char* key, const Field& field) const {
+  constexpr void operator()(const char* key, const Field& field) const {
     if (is_given(field)) append_field(text << (text.empty() ? "" : " ") << key << "=", field);
   }
 };
@@ -85,7 +86,7 @@ concept has_fields = requires(const Op& op) { Op::fields(detail::ignore_field{},
 
 /// `m=13 n=17 k=53 ...`: every field that has a value.
 template <has_fields Op>
-OPCOST_HD constexpr message fields_text(const Op& op) {
+constexpr message fields_text(const Op& op) {
   message text;
   Op::fields(detail::print_field{text}, op);
   return text;
@@ -93,7 +94,7 @@ OPCOST_HD constexpr message fields_text(const Op& op) {
 
 /// The same operator with its element types held at run time: `gemm<bf16>` becomes `gemm<>`.
 template <class Op>
-OPCOST_HD constexpr auto to_dynamic(const Op& op) {
+constexpr auto to_dynamic(const Op& op) {
   if constexpr (!requires { typename Op::dynamic_form; }) {
     return op;
   } else if constexpr (std::is_same_v<typename Op::dynamic_form, Op>) {

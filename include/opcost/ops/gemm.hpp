@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <opcost/core/config.hpp>
 #include <opcost/ops/op.hpp>
 #include <opcost/ops/product.hpp>
@@ -21,8 +22,8 @@ struct gemm {
   static constexpr opcost::family family = opcost::family::matmul;
   using dynamic_form = gemm<>;
 
-  OPCOST_HD static constexpr gemm blank() { return {detail::unset, detail::unset, detail::unset}; }
-  OPCOST_HD static constexpr void fields(auto&& visit, auto&... op) {
+  static constexpr gemm blank() { return {detail::unset, detail::unset, detail::unset}; }
+  static constexpr void fields(auto&& visit, auto&... op) {
     visit("m", op.m...);
     visit("n", op.n...);
     visit("k", op.k...);
@@ -39,11 +40,22 @@ struct gemm {
     return {};
   }
 
-  /// The same as `as_product().cost()`, without its shapes: autotuners call this in inner loops.
-  OPCOST_HD constexpr opcost::cost cost() const {
-    return {.flops = {2 * m * n * k},
-            .read = matrix_bytes(a, m, k) + matrix_bytes(b.value_or(a), n, k),
-            .written = matrix_bytes(c.value_or(a), m, n)};
+  /// Autotuners call this in inner loops, so usual sizes and types take a short cut on which
+  /// nothing can overflow.
+  OPCOST_HOT OPCOST_HD constexpr opcost::cost cost() const {
+    const auto rows = static_cast<std::uint64_t>(m);
+    const auto columns = static_cast<std::uint64_t>(n);
+    const auto depth = static_cast<std::uint64_t>(k);
+    const auto a_size = static_cast<std::uint64_t>(plain_size_of(a));
+    const auto b_size = static_cast<std::uint64_t>(plain_size_of(b.value_or(a)));
+    const auto c_size = static_cast<std::uint64_t>(plain_size_of(c.value_or(a)));
+    if ((rows | columns | depth) >> 21U != 0 || a_size * b_size * c_size == 0) {
+      const opcost::cost general = any_cost();
+      return {general.flops, general.read, general.written};
+    }
+    return {.flops = {2 * rows * columns * depth},
+            .read = {(rows * a_size + columns * b_size) * depth},
+            .written = {rows * columns * c_size}};
   }
 
   OPCOST_HD constexpr product as_product() const {
@@ -57,6 +69,9 @@ struct gemm {
             .c = c.value_or(a)};
   }
   OPCOST_HD constexpr opcost::label label() const { return detail::make_label(name, {m, n, k}); }
+
+ private:
+  OPCOST_COLD OPCOST_HD constexpr opcost::cost any_cost() const { return as_product().cost(); }
 };
 
 /// y[m] = A[m, k] * x[k].
@@ -72,8 +87,8 @@ struct gemv {
   static constexpr opcost::family family = opcost::family::matmul;
   using dynamic_form = gemv<>;
 
-  OPCOST_HD static constexpr gemv blank() { return {detail::unset, detail::unset}; }
-  OPCOST_HD static constexpr void fields(auto&& visit, auto&... op) {
+  static constexpr gemv blank() { return {detail::unset, detail::unset}; }
+  static constexpr void fields(auto&& visit, auto&... op) {
     visit("m", op.m...);
     visit("k", op.k...);
     visit("trans_a", op.trans_a...);

@@ -15,10 +15,8 @@ struct gradient {
   static constexpr opcost::family family = Forward::family;
   using dynamic_form = gradient<typename Forward::dynamic_form>;
 
-  OPCOST_HD static constexpr gradient blank() { return {Forward::blank()}; }
-  OPCOST_HD static constexpr void fields(auto&& visit, auto&... op) {
-    Forward::fields(visit, op.forward...);
-  }
+  static constexpr gradient blank() { return {Forward::blank()}; }
+  static constexpr void fields(auto&& visit, auto&... op) { Forward::fields(visit, op.forward...); }
 
   OPCOST_HD constexpr status check() const { return forward.check(); }
   OPCOST_HD constexpr opcost::cost cost() const { return forward.gradient_cost(); }

@@ -27,10 +27,10 @@ struct grouped_gemm {
   static constexpr opcost::family family = opcost::family::matmul;
   using dynamic_form = grouped_gemm<>;
 
-  OPCOST_HD static constexpr grouped_gemm blank() {
+  static constexpr grouped_gemm blank() {
     return {detail::unset, detail::unset, detail::unset, detail::unset};
   }
-  OPCOST_HD static constexpr void fields(auto&& visit, auto&... op) {
+  static constexpr void fields(auto&& visit, auto&... op) {
     visit("groups", op.groups...);
     visit("m", op.m...);
     visit("n", op.n...);

@@ -19,10 +19,8 @@ struct linear {
   static constexpr opcost::family family = opcost::family::matmul;
   using dynamic_form = linear<>;
 
-  OPCOST_HD static constexpr linear blank() {
-    return {detail::unset, detail::unset, detail::unset};
-  }
-  OPCOST_HD static constexpr void fields(auto&& visit, auto&... op) {
+  static constexpr linear blank() { return {detail::unset, detail::unset, detail::unset}; }
+  static constexpr void fields(auto&& visit, auto&... op) {
     visit("m", op.m...);
     visit("n", op.n...);
     visit("k", op.k...);
@@ -67,8 +65,8 @@ struct addmm {
   static constexpr opcost::family family = opcost::family::matmul;
   using dynamic_form = addmm<>;
 
-  OPCOST_HD static constexpr addmm blank() { return {detail::unset, detail::unset, detail::unset}; }
-  OPCOST_HD static constexpr void fields(auto&& visit, auto&... op) {
+  static constexpr addmm blank() { return {detail::unset, detail::unset, detail::unset}; }
+  static constexpr void fields(auto&& visit, auto&... op) {
     visit("m", op.m...);
     visit("n", op.n...);
     visit("k", op.k...);

@@ -20,8 +20,8 @@ struct matmul {
   static constexpr opcost::family family = opcost::family::matmul;
   using dynamic_form = matmul<>;
 
-  OPCOST_HD static constexpr matmul blank() { return {detail::unset, detail::unset}; }
-  OPCOST_HD static constexpr void fields(auto&& visit, auto&... op) {
+  static constexpr matmul blank() { return {detail::unset, detail::unset}; }
+  static constexpr void fields(auto&& visit, auto&... op) {
     visit("lhs", op.lhs...);
     visit("rhs", op.rhs...);
     visit("a", op.a...);

@@ -20,8 +20,8 @@ struct copy {
   static constexpr opcost::family family = opcost::family::movement;
   using dynamic_form = copy<>;
 
-  OPCOST_HD static constexpr copy blank() { return {detail::unset}; }
-  OPCOST_HD static constexpr void fields(auto&& visit, auto&... op) {
+  static constexpr copy blank() { return {detail::unset}; }
+  static constexpr void fields(auto&& visit, auto&... op) {
     visit("dims", op.dims...);
     visit("source", op.source...);
     visit("type", op.type...);
@@ -67,8 +67,8 @@ struct fill {
   static constexpr opcost::family family = opcost::family::movement;
   using dynamic_form = fill<>;
 
-  OPCOST_HD static constexpr fill blank() { return {detail::unset}; }
-  OPCOST_HD static constexpr void fields(auto&& visit, auto&... op) {
+  static constexpr fill blank() { return {detail::unset}; }
+  static constexpr void fields(auto&& visit, auto&... op) {
     visit("dims", op.dims...);
     visit("type", op.type...);
   }
@@ -98,8 +98,8 @@ struct cat {
   static constexpr opcost::family family = opcost::family::movement;
   using dynamic_form = cat<>;
 
-  OPCOST_HD static constexpr cat blank() { return {shape{detail::unset}}; }
-  OPCOST_HD static constexpr void fields(auto&& visit, auto&... op) {
+  static constexpr cat blank() { return {shape{detail::unset}}; }
+  static constexpr void fields(auto&& visit, auto&... op) {
     visit("inputs", op.inputs...);
     visit("axis", op.axis...);
     visit("type", op.type...);

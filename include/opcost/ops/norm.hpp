@@ -32,8 +32,8 @@ struct layer_norm {
   static constexpr opcost::family family = opcost::family::norm;
   using dynamic_form = layer_norm<>;
 
-  OPCOST_HD static constexpr layer_norm blank() { return {detail::unset}; }
-  OPCOST_HD static constexpr void fields(auto&& visit, auto&... op) {
+  static constexpr layer_norm blank() { return {detail::unset}; }
+  static constexpr void fields(auto&& visit, auto&... op) {
     visit("dims", op.dims...);
     visit("normalized_rank", op.normalized_rank...);
     visit("weight", op.weight...);
@@ -90,8 +90,8 @@ struct rms_norm {
   static constexpr opcost::family family = opcost::family::norm;
   using dynamic_form = rms_norm<>;
 
-  OPCOST_HD static constexpr rms_norm blank() { return {detail::unset}; }
-  OPCOST_HD static constexpr void fields(auto&& visit, auto&... op) {
+  static constexpr rms_norm blank() { return {detail::unset}; }
+  static constexpr void fields(auto&& visit, auto&... op) {
     visit("dims", op.dims...);
     visit("normalized_rank", op.normalized_rank...);
     visit("weight", op.weight...);
@@ -147,8 +147,8 @@ struct batch_norm {
   static constexpr opcost::family family = opcost::family::norm;
   using dynamic_form = batch_norm<>;
 
-  OPCOST_HD static constexpr batch_norm blank() { return {detail::unset}; }
-  OPCOST_HD static constexpr void fields(auto&& visit, auto&... op) {
+  static constexpr batch_norm blank() { return {detail::unset}; }
+  static constexpr void fields(auto&& visit, auto&... op) {
     visit("dims", op.dims...);
     visit("training", op.training...);
     visit("affine", op.affine...);

@@ -24,6 +24,7 @@ using label = fixed_text<160>;
 using output_list = fixed_list<maybe<shape>, 3>;
 
 /// From `name`, a constant or a function; otherwise "custom".
+OPCOST_EITHER_SIDE
 template <op Op>
 OPCOST_HD constexpr const char* name_of(const Op& operation) {
   if constexpr (requires { operation.name(); }) {
@@ -36,6 +37,7 @@ OPCOST_HD constexpr const char* name_of(const Op& operation) {
 }
 
 /// From `family`, a constant or a function; otherwise `family::other`.
+OPCOST_EITHER_SIDE
 template <op Op>
 OPCOST_HD constexpr family family_of(const Op& operation) {
   if constexpr (requires { operation.family(); }) {
@@ -47,6 +49,7 @@ OPCOST_HD constexpr family family_of(const Op& operation) {
   }
 }
 
+OPCOST_EITHER_SIDE
 template <op Op>
 OPCOST_HD constexpr status check(const Op& operation) {
   if constexpr (requires { operation.check(); }) {
@@ -71,8 +74,9 @@ template <class Op>
 }
 
 /// Checks the operator, then asks it. A broken rule and an overflow both list its fields.
+OPCOST_EITHER_SIDE
 template <class Op, class Question>
-OPCOST_HD constexpr auto ask(const Op& operation, Question question) {
+OPCOST_HOT OPCOST_HD constexpr auto ask(const Op& operation, Question question) {
   status verdict;
 #if OPCOST_EXCEPTIONS && !defined(__CUDA_ARCH__)
   try {
@@ -89,13 +93,15 @@ OPCOST_HD constexpr auto ask(const Op& operation, Question question) {
 }
 
 struct for_cost {
+  OPCOST_EITHER_SIDE
   template <class Op>
-  OPCOST_HD constexpr cost operator()(const Op& operation) const {
+  OPCOST_HOT OPCOST_HD constexpr cost operator()(const Op& operation) const {
     return operation.cost();
   }
 };
 
 struct for_outputs {
+  OPCOST_EITHER_SIDE
   template <class Op>
   OPCOST_HD constexpr output_list operator()(const Op& operation) const {
     if constexpr (requires { operation.outputs(); }) {
@@ -109,12 +115,14 @@ struct for_outputs {
 };
 
 struct for_validity {
+  OPCOST_EITHER_SIDE
   template <class Op>
   OPCOST_HD constexpr bool operator()(const Op& /*operation*/) const {
     return true;
   }
 };
 
+OPCOST_EITHER_SIDE
 template <class Op>
 OPCOST_HD constexpr void require_valid(const Op& operation) {
   ask(operation, for_validity{});
@@ -130,12 +138,14 @@ OPCOST_HD constexpr label make_label(const char* name, const shape& dims) {
 
 /// Exact FLOPs and bytes. A broken rule or an overflow is a compile error in a constant
 /// expression, and otherwise goes to `fail`.
+OPCOST_EITHER_SIDE
 template <op Op>
-OPCOST_HD constexpr cost cost_of(const Op& operation) {
+OPCOST_HOT OPCOST_HD constexpr cost cost_of(const Op& operation) {
   return detail::ask(operation, detail::for_cost{});
 }
 
 /// Multiply-adds, which only contractions have.
+OPCOST_EITHER_SIDE
 template <op Op>
 OPCOST_HD constexpr maybe<macs> macs_of(const Op& operation) {
   if (!is_contraction(family_of(operation))) return {};
@@ -143,18 +153,21 @@ OPCOST_HD constexpr maybe<macs> macs_of(const Op& operation) {
 }
 
 /// From `outputs()`; otherwise an empty list.
+OPCOST_EITHER_SIDE
 template <op Op>
 OPCOST_HD constexpr output_list outputs_of(const Op& operation) {
   return detail::ask(operation, detail::for_outputs{});
 }
 
 /// The shape of the first output.
+OPCOST_EITHER_SIDE
 template <op Op>
 OPCOST_HD constexpr shape output_shape(const Op& operation) {
   return *outputs_of(operation)[0];
 }
 
 /// Such as `gemm_13x17x53`. From `label()`; otherwise the name.
+OPCOST_EITHER_SIDE
 template <op Op>
 OPCOST_HD constexpr label label_of(const Op& operation) {
   if constexpr (requires { operation.label(); }) {
@@ -166,6 +179,7 @@ OPCOST_HD constexpr label label_of(const Op& operation) {
 }
 
 /// The type whose peak rate applies. From `compute_type()`; otherwise unknown.
+OPCOST_EITHER_SIDE
 template <op Op>
 OPCOST_HD constexpr maybe<dtype> compute_type_of(const Op& operation) {
   if constexpr (requires { operation.compute_type(); }) {
@@ -182,7 +196,7 @@ OPCOST_HD constexpr maybe<dtype> compute_type_of(const Op& operation) {
 /// The operator as the given dynamic descriptor, if that is what it is, whatever its element
 /// types and whether or not it is type-erased: `descriptor_if<conv<>>(operation)`.
 template <class Descriptor, op Op>
-OPCOST_HD constexpr maybe<Descriptor> descriptor_if(const Op& operation) {
+constexpr maybe<Descriptor> descriptor_if(const Op& operation) {
   if constexpr (requires { operation.template get_if<Descriptor>(); }) {
     const Descriptor* held = operation.template get_if<Descriptor>();
     return held != nullptr ? maybe<Descriptor>{*held} : maybe<Descriptor>{};

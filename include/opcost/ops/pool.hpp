@@ -36,10 +36,10 @@ struct pool {
   static constexpr opcost::family family = opcost::family::pooling;
   using dynamic_form = pool<>;
 
-  OPCOST_HD static constexpr pool blank() {
+  static constexpr pool blank() {
     return {detail::unset, detail::unset, detail::unset, detail::unset};
   }
-  OPCOST_HD static constexpr void fields(auto&& visit, auto&... op) {
+  static constexpr void fields(auto&& visit, auto&... op) {
     visit("batch", op.batch...);
     visit("channels", op.channels...);
     visit("input", op.input...);

@@ -31,10 +31,8 @@ struct product {
   static constexpr const char* name = "product";
   static constexpr opcost::family family = opcost::family::matmul;
 
-  OPCOST_HD static constexpr product blank() {
-    return {detail::unset, detail::unset, detail::unset};
-  }
-  OPCOST_HD static constexpr void fields(auto&& visit, auto&... op) {
+  static constexpr product blank() { return {detail::unset, detail::unset, detail::unset}; }
+  static constexpr void fields(auto&& visit, auto&... op) {
     visit("m", op.m...);
     visit("n", op.n...);
     visit("k", op.k...);
@@ -144,6 +142,7 @@ OPCOST_HD constexpr product_backward gradients_of(const product& a_gradient,
 }  // namespace detail
 
 /// The normal form of any member of the gemm family, type-erased or not; nothing for the rest.
+OPCOST_EITHER_SIDE
 template <op Op>
 OPCOST_HD constexpr maybe<product> product_of(const Op& operation) {
   if constexpr (requires { operation.as_product(); }) {

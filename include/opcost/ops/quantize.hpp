@@ -19,8 +19,8 @@ struct quantize {
   static constexpr opcost::family family = opcost::family::elementwise;
   using dynamic_form = quantize<>;
 
-  OPCOST_HD static constexpr quantize blank() { return {detail::unset}; }
-  OPCOST_HD static constexpr void fields(auto&& visit, auto&... op) {
+  static constexpr quantize blank() { return {detail::unset}; }
+  static constexpr void fields(auto&& visit, auto&... op) {
     visit("dims", op.dims...);
     visit("type", op.type...);
     visit("out_type", op.out_type...);

@@ -34,8 +34,8 @@ struct reduction {
   static constexpr opcost::family family = opcost::family::reduction;
   using dynamic_form = reduction<>;
 
-  OPCOST_HD static constexpr reduction blank() { return {detail::unset}; }
-  OPCOST_HD static constexpr void fields(auto&& visit, auto&... op) {
+  static constexpr reduction blank() { return {detail::unset}; }
+  static constexpr void fields(auto&& visit, auto&... op) {
     visit("dims", op.dims...);
     visit("axes", op.axes...);
     visit("function", op.function...);

@@ -8,6 +8,7 @@ namespace opcost::inline OPCOST_ERROR_MODE {
 
 /// Calls `visit` on each separate kernel of an operator: the steps of a `sequence`, otherwise the
 /// operator itself.
+OPCOST_EITHER_SIDE
 template <op Op, class Visit>
 OPCOST_HD constexpr void for_each_step(const Op& operation, Visit&& visit) {
   if constexpr (requires { operation.for_each_step(visit); }) {
@@ -26,6 +27,7 @@ struct sequence {
   First first;
   maybe<Second> second;
 
+  OPCOST_EITHER_SIDE
   template <class Visit>
   OPCOST_HD constexpr void for_each_step(Visit& visit) const {
     opcost::for_each_step(first, visit);

@@ -20,8 +20,8 @@ struct softmax {
   static constexpr opcost::family family = opcost::family::softmax;
   using dynamic_form = softmax<>;
 
-  OPCOST_HD static constexpr softmax blank() { return {detail::unset}; }
-  OPCOST_HD static constexpr void fields(auto&& visit, auto&... op) {
+  static constexpr softmax blank() { return {detail::unset}; }
+  static constexpr void fields(auto&& visit, auto&... op) {
     visit("dims", op.dims...);
     visit("axis", op.axis...);
     visit("log", op.log...);

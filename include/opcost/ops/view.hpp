@@ -16,8 +16,8 @@ struct view {
   static constexpr opcost::family family = opcost::family::view;
   using dynamic_form = view<>;
 
-  OPCOST_HD static constexpr view blank() { return {detail::unset}; }
-  OPCOST_HD static constexpr void fields(auto&& visit, auto&... op) {
+  static constexpr view blank() { return {detail::unset}; }
+  static constexpr void fields(auto&& visit, auto&... op) {
     visit("dims", op.dims...);
     visit("type", op.type...);
   }

@@ -114,11 +114,15 @@ using transposed_convolution =
     convolution<dnnl::deconvolution_forward, dnnl::deconvolution_backward_data,
                 dnnl::deconvolution_backward_weights>;
 
-/// oneDNN has no output padding. It takes it off the padding at the far end, which must stay >= 0.
 inline bool can_express(const conv<>& op) {
+  using opcost::detail::along;
   for (int axis = 0; axis < op.input.rank(); ++axis) {
-    if (opcost::detail::along(op.output_padding, axis) > opcost::detail::along(op.padding, axis))
-      return false;
+    const dim padding = along(op.padding, axis);
+    // oneDNN has no output padding. It comes off the padding at the far end, which must stay >= 0.
+    if (along(op.output_padding, axis) > padding) return false;
+    // oneDNN 3.12 crashes when a stride steps from padding to padding, right over the input.
+    const dim covered = (op.transposed ? op.output() : op.input)[axis];
+    if (padding >= along(op.kernel, axis) && covered < along(op.stride, axis)) return false;
   }
   return true;
 }
