@@ -1,4 +1,4 @@
-subcommands = files('devices.cpp')
+subcommands = files('backend_choice.cpp', 'operator_choice.cpp', 'cost.cpp', 'measure.cpp', 'devices.cpp')
 
 program = executable(
   'opcost',

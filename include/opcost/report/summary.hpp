@@ -16,10 +16,11 @@ inline cell time_cell(const partial_time& time) {
   return {json{}, ">" + readable(time.known)};
 }
 
-/// An estimate is marked `~`.
+/// An estimate is marked `~`. One of nothing at all stands for work that could not be costed.
 template <class Unit>
-cell work_cell(amount<Unit> work, bool exact) {
-  return {work, (exact ? "" : "~") + readable(work)};
+cell work_cell(amount<Unit> part, const cost& whole) {
+  if (whole == cost{.exact = false}) return maybe<amount<Unit>>{};
+  return {part, (whole.exact ? "" : "~") + readable(part)};
 }
 
 }  // namespace detail
@@ -48,8 +49,8 @@ inline table totals_table(const std::vector<totals>& rows, const std::string& na
     const auto speed = [&](auto work) {
       return time > duration{} && row.work.exact ? std::optional{work / time} : std::nullopt;
     };
-    result.add_row({row.name, row.calls, detail::work_cell(row.work.flops, row.work.exact),
-                    detail::work_cell(row.work.traffic(), row.work.exact), row.work.exact,
+    result.add_row({row.name, row.calls, detail::work_cell(row.work.flops, row.work),
+                    detail::work_cell(row.work.traffic(), row.work), row.work.exact,
                     detail::time_cell(row.time), speed(row.work.flops), speed(row.work.traffic()),
                     detail::time_cell(row.bound), detail::time_cell(row.predicted),
                     detail::time_cell(row.lost), row.limited_by()});
