@@ -1,4 +1,8 @@
 test_env = {'OPCOST_SHARED_DIR': meson.project_source_root() / '../shared'}
+if not is_disabler(program)
+  test_env += {'OPCOST_PROGRAM': program.full_path()}
+endif
+python = find_program('python3')
 
 # Tests spend far longer in the compiler than running, so they are not optimised.
 test_options = one_unit + ['optimization=0']
@@ -15,3 +19,7 @@ test_dep = declare_dependency(
 )
 
 subdir('cpu')
+subdir('counting')
+subdir('library')
+subdir('compile')
+subdir('cli')

@@ -1,0 +1,22 @@
+// Compiled, not run: every descriptor must be usable inside a kernel.
+
+#include <opcost/ops.hpp>
+
+using namespace opcost;
+
+template <class... Ops>
+__device__ cost both_passes(const Ops&... each) {
+  return ((cost_of(each) + cost_of(backward(each))) + ...);
+}
+
+static_assert(cost_of(gemm<bf16>{13, 17, 53}).flops == flops{23426});
+
+__global__ void count_in_kernel(int n, dtype type, double* total) {
+  const cost matrices = both_passes(gemm<>{.m = n, .n = n, .k = n, .a = type},
+                                    matmul<f16>{{2, n, n}, n}, grouped_gemm<f16>{8, n, n, n});
+  const cost others = both_passes(conv<f16>{1, n, n, {n, n}, 1}, attention<f16>{1, n, n, n, n, n},
+                                  elementwise<f16>{.x = n}, softmax<f16>{n}, layer_norm<f16>{n},
+                                  pool<f16>{1, n, n, 1}, embedding<f16>{n, n, n}, copy<f16>{n},
+                                  quantize<f16, mxfp4>{n});
+  *total = (matrices + others).flops.to_double() + label_of(gemv<f16>{n, n}).size();
+}

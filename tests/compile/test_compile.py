@@ -1,0 +1,97 @@
+"""What only a compiler can show: the messages for misuse, and builds without exceptions."""
+
+import os
+import shlex
+import signal
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+INCLUDE = Path(__file__).resolve().parents[2] / "include"
+CXX = [*shlex.split(os.environ.get("CXX", "c++")), "-std=c++20", f"-I{INCLUDE}"]
+PRELUDE = "#include <opcost/ops.hpp>\nusing namespace opcost;\n"
+
+# A constant expression, and the rule that the compiler must print for it.
+BROKEN_RULES = {
+    "cost_of(gemm<f16>{.m = 1, .n = -2, .k = 3})": "gemm: m, n and k must not be negative",
+    "cost_of(gemm<>{.m = 1, .n = 2, .k = 3})": "gemm: set the element type a",
+    "cost_of(gemm<f16>{1LL << 62, 1LL << 62, 1LL << 62})": "a product overflows 2^128",
+    "cost_of(gemm<f16>{~0ULL, 1, 1})": "a size must be below 2^63",
+    "cost_of(matmul<f16>{{3, 5}, {4, 7}})": "the columns of lhs must equal rhs's rows",
+    "cost_of(conv<f16>{1, 4, 6, {5, 5}, 3, 1, 0, 1, 3})": "conv: groups must divide c_in",
+    "cost_of(conv<f16>{1, 4, 6, {5, 5}, 7})": "kernel must fit in the padded input",
+    "cost_of(attention<f16>{1, 8, 3, 4, 4, 16})": "kv_heads must divide q_heads",
+    "output_shape(elementwise<f16>{.x = 3, .y = 4})": "x, y and z must broadcast together",
+}
+
+# Code that must not compile, and the same code put right.
+MISUSES = {
+    "gemm<f16> g{.m = 1, .n = 2};": "gemm<f16> g{.m = 1, .n = 2, .k = 3};",
+    "gemm<f16> g{1, 2, 3.5};": "gemm<f16> g{1, 2, 3U};",
+    "gemm<char*> g{1, 2, 3};": "gemm<float> g{1, 2, 3};",
+    "gemm<f16> g{.m = 1, .n = 2, .k = 3, .a = dtype::f32};": "gemm<> g{1, 2, 3};",
+    "bool b = flops{1} == bytes{1};": "bool b = bytes{1} == bytes{1};",
+}
+
+
+def errors_of(source):
+    """What the compiler prints if it refuses the source; None if it accepts it."""
+    command = [*CXX, "-fsyntax-only", "-x", "c++", "-"]
+    result = subprocess.run(command, input=source, capture_output=True, text=True, check=False)
+    return result.stderr if result.returncode != 0 else None
+
+
+class Messages(unittest.TestCase):
+    def test_a_broken_rule_is_a_compile_error_that_prints_it(self):
+        lines = [f"constexpr auto bad{i} = {call};\n" for i, call in enumerate(BROKEN_RULES)]
+        printed = errors_of(PRELUDE + "".join(lines)) or ""
+        for rule in BROKEN_RULES.values():
+            self.assertIn(rule, printed)
+
+    def test_misuse_does_not_compile(self):
+        corrected = [f"namespace n{i} {{ {good} }}\n" for i, good in enumerate(MISUSES.values())]
+        self.assertIsNone(errors_of(PRELUDE + "".join(corrected)))
+        for bad in MISUSES:
+            self.assertIsNotNone(errors_of(PRELUDE + bad), bad)
+
+    def test_a_registry_refuses_a_type_of_another_kind(self):
+        printed = errors_of("""
+            #include <opcost/workload/registry.hpp>
+            struct kernel {};
+            struct other {};
+            void add(opcost::registry<kernel>& kernels) { kernels.add<other>("other"); }
+        """)
+        self.assertIn("the type is not of this registry's kind", printed or "")
+
+
+class WithoutExceptions(unittest.TestCase):
+    def test_each_file_of_a_mixed_program_keeps_its_mode_in_any_link_order(self):
+        ask = "cost_of(gemm<f16>{m, 2, 3})"
+        sources = {
+            "quiet": (f"void quiet(int m) {{ {ask}; }}", ["-fno-exceptions", "-fno-rtti"]),
+            "main": (
+                f"""void quiet(int);
+                int main() {{
+                  int m = -1;
+                  try {{ {ask}; }} catch (const error&) {{ std::fputs("caught ", stderr); }}
+                  quiet(-7);
+                }}""",
+                [],
+            ),
+        }
+        with tempfile.TemporaryDirectory() as folder:
+            for name, (source, flags) in sources.items():
+                command = [*CXX, *flags, "-c", "-x", "c++", "-", "-o", f"{name}.o"]
+                subprocess.run(command, input=PRELUDE + source, text=True, cwd=folder, check=True)
+            for order in (["quiet.o", "main.o"], ["main.o", "quiet.o"]):
+                subprocess.run([*CXX, *order, "-o", "mixed"], cwd=folder, check=True)
+                ran = subprocess.run(
+                    ["./mixed"], cwd=folder, capture_output=True, text=True, check=False
+                )
+                self.assertEqual(ran.returncode, -signal.SIGABRT)
+                self.assertRegex(ran.stderr, r"^caught opcost: gemm: .*negative \(got m=-7")
+
+
+if __name__ == "__main__":
+    unittest.main()

@@ -1,0 +1,70 @@
+"""The rules on what a header may include and define."""
+
+import re
+import unittest
+from pathlib import Path
+
+LIBRARY = Path(__file__).resolve().parents[2] / "include" / "opcost"
+
+# A folder includes only itself and folders of earlier rows.
+ROWS = [
+    ["core"],
+    ["ops"],
+    ["device"],
+    ["latency"],
+    ["workload"],
+    ["measure"],
+    ["gpu", "cpu"],
+    ["calibrate"],
+    ["import", "report"],
+    ["suite", "torch"],
+]
+ROW_OF = {folder: row for row, folders in enumerate(ROWS) for folder in folders}
+KERNEL_SAFE = {"cstdint", "cstdio", "cstdlib", "exception", "type_traits"}
+THIRD_PARTY = {
+    r"cuda|cublas|cudnn|nvtx": {"gpu"},
+    r"dnnl|oneapi": {"cpu"},
+    r"Eigen|unsupported/Eigen": {"calibrate"},
+    r"simdjson|zlib": {"import"},
+    r"fmt/": {"report", "suite", "torch"},
+    r"benchmark/": {"suite"},
+    r"ATen|c10|torch": {"torch"},
+}
+
+
+def includes():
+    """(folder, header, included name) for every header inside a folder."""
+    for header in sorted(LIBRARY.glob("*/**/*.hpp")):
+        name = header.relative_to(LIBRARY)
+        for included in re.findall(r'^#\s*include [<"](.+)[>"]', header.read_text(), re.MULTILINE):
+            yield name.parts[0], name, included
+
+
+class Layers(unittest.TestCase):
+    def test_a_folder_includes_only_folders_above_it(self):
+        for folder, header, included in includes():
+            if not included.startswith("opcost/"):
+                continue
+            other = included.split("/")[1].removesuffix(".hpp")
+            allowed = other == folder or ROW_OF[other] < ROW_OF[folder]
+            self.assertTrue(allowed, f"{header} includes {included}")
+
+    def test_counting_includes_nothing_that_a_kernel_cannot_use(self):
+        for folder, header, included in includes():
+            if folder in ("core", "ops", "device") and not included.startswith("opcost/"):
+                self.assertIn(included, KERNEL_SAFE, header)
+
+    def test_each_third_party_library_stays_in_its_folder(self):
+        for folder, header, included in includes():
+            for pattern, folders in THIRD_PARTY.items():
+                if re.match(pattern, included):
+                    self.assertIn(folder, folders, f"{header} includes {included}")
+
+    def test_every_macro_has_the_prefix(self):
+        for header in LIBRARY.glob("**/*.hpp"):
+            for macro in re.findall(r"^#\s*define (\w+)", header.read_text(), re.MULTILINE):
+                self.assertTrue(macro.startswith("OPCOST_"), f"{header} defines {macro}")
+
+
+if __name__ == "__main__":
+    unittest.main()
