@@ -7,8 +7,9 @@
 #include <opcost/gpu/device.hpp>
 #include <opcost/gpu/time_graph.hpp>
 #include <opcost/measure/backend.hpp>
+#include <opcost/measure/backend_registry.hpp>
 #include <opcost/measure/operands.hpp>
-#include <opcost/measure/random_inputs.hpp>
+#include <opcost/measure/reference.hpp>
 #include <string>
 #include <vector>
 
@@ -54,7 +55,7 @@ class cuda_backend final : public backend {
   /// As `time`, with every option of the graph timer. The buffers and the stream are its own.
   kernel_timing time_with(const any_op& operation, timer_options timer) {
     const problem ready = prepare(operation);
-    ready.data.upload(random_inputs(operation));  // Random values need no reordering.
+    ready.data.randomize(operation);
     timer.buffers = ready.data.buffers();
     timer.stream = stream_.get();
     const auto launch = [&](cudaStream_t stream, const operands& data) {
@@ -66,19 +67,10 @@ class cuda_backend final : public backend {
 
   std::vector<host_tensor> evaluate(const any_op& operation,
                                     const std::vector<host_tensor>& inputs) override {
-    const operand_list tensors = operands_of(operation);
-    const auto matches = [](const host_tensor& given, const tensor_spec& wanted) {
-      return given.spec.type == wanted.type && given.data.size() == storage_bytes(wanted);
-    };
-    if (!std::equal(inputs.begin(), inputs.end(), tensors.inputs.begin(), tensors.inputs.end(),
-                    matches)) {
-      throw error{std::string{"evaluate: the inputs are not those of "} +
-                  operation.label().c_str()};
-    }
+    check_inputs(operation, inputs);
     const problem ready = prepare(operation);
     std::size_t index = 0;
-    for (host_tensor input : inputs) {
-      input.spec = tensors.inputs[index];
+    for (const host_tensor& input : inputs) {
       ready.data.upload(index, ready.in_order(index, input, detail::reordering::to_channels_last));
       ++index;
     }
@@ -86,7 +78,7 @@ class cuda_backend final : public backend {
     detail::synchronize(stream_.get());
 
     std::vector<host_tensor> outputs;
-    for (const tensor_spec& spec : tensors.outputs) {
+    for (const tensor_spec& spec : operands_of(operation).outputs) {
       host_tensor output{spec};
       ready.data.download(index, output);
       outputs.push_back(ready.in_order(index++, output, detail::reordering::to_row_major));
@@ -117,8 +109,8 @@ class cuda_backend final : public backend {
   problem prepare(const any_op& operation) {
     check(cudaSetDevice(info_.ordinal), "cudaSetDevice");
     const operand_list tensors = operands_of(operation);
-    detail::device_operands::check_size(tensors);
-    const detail::kernel chosen = kernels_.choose(operation);
+    const std::size_t room = detail::device_operands::room_beside(tensors);
+    const detail::kernel chosen = kernels_.choose(operation, room);
     return {chosen, {tensors, stream_.get()}, detail::allocate(chosen.workspace_bytes)};
   }
 
@@ -127,4 +119,9 @@ class cuda_backend final : public backend {
   detail::vendor_kernels kernels_;
 };
 
+namespace detail {
+
+inline const registration<default_backend<cuda_backend>> registered{backends(), "cuda"};
+
+}  // namespace detail
 }  // namespace opcost::gpu

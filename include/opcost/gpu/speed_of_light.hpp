@@ -8,6 +8,7 @@
 #include <opcost/measure/measure.hpp>
 #include <optional>
 #include <string>
+#include <string_view>
 
 namespace opcost::gpu {
 
@@ -58,28 +59,34 @@ inline maybe<flop_rate> measure_peak(cuda_backend& gpu, dtype type) {
 }
 
 /// A quick calibration of the two limits that one operator needs.
-inline maybe<bound> measure_floor(cuda_backend& gpu, const any_op& operation, device& limits) {
+inline device measure_limits(cuda_backend& gpu, const any_op& operation) {
+  device limits = gpu.target();
   const copy<> move{.dims = 8 * gpu.info().l2_bytes, .type = dtype::u8};
   const duration time = gpu.time(move, {.cold_cache = true}).time.median;
   if (time > duration{}) limits.bandwidth = cost_of(move).traffic() / time;
   limits.source = "measured: a large copy, and a large gemm on cuBLAS";
 
-  maybe<flop_rate> peak;
-  if (operation.cost().flops != flops{} && operation.compute_type()) {
-    const dtype type = *operation.compute_type();
-    peak = measure_peak(gpu, is_contraction(operation.family()) ? type : accumulator_of(type));
-  }
-  return roofline(operation.cost(), peak, limits.bandwidth);
+  if (operation.cost().flops == flops{} || !operation.compute_type()) return limits;
+
+  dtype type = *operation.compute_type();
+  if (!is_contraction(operation.family())) type = accumulator_of(type);
+  if (type == dtype::f8e5m2) type = dtype::f8e4m3;  // They share a peak.
+  const std::string_view column = type == dtype::f8e4m3 ? "f8" : name_of(type);
+  const auto fill_in = [&](const char* key, maybe<flop_rate>& peak) {
+    if (key == column) peak = measure_peak(gpu, type);
+  };
+  peak_rates::fields(fill_in, limits.peaks);
+  return limits;
 }
 
 /// A launch that takes operands and has no buffers of its own gets random ones.
 inline timing time_candidate(const any_op& operation, const launcher& launch, timer_options timer) {
   if (!launch.takes_operands() || !timer.buffers.empty()) return time_graph(launch, timer);
   const operand_list tensors = operands_of(operation);
-  device_operands::check_size(tensors);
+  device_operands::room_beside(tensors);
   const owned_stream stream = make_stream(cudaStreamNonBlocking);
   const device_operands data{tensors, stream.get()};
-  data.upload(random_inputs(operation));
+  data.randomize(operation);
   timer.buffers = data.buffers();
   return time_graph(launch, timer);
 }
@@ -96,11 +103,13 @@ inline kernel_rating speed_of_light(const any_op& operation, const launcher& lau
   kernel_rating rating{.time = detail::time_candidate(operation, launch, options.timer)};
   const duration time = rating.time.median;
 
-  rating.limits = options.limits.value_or(gpu.target());
-  const bool known = options.limits || rating.limits.bandwidth;
-  rating.floor = known ? roofline(operation, rating.limits)
-                       : detail::measure_floor(gpu, operation, rating.limits);
+  const bool known = options.limits || gpu.target().bandwidth;
+  rating.limits =
+      known ? options.limits.value_or(gpu.target()) : detail::measure_limits(gpu, operation);
+  rating.floor = roofline(operation, rating.limits);
   rating.verdict = judge(time, rating.floor, options.fewer_flops);
+  // A kernel may well beat what cuBLAS reached.
+  if (!known && rating.verdict != plausibility::plausible) rating.verdict = plausibility::unknown;
   if (time > duration{}) {
     rating.flops_per_second = operation.cost().flops / time;
     rating.bytes_per_second = operation.cost().traffic() / time;

@@ -10,20 +10,8 @@ namespace opcost::gpu {
 
 namespace detail {
 
-/// Many calls between one pair of events.
-inline timing time_in_batches(const timed_work& work, const timing_options& options) {
-  std::int64_t next = 0;
-  return sample(
-      [&](std::int64_t calls) {
-        return work.time([&] {
-          for (const std::int64_t end = next + calls; next < end; ++next) work.launch(next);
-        });
-      },
-      options);
-}
-
 /// A pair of events for each call, so that what precedes the call stays outside them.
-inline timing time_singly(const timed_work& work, const timing_options& options) {
+inline timing time_singly(const timed_work& work, timing_options options) {
   const batch_timer run = [&](std::int64_t calls) {
     duration total;
     for (std::int64_t call = 0; call < calls; ++call) {
@@ -33,9 +21,8 @@ inline timing time_singly(const timed_work& work, const timing_options& options)
     }
     return total;
   };
-  run(1);  // It loads the kernel, which is no warming up.
-  warm_up(run, options.warm_up);
-  return take_samples(run, 1, options);
+  options.calls_per_sample = options.calls_per_sample.value_or(1);
+  return sample(run, options);
 }
 
 }  // namespace detail
@@ -47,7 +34,7 @@ inline timing time_events(const launcher& launch, const timer_options& options =
   const detail::timed_work work{launch, options, cudaStreamDefault};
   const bool singly = work.prepares() || work.sets() < work.sets_for_cold();
   timing result = singly ? detail::time_singly(work, options.sampling)
-                         : detail::time_in_batches(work, options.sampling);
+                         : sample(work.back_to_back(), options.sampling);
   result.cold_cache = work.cold();
   result.timer = "CUDA events";
   if (work.cold()) result.timer += singly ? ", L2 flushed" : ", rotating buffers";

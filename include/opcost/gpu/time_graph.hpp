@@ -9,6 +9,7 @@
 #include <opcost/gpu/time_events.hpp>
 #include <opcost/measure/sampling.hpp>
 #include <opcost/measure/timing.hpp>
+#include <optional>
 #include <string>
 
 namespace opcost::gpu {
@@ -37,8 +38,8 @@ class unrolled_graph {
   std::int64_t calls() const { return calls_; }
 
   duration time_whole() const {
-    // A graph too short to rotate beyond L2 would find its own last replay there.
-    if (calls_ < work_->sets_for_cold()) work_->flush();
+    // Short of whole turns beyond L2, a graph would find the end of its last replay there.
+    if (calls_ % work_->sets_for_cold() != 0) work_->flush();
     return replay(whole_);
   }
 
@@ -60,28 +61,22 @@ class unrolled_graph {
   owned_executable preparations_;
 };
 
-inline void warm_up_stream(const timed_work& work, duration length) {
-  std::int64_t next = 0;
-  const batch_timer run = [&](std::int64_t calls) {
-    return work.time([&] {
-      for (const std::int64_t end = next + calls; next < end; ++next) {
-        work.prepare();
-        work.launch(next);
-      }
-    });
-  };
-  run(1);  // It loads the kernel, which is no warming up.
-  warm_up(run, length);
+/// Work must have run once before it is captured, so that much is done even if none is asked for.
+inline void warm_up_stream(const timed_work& work, const timing_options& options) {
+  const batch_timer run = work.back_to_back();
+  // The GPU idles while the first call loads its kernel, so its time warms nothing up.
+  run(std::max<std::int64_t>(options.warm_up_calls.value_or(1), 1));
+  if (!options.warm_up_calls) warm_up(run, options.warm_up);
 }
 
 inline void require_captured_work(const timed_work& work) {
-  if (!has_work(capture(work.stream(), [&] { work.launch(0); }).get())) {
-    throw empty_capture{"no work was captured: launch on the stream that the timer passes in"};
-  }
   if (work.resets() && !has_work(capture(work.stream(), [&] { work.reset(); }).get())) {
     throw not_capturable{
         "the reset hook put no work on the stream, so a graph would not repeat "
         "it; reset by a copy or a kernel on that stream, or use time_events"};
+  }
+  if (!has_work(capture(work.stream(), [&] { work.launch(0); }).get())) {
+    throw empty_capture{"no work was captured: launch on the stream that the timer passes in"};
   }
 }
 
@@ -96,12 +91,13 @@ inline std::int64_t calls_for_budget(const timed_work& work, const unrolled_grap
 inline timing time_replays(const launcher& launch, const timer_options& options) {
   // On a blocking stream, another thread's use of the default stream would ruin the capture.
   const timed_work work{launch, options, cudaStreamNonBlocking};
-  warm_up_stream(work, options.sampling.warm_up);
+  warm_up_stream(work, options.sampling);
   require_captured_work(work);
 
-  unrolled_graph graph{work, 1};
+  const std::optional<std::int64_t> fixed_calls = options.sampling.calls_per_sample;
+  unrolled_graph graph{work, fixed_calls.value_or(1)};
   // One call's time includes the launch of its graph, so a short kernel needs a second estimate.
-  for (int estimate = 0; estimate < 2; ++estimate) {
+  for (int estimate = 0; estimate < 2 && !fixed_calls; ++estimate) {
     const std::int64_t calls = calls_for_budget(work, graph, options.budget);
     if (4 * calls <= 5 * graph.calls()) break;
     graph = unrolled_graph{work, calls};
@@ -130,6 +126,11 @@ inline timing time_graph(const launcher& launch, const timer_options& options = 
   if (!std::isfinite(options.budget.seconds) || options.budget <= duration{} ||
       options.replays < 1) {
     throw error{"time_graph: budget and replays must be above zero"};
+  }
+  const std::int64_t calls = options.sampling.calls_per_sample.value_or(1);
+  if (calls < 1 || calls > detail::most_unrolled_calls) {
+    throw error{"time_graph: calls_per_sample must be from 1 to " +
+                std::to_string(detail::most_unrolled_calls)};
   }
   try {
     return detail::time_replays(launch, options);

@@ -18,6 +18,7 @@ struct cudnn_target {
   std::function<void(cudnn_descriptor&, cudnnBackendDescriptorType_t)> describe{};
   /// False stops at the choice of an engine. Building a plan may compile for seconds.
   bool builds_plans = true;
+  std::size_t workspace_limit = SIZE_MAX;
 };
 
 /// Which engines may run a graph. On 32-bit floats, a contraction on tensor cores is TF32.
@@ -145,6 +146,10 @@ inline kernel cudnn_kernel(const cudnn_target& target, const std::shared_ptr<cud
         }
         chosen.workspace_bytes =
             static_cast<std::size_t>(plan.integer(CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE));
+      }
+      if (chosen.workspace_bytes > target.workspace_limit) {
+        reason = "it does not fit in device memory with the workspace that cuDNN needs";
+        continue;
       }
       chosen.launch = [handle = target.handle, graph, built = plan.get()](
                           cudaStream_t stream, const operands& data, buffer workspace) {

@@ -4,11 +4,13 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <cstring>
 #include <opcost/gpu/memory.hpp>
 #include <opcost/measure/host_tensor.hpp>
 #include <opcost/measure/operands.hpp>
-#include <string>
+#include <opcost/measure/random_inputs.hpp>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -37,16 +39,19 @@ inline host_tensor reordered(const host_tensor& from, reordering direction) {
 /// show what a kernel left unwritten.
 class device_operands {
  public:
-  /// Throws `unsupported`, before it allocates anything, for what is empty or does not fit.
-  static void check_size(const operand_list& tensors) {
+  /// The memory that the tensors would leave free. Throws `unsupported` if they are empty or do not
+  /// fit.
+  static std::size_t room_beside(const operand_list& tensors) {
     const auto is_empty = [](const tensor_spec& spec) { return spec.dims.elements() == 0; };
     if (tensors.outputs.empty() ||
         std::any_of(tensors.inputs.begin(), tensors.inputs.end(), is_empty) ||
         std::any_of(tensors.outputs.begin(), tensors.outputs.end(), is_empty)) {
       throw unsupported{"no GPU kernel runs on an empty tensor"};
     }
-    if (tensors.total_bytes() > bytes{free_device_bytes()})
-      does_not_fit(tensors.total_bytes().to_double());
+    const bytes needed = tensors.total_bytes();
+    const bytes free{free_device_bytes()};
+    if (needed > free) does_not_fit(needed.to_double());
+    return (free - needed).value.low();
   }
 
   device_operands(const operand_list& tensors, cudaStream_t stream) : stream_(stream) {
@@ -66,12 +71,31 @@ class device_operands {
   }
 
   void upload(std::size_t index, const host_tensor& tensor) const {
-    transfer(buffers_.at(index).data, tensor.data.data(), buffers_[index].bytes,
+    transfer(buffers_.at(index).data, tensor.data.data(), tensor.data.size(),
              cudaMemcpyHostToDevice, stream_);
   }
 
-  void upload(const std::vector<host_tensor>& inputs) const {
-    for (std::size_t index = 0; index < inputs.size(); ++index) upload(index, inputs[index]);
+  /// Gives the inputs random values, which need no reordering. They repeat after a prime number of
+  /// elements, so the host never holds an operand that may be larger than its own memory.
+  void randomize(const any_op& operation) const {
+    constexpr std::int64_t period = 65521;
+    const std::optional<any_op> forward = forward_of(operation);
+    const std::vector<tensor_spec> inputs = operands_of(operation).inputs;
+    if (forward.value_or(operation).get_if<embedding<>>() != nullptr) {  // Indices must be valid.
+      std::size_t index = 0;
+      for (const host_tensor& input : random_inputs(operation)) upload(index++, input);
+      return;
+    }
+    const std::size_t first = forward ? 1 : 0;
+    for (std::size_t index = 0; index < inputs.size(); ++index) {
+      host_tensor start{
+          {std::min(inputs[index].dims.elements().to_dim().value(), period), inputs[index].type}};
+      fill_random(start.view(), index + 1,
+                  index >= first &&
+                      opcost::detail::must_be_positive(forward.value_or(operation), index - first));
+      upload(index, start);
+      repeat_on_device(buffers_[index], start.data.size(), stream_);
+    }
   }
 
   void download(std::size_t index, host_tensor& tensor) const {

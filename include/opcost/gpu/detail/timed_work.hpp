@@ -91,6 +91,18 @@ class timed_work {
     return duration::from_ms(milliseconds);
   }
 
+  /// Times prepared calls that are launched in a row. Each batch goes on with the next set.
+  batch_timer back_to_back() const {
+    return [this, next = std::int64_t{0}](std::int64_t calls) mutable {
+      return time([&] {
+        for (const std::int64_t end = next + calls; next < end; ++next) {
+          prepare();
+          launch(next);
+        }
+      });
+    };
+  }
+
  private:
   /// Twice the cache, because replacement is not strictly least-recently-used.
   std::size_t flush_bytes() const { return 2 * l2_bytes_; }

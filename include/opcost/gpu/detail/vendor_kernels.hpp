@@ -46,7 +46,8 @@ inline product product_of_experts(const grouped_gemm<>& op) {
 /// NVIDIA's libraries on the current device, and which of them runs what.
 class vendor_kernels {
  public:
-  kernel choose(const any_op& operation) {
+  /// An engine that needs more workspace than `room` gives way to the next.
+  kernel choose(const any_op& operation, [[maybe_unused]] std::size_t room) {
     if (const maybe<product> form = operation.as_product()) return product_kernel(cublas_, *form);
     if (const auto* op = operation.get_if<grouped_gemm<>>())
       return product_kernel(cublas_, product_of_experts(*op));
@@ -60,7 +61,7 @@ class vendor_kernels {
       }
     }
 #ifdef OPCOST_WITH_CUDNN
-    return choose_cudnn_kernel({.handle = cudnn()}, operation);
+    return choose_cudnn_kernel({.handle = cudnn(), .workspace_limit = room}, operation);
 #else
     throw unsupported{std::string{"cuBLAS does not run "} + operation.name() +
                       ", and this build has no cuDNN"};

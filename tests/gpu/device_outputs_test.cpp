@@ -1,0 +1,199 @@
+// Each vendor kernel's output against the plain reference. Sizes differ from one another, so that
+// swapped axes show.
+
+#include <opcost/measure/output_check.hpp>
+
+#include "fixture.hpp"
+
+namespace {
+
+using namespace opcost;
+using testing::on_gpu;
+
+/// A real GPU may lack what is `optional`, and one before Ampere may lack anything.
+enum class support { required, optional };
+
+void check_outputs(const std::vector<any_op>& operations, support level = support::required) {
+  gpu::cuda_backend cuda;
+  const bool may_refuse =
+      !testing::device_is_fake &&
+      (level == support::optional || std::stod(cuda.info().compute_capability) < 8);
+  for (const any_op& operation : operations) {
+    INFO(operation.description());
+    try {
+      const output_check result = check_output(operation, cuda);
+      CHECK(result.error <= result.tolerance);
+    } catch (const unsupported& reason) {
+      if (!may_refuse) FAIL_CHECK(std::string{reason.what()});
+      MESSAGE("unsupported: ", std::string{reason.what()});
+    }
+  }
+}
+
+}  // namespace
+
+TEST_SUITE("device" * doctest::skip(testing::lacks_gpu())) {
+  TEST_CASE_FIXTURE(on_gpu, "gemm agrees with the reference in every type and transposition") {
+    std::vector<any_op> all;
+    for (const dtype type : {dtype::f64, dtype::f32, dtype::tf32, dtype::f16, dtype::bf16}) {
+      for (const int form : {0, 1, 2, 3}) {
+        all.emplace_back(gemm<>{13, 17, 53, form % 2 == 1, form / 2 == 1, type});
+      }
+      all.emplace_back(gemv<>{.m = 19, .k = 7, .a = type});
+      all.emplace_back(gemv<>{.m = 19, .k = 7, .trans_a = true, .a = type});
+      all.emplace_back(linear<>{.m = 5, .n = 24, .k = 16, .bias = true, .a = type});
+    }
+
+    all.emplace_back(gemm<>{.m = 13, .n = 17, .k = 53, .a = dtype::bf16, .c = dtype::f32});
+    all.emplace_back(linear<>{.m = 20, .n = 48, .k = 32, .a = dtype::i8, .c = dtype::i32});
+    check_outputs(all);
+  }
+
+  // Square operands fit together whichever way they are passed, so only the values can tell.
+  TEST_CASE_FIXTURE(on_gpu, "a square gemm agrees with the reference") {
+    check_outputs({gemm<float>{.m = 8, .n = 8, .k = 8}});
+  }
+
+  TEST_CASE_FIXTURE(on_gpu, "8-bit gemms agree with the reference") {
+    const auto layer = [](dtype a, dtype b, dtype c, bool bias = false) {
+      return linear<>{.m = 20, .n = 48, .k = 32, .bias = bias, .a = a, .b = b, .c = c};
+    };
+    check_outputs(
+        {layer(dtype::f8e4m3, dtype::f8e4m3, dtype::bf16),
+         layer(dtype::f8e5m2, dtype::f8e4m3, dtype::f16),
+         layer(dtype::f8e4m3, dtype::f8e4m3, dtype::f8e4m3),
+         layer(dtype::f8e4m3, dtype::f8e4m3, dtype::bf16, true),
+         layer(dtype::f8e4m3, dtype::f8e4m3, dtype::f32, true),
+         layer(dtype::i8, dtype::i8, dtype::i8), layer(dtype::i8, dtype::i8, dtype::i32, true),
+         gemv<>{.m = 12, .k = 16, .a = dtype::i8, .c = dtype::i32}},
+        support::optional);
+  }
+
+  TEST_CASE_FIXTURE(on_gpu, "biases, batches and broadcasts agree with the reference") {
+    using batch = bmm<float>;
+    const matmul<float> shared_weights{.lhs = {3, 5, 7}, .rhs = {7, 11}};
+    const matmul<float> crossed{.lhs = {2, 1, 5, 7}, .rhs = {3, 7, 11}};
+    check_outputs({addmm<float>{.m = 5, .n = 11, .k = 7},
+                   addmm<float>{.m = 5, .n = 11, .k = 7, .bias = {5, 11}, .trans_a = true},
+                   batch{.batch = 3, .m = 5, .n = 11, .k = 7},
+                   batch{.batch = 3, .m = 5, .n = 11, .k = 7, .trans_a = true, .trans_b = true},
+                   batch{.batch = 3, .m = 5, .n = 11, .k = 7, .broadcast_a = true},
+                   batch{.batch = 3, .m = 5, .n = 11, .k = 7, .trans_a = true, .broadcast_b = true},
+                   baddbmm<float>{.batch = 3, .m = 5, .n = 11, .k = 7},
+                   baddbmm<float>{.batch = 3, .m = 5, .n = 11, .k = 7, .bias = {5, 11}},
+                   addbmm<float>{.batch = 3, .m = 5, .n = 11, .k = 7}, shared_weights,
+                   backward(shared_weights), crossed, backward(crossed),
+                   matmul<float>{.lhs = 7, .rhs = {3, 7, 11}},
+                   grouped_gemm<float>{.groups = 8, .m = 12, .n = 11, .k = 7, .active = 3}});
+    check_outputs({baddbmm<float>{.batch = 3, .m = 5, .n = 11, .k = 7, .bias = {3, 1, 11}},
+                   baddbmm<float>{.batch = 3, .m = 5, .n = 11, .k = 7, .bias = 11}},
+                  support::optional);
+  }
+
+  TEST_CASE_FIXTURE(on_gpu, "copies and fills agree with the reference") {
+    check_outputs({copy<>{.dims = {7, 33}, .type = dtype::f16},
+                   copy<>{.dims = 5, .type = dtype::i64},
+                   fill<>{.dims = {3, 129}, .type = dtype::f32}});
+  }
+
+#ifdef OPCOST_WITH_CUDNN
+  TEST_CASE_FIXTURE(on_gpu, "convolutions and their gradients agree with the reference") {
+    const std::vector<conv<>> shapes{
+        {.batch = 2,
+         .c_in = 3,
+         .c_out = 4,
+         .input = {7, 6},
+         .kernel = {3, 2},
+         .stride = {2, 1},
+         .padding = {1, 0}},
+        {.batch = 1,
+         .c_in = 4,
+         .c_out = 6,
+         .input = {7, 8},
+         .kernel = 3,
+         .dilation = 2,
+         .groups = 2},
+        {.batch = 2, .c_in = 3, .c_out = 5, .input = 11, .kernel = 4, .stride = 3, .padding = 2},
+        {.batch = 1, .c_in = 2, .c_out = 3, .input = {3, 4, 5}, .kernel = 2},
+        {.batch = 2,
+         .c_in = 4,
+         .c_out = 6,
+         .input = {3, 4},
+         .kernel = 3,
+         .stride = 2,
+         .padding = 1,
+         .groups = 2,
+         .transposed = true,
+         .output_padding = {1, 0}}};
+    std::vector<any_op> all;
+    std::vector<any_op> bias_gradients;
+    for (conv<> op : shapes) {
+      for (const dtype type : {dtype::f32, dtype::f16}) {
+        op.type = type;
+        op.bias = op.groups == 2;
+        all.insert(all.end(), {op, conv_backward<>{op, true, true, false}});
+        if (op.bias) bias_gradients.emplace_back(conv_backward<>{op, false, true, true});
+      }
+    }
+    for (const dtype type : {dtype::f64, dtype::tf32, dtype::bf16}) {
+      conv<> op = shapes.front();
+      op.type = type;
+      all.insert(all.end(), {op, conv_backward<>{op, true, false}});
+    }
+    check_outputs(all);
+    check_outputs(bias_gradients, support::optional);
+  }
+
+  TEST_CASE_FIXTURE(on_gpu, "fused attention agrees with the reference") {
+    const auto heads = [](dim queries, dim keys, attention_mask mask, bool save_stats = false) {
+      return attention<>{.batch = 2,
+                         .q_heads = 4,
+                         .kv_heads = 2,
+                         .q_len = queries,
+                         .kv_len = keys,
+                         .head_dim = 16,
+                         .mask = mask,
+                         .save_stats = save_stats,
+                         .type = dtype::f16};
+    };
+    check_outputs(
+        {heads(3, 5, attention_mask::none), heads(5, 5, attention_mask::causal),
+         heads(3, 5, attention_mask::causal_top_left),
+         heads(3, 5, attention_mask::causal_bottom_right),
+         heads(1, 7, attention_mask::causal_bottom_right), heads(3, 5, attention_mask::none, true),
+         attention<bf16>{.batch = 1, .q_heads = 2, .q_len = 3, .head_dim = 16, .v_dim = 8}});
+  }
+
+  TEST_CASE_FIXTURE(on_gpu, "softmax and norms agree with the reference") {
+    check_outputs({softmax<float>{.dims = {3, 5, 7}}, softmax<f16>{.dims = {3, 5, 7}, .axis = 1},
+                   softmax<double>{.dims = {4, 9}, .axis = 0, .log = true},
+                   layer_norm<float>{.dims = {3, 5, 32}},
+                   layer_norm<bf16>{.dims = {3, 4, 16}, .normalized_rank = 2, .save_stats = true},
+                   rms_norm<f16>{.dims = {5, 64}},
+                   rms_norm<float>{.dims = {5, 64}, .save_stats = true},
+                   batch_norm<float>{.dims = {2, 8, 3, 5}},
+                   batch_norm<f16>{.dims = {2, 8, 15}, .affine = false}});
+    check_outputs({batch_norm<f16, float>{.dims = {4, 8, 3, 5}, .training = true},
+                   layer_norm<float>{.dims = {3, 32}, .weight = false, .bias = false},
+                   softmax<bf16>{.dims = {3, 40}}},
+                  support::optional);
+  }
+
+  TEST_CASE_FIXTURE(on_gpu, "elementwise functions agree with the reference") {
+    using each = elementwise<float>;
+    std::vector<any_op> all{
+        each{.x = {3, 5, 7}, .y = 7}, each{.function = pointwise::sub, .x = {5, 1}, .y = {3, 5, 8}},
+        each{.function = pointwise::mul, .x = 97}, elementwise<bf16>{.x = 4096, .y = 4096},
+        copy<float, f16>{.dims = {5, 8}, .source = 8}};
+    for (auto function = pointwise::add; function != pointwise::custom;
+         function = static_cast<pointwise>(static_cast<int>(function) + 1)) {
+      if (function == pointwise::compare || function == pointwise::where) continue;
+      each op{.function = function, .x = {5, 8}};
+      if (traits_of(function).max_tensors > 1) op.y = op.x;
+      if (traits_of(function).max_tensors > 2) op.z = 8;
+      all.emplace_back(op);
+    }
+    check_outputs(all);
+  }
+#endif
+}
