@@ -4,10 +4,8 @@
 
 #include <cstdio>
 #include <exception>
-#include <filesystem>
-#include <fstream>
-#include <sstream>
 #include <opcost/import/timings.hpp>
+#include <opcost/report/output_file.hpp>
 #include <opcost/report/profile_header.hpp>
 #include <span>
 #include <string>
@@ -18,8 +16,6 @@
 #include "tables.hpp"
 
 namespace {
-std::string read_text(const std::filesystem::path& p){std::ifstream f(p);std::stringstream s;s<<f.rdbuf();return s.str();}
-void write_file(const std::filesystem::path& p,const std::string& t){std::ofstream(p)<<t;}
 
 constexpr const char* preamble = R"(// Written by bench/refit/run. Do not edit.
 //
@@ -67,17 +63,18 @@ void replace_block(std::string& page, const std::string& name, const std::string
   page.replace(first + mark.size(), last - first - mark.size(), "\n" + table + "\n");
 }
 
-void run(const std::filesystem::path& root, std::span<char*> files) {
+void run(const std::string& root, std::span<char*> files) {
   opcost::timing_table table;
-  for (const char* file : files) table.append(opcost::parse_timings(read_text(file), file));
-  std::string page = read_text(root / "docs/latency.md");
+  for (const char* file : files) table.append(opcost::read_timings(file));
+  std::string page = opcost::read_text_file(root + "/docs/latency.md");
   const refit::study study = refit::run_study(table);
   replace_block(page, "pooled errors", refit::pooled_table(study));
   replace_block(page, "borrowing errors", refit::borrowing_table(study));
   replace_block(page, "errors by device", refit::device_table(study));
-  write_file(root / "include/opcost/latency/measured.hpp", measured_header(study.profiles));
-  write_file(root / "docs/latency.svg", refit::plot(study));
-  write_file(root / "docs/latency.md", page);
+  opcost::write_file(root + "/include/opcost/latency/measured.hpp",
+                     measured_header(study.profiles));
+  opcost::write_file(root + "/docs/latency.svg", refit::plot(study));
+  opcost::write_file(root + "/docs/latency.md", page);
   std::fputs(refit::pooled_table(study).c_str(), stdout);
 }
 

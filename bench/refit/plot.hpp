@@ -34,13 +34,15 @@ inline std::string density(const selection& rows, double (*estimate)(const outco
   }
   std::array<std::string, 4> paths;
   for (const auto& [place, rows_there] : counts) {
-    const auto shade = std::min(static_cast<std::size_t>(std::log2(rows_there) / 2), paths.size() - 1);
+    const auto shade =
+        std::min(static_cast<std::size_t>(std::log2(rows_there) / 2), paths.size() - 1);
     paths.at(shade) += fmt::format("M{} {}h{}", place.first, place.second, cell_px);
   }
   std::string svg;
   for (std::size_t i = 0; i < paths.size(); ++i) {
     if (paths.at(i).empty()) continue;
-    svg += fmt::format("<path stroke='{}' stroke-width='{}' d='{}'/>\n", shades.at(i), cell_px, paths.at(i));
+    svg += fmt::format("<path stroke='{}' stroke-width='{}' d='{}'/>\n", shades.at(i), cell_px,
+                       paths.at(i));
   }
   return svg;
 }
@@ -59,7 +61,8 @@ inline std::string panel(const selection& rows, const std::string& title, int le
                      errors(rows, held_out_us));
   int at = 0;
   for (const char* tick : ticks) {
-    svg += fmt::format("<text x='{}' y='{}' text-anchor='middle'>{}</text>\n", at, side_px + 16, tick);
+    svg +=
+        fmt::format("<text x='{}' y='{}' text-anchor='middle'>{}</text>\n", at, side_px + 16, tick);
     svg += fmt::format("<text x='-6' y='{}' text-anchor='end'>{}</text>\n", side_px - at + 4, tick);
     at += side_px / 2;
   }
@@ -71,14 +74,16 @@ inline std::string plot(const study& all) {
       "<svg xmlns='http://www.w3.org/2000/svg' width='960' height='620' font-family='sans-serif' "
       "font-size='12'>\n<rect width='960' height='620' fill='#fff'/>\n";
   int place = 0;
-  for (const char* kind : {"gemm bf16", "gemm f32", "attention", "convolution f32", "memory-bound"}) {
+  for (const char* kind :
+       {"gemm bf16", "gemm f32", "attention", "convolution f32", "memory-bound"}) {
     const selection rows = select(all, [kind](const outcome& one) { return one.kind == kind; });
     if (!rows.empty()) svg += panel(rows, kind, 70 + 305 * (place % 3), 35 + 295 * (place / 3));
     ++place;
   }
   return svg +
          "<text x='480' y='610' text-anchor='middle'>measured time</text>\n"
-         "<text transform='translate(18 305) rotate(-90)' text-anchor='middle'>predicted time</text>\n"
+         "<text transform='translate(18 305) rotate(-90)' text-anchor='middle'>predicted "
+         "time</text>\n"
          "<rect x='680' y='400' width='12' height='12' fill='#2a67ab'/>\n"
          "<text x='700' y='410'>model, on shapes left out of the fit</text>\n"
          "<rect x='680' y='424' width='12' height='12' fill='#e8b67c'/>\n"

@@ -52,9 +52,9 @@ inline study run_study(const opcost::timing_table& table) {
 
   for (std::size_t i = 0; i < names.size(); ++i) {
     const opcost::profile& own = result.profiles[i];
-    std::vector<const opcost::profile*> others;
+    std::vector<opcost::detail::latency::donor> others;
     for (const opcost::profile& other : result.profiles) {
-      if (&other != &own) others.push_back(&other);
+      if (&other != &own) others.emplace_back(&other);
     }
     const std::vector<opcost::timing_row> rows = table.rows_of(names[i]);
     for (std::size_t j = 0; j < rows.size(); ++j) {

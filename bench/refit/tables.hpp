@@ -37,7 +37,8 @@ inline std::string errors(const selection& rows, double (*estimate)(const outcom
   using opcost::detail::fitting::quantile;
   if (rows.empty()) return "";
   std::vector<double> off;
-  for (const outcome* one : rows) off.push_back(100 * std::abs(estimate(*one) / one->measured_us - 1));
+  for (const outcome* one : rows)
+    off.push_back(100 * std::abs(estimate(*one) / one->measured_us - 1));
   return fmt::format("{:.1f} / {:.1f}", quantile(off, 0.5), quantile(off, 0.9));
 }
 
@@ -97,7 +98,8 @@ inline std::string borrowing_table(const study& all) {
   std::array<selection, kinships.size()> groups;
   for (const outcome& one : all.outcomes) groups.at(kinship_of(one)).push_back(&one);
   const auto in_range = [](const outcome* one) {
-    return one->borrowed.low.us() <= one->measured_us && one->measured_us <= one->borrowed.high.us();
+    return one->borrowed.low.us() <= one->measured_us &&
+           one->measured_us <= one->borrowed.high.us();
   };
   std::string text =
       "| Borrowed from | Rows | Datasheet roofline | Model | Inside the range |\n"

@@ -19,6 +19,12 @@ inline const device* known_device(const timing_table& table, const std::string& 
   return find_device(name.c_str());
 }
 
+/// Whether two names are of one device, as an id and a driver's name may be.
+inline bool same_device_name(const std::string& a, const std::string& b) {
+  const device* listed = find_device(a.c_str());
+  return a == b || (listed != nullptr && listed == find_device(b.c_str()));
+}
+
 namespace detail::fitting {
 
 /// The best kernels come about this close to a limit.

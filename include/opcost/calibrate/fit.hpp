@@ -24,8 +24,8 @@ struct calibration {
   std::vector<std::string> notes{};
 };
 
-/// Called before each group of kernels, with its name and the groups done and in all.
-using fit_progress = std::function<void(const std::string&, std::size_t, std::size_t)>;
+/// Called before each group of kernels, with the groups done, the groups in all, and its name.
+using fit_progress = std::function<void(std::size_t, std::size_t, const std::string&)>;
 
 namespace detail::fitting {
 
@@ -154,12 +154,13 @@ inline calibration fit(std::span<const timing_row> rows, const device& target,
   }
   for (std::size_t i = 0; i < groups.size(); ++i) {
     const std::string name = fitting::name_of_key(groups[i].fit);
-    if (progress) progress(name, i, groups.size());
+    if (progress) progress(i, groups.size(), name);
     const std::string refusal = fitting::add_fit(result, groups[i], target);
     if (refusal.empty()) continue;
     std::string note = name + " (" + fitting::rows_text(groups[i].fit.rows) + ") not fitted: ";
     result.notes.push_back(note.append(refusal));
   }
+  if (progress) progress(groups.size(), groups.size(), "");
   if (result.profile.fits.empty()) {
     throw error("nothing could be fitted: " + detail::join(result.notes, "; "));
   }

@@ -6,6 +6,8 @@
 #include <opcost/calibrate/timing_row.hpp>
 #include <opcost/latency/predict.hpp>
 #include <span>
+#include <string>
+#include <utility>
 #include <vector>
 
 namespace opcost {
@@ -15,6 +17,8 @@ struct scored_row {
   timing_row row;
   prediction predicted{};
   maybe<opcost::bound> bound{};
+  std::string name{};        ///< Of the layer, if it has one.
+  bool fewer_flops = false;  ///< It is known to have run as Winograd or FFT.
 
   /// predicted / measured - 1.
   maybe<double> error() const {

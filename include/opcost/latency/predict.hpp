@@ -1,11 +1,20 @@
 #pragma once
 
+#include <array>
 #include <opcost/device/profile.hpp>
 #include <opcost/latency/detail/predictor.hpp>
 #include <opcost/latency/measured.hpp>
 #include <opcost/latency/prediction.hpp>
+#include <tuple>
 
 namespace opcost::inline OPCOST_ERROR_MODE {
+
+namespace detail::latency {
+
+inline constexpr auto donors =
+    std::apply([](auto... each) { return std::array{donor{each}...}; }, measured_profiles);
+
+}  // namespace detail::latency
 
 /// The device with the constants that ship for it, which are none unless it was measured.
 constexpr profile profile_of(const device& target) {
@@ -20,13 +29,14 @@ constexpr profile profile_of(const device& target) {
 template <op Op>
 prediction predict(const Op& operation, const profile& target, predict_settings conditions = {}) {
   const std::span own{target.fits.begin(), target.fits.end()};
-  return detail::latency::predictor{target.device, own, measured_profiles, conditions}(operation);
+  return detail::latency::predictor{target.device, own, detail::latency::donors,
+                                    conditions}(operation);
 }
 
 /// The same as with `profile_of(target)`.
 template <op Op>
 prediction predict(const Op& operation, const device& target, predict_settings conditions = {}) {
-  return detail::latency::predictor{target, {}, measured_profiles, conditions}(operation);
+  return detail::latency::predictor{target, {}, detail::latency::donors, conditions}(operation);
 }
 
 }  // namespace opcost::inline OPCOST_ERROR_MODE

@@ -41,6 +41,8 @@ struct prediction {
   int split = 0;     ///< Split-K or split-KV factor.
   double waves = 0;  ///< Thread blocks over multiprocessors, not rounded.
 
+  bool fewer_flops = false;  ///< Winograd, which may beat the roofline.
+
   /// The constants were fitted on another device, type or kind of kernel, or not at all.
   bool borrowed = false;
   decltype(device::id) fitted_on{};  ///< Empty if they are only starting values.

@@ -2,6 +2,7 @@
 
 #include <opcost/device/profile.hpp>
 #include <opcost/latency/constants.hpp>
+#include <opcost/latency/predict.hpp>
 #include <opcost/report/devices.hpp>
 #include <opcost/report/json.hpp>
 #include <opcost/report/output_file.hpp>
@@ -27,6 +28,11 @@ inline table fits_table(const profile& fitted) {
   return result;
 }
 
+/// The launch cost as one figure: the predicted time of adding 1 to a single number, in a stream.
+inline maybe<duration> smallest_call(const profile& fitted) {
+  return predict(elementwise<f32>{.x = 1}, fitted, {.cache = cache_state::hot}).time;
+}
+
 /// docs/calibration.md describes the document.
 inline json profile_json(const profile& fitted) {
   const table summaries = fits_table(fitted);
@@ -50,6 +56,7 @@ inline json profile_json(const profile& fitted) {
       .set("opcost_version", OPCOST_VERSION)
       .set("created", known(fitted.created))
       .set("source", known(fitted.source))
+      .set("launch_us", smallest_call(fitted))
       .set("device", devices_table({&fitted.device, 1}).row_json(0))
       .set("fits", fits);
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <opcost/core/config.hpp>
 #include <span>
 #include <unsupported/Eigen/LevenbergMarquardt>
 #include <vector>

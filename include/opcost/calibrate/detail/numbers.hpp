@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <opcost/core/config.hpp>
 #include <vector>
 
 namespace opcost::detail::fitting {

@@ -14,21 +14,35 @@ namespace opcost::detail::latency {
 
 inline constexpr double unrelated = std::numeric_limits<double>::infinity();
 
+/// 90 for "9.0".
+constexpr unsigned capability_of(const device& target) {
+  unsigned number = 0;
+  for (const char* digit = target.compute_capability.c_str(); *digit != '\0'; ++digit) {
+    if (*digit != '.') number = 10 * number + static_cast<unsigned>(*digit - '0');
+  }
+  return number;
+}
+
 /// Places NVIDIA's architectures on a line, close together where libraries run the same kernels:
 /// the consumer parts 8.6, 8.9 and 12.0 lie next to 8.0, and 9.0 and 10.0 lie apart.
-inline double lineage_of(const device& target) {
-  if (target.vendor == vendor::nvidia) {
-    const auto& capability = target.compute_capability;
-    if (capability == "9.0") return 8;
-    if (capability == "8.0") return 5;
-    if (capability == "8.6" || capability == "8.7") return 5.8;
-    if (capability == "8.9") return 6;
-    if (capability == "12.0" || capability == "12.1") return 6.4;
-    if (capability == "10.0" || capability == "10.3" || capability == "11.0") return 10;
-    if (capability == "7.5") return 3;
-    if (capability == "7.0" || capability == "7.2") return 2.5;
-    if (capability == "6.0") return 0;
-    if (capability == "6.1") return 0.5;
+constexpr double lineage_of(const device& target) {
+  switch (target.vendor == vendor::nvidia ? capability_of(target) : 0) {
+    case 60: return 0;
+    case 61: return 0.5;
+    case 70:
+    case 72: return 2.5;
+    case 75: return 3;
+    case 80: return 5;
+    case 86:
+    case 87: return 5.8;
+    case 89: return 6;
+    case 120:
+    case 121: return 6.4;
+    case 90: return 8;
+    case 100:
+    case 103:
+    case 110: return 10;
+    default: break;
   }
   // Any other processor goes by its size.
   const double half_precision = target.peaks.bf16.value_or(target.peaks.f16.value_or({})).tera();
@@ -45,12 +59,33 @@ constexpr bool same_device(const device& a, const device& b) {
          a.peaks == b.peaks;
 }
 
-inline double device_distance(const device& target, double lineage, const device& donor) {
-  if (same_device(target, donor)) return 0;
-  const double ratio = donor.bandwidth.value_or({1}) / *target.bandwidth;
-  const double bandwidth_gap = 1 - std::min(ratio, 1 / ratio);
-  const bool power_differs = is_power_limited(donor) != is_power_limited(target);
-  return 1 + std::abs(lineage - lineage_of(donor)) + 0.2 * bandwidth_gap + (power_differs ? 6 : 0);
+/// What borrowing compares between two devices, worked out once.
+struct kinship {
+  double lineage;
+  double bandwidth;
+  bool power_limited;
+
+  constexpr explicit kinship(const device& target)
+      : lineage(lineage_of(target)),
+        bandwidth(target.bandwidth.value_or({1}).per_second),
+        power_limited(is_power_limited(target)) {}
+};
+
+/// A measured device, whose constants others may borrow.
+struct donor {
+  const profile* fitted;
+  kinship traits;
+
+  constexpr donor(const profile* measured) : fitted(measured), traits(measured->device) {}
+};
+
+inline double device_distance(const device& target, const kinship& traits, const donor& lender) {
+  const kinship& other = lender.traits;
+  if (traits.bandwidth == other.bandwidth && same_device(target, lender.fitted->device)) return 0;
+  const double bandwidth_gap =
+      std::abs(traits.bandwidth - other.bandwidth) / std::max(traits.bandwidth, other.bandwidth);
+  return 1 + std::abs(traits.lineage - other.lineage) + 0.2 * bandwidth_gap +
+         (traits.power_limited != other.power_limited ? 6 : 0);
 }
 
 constexpr double group_distance(kernel_group wanted, kernel_group fitted) {
@@ -66,7 +101,7 @@ constexpr bool runs_on_vector_units(dtype type) { return type == dtype::f32 || t
 
 constexpr double type_distance(dtype wanted, dtype fitted) {
   if (wanted == fitted) return 0;
-  return format_of(wanted).bits == format_of(fitted).bits ? 0.1 : 0.4;
+  return element_bits(wanted) == element_bits(fitted) ? 0.1 : 0.4;
 }
 
 constexpr double kernel_distance(const kernel& work, kernel_group group, const kernel_fit& fit) {
@@ -86,30 +121,29 @@ struct chosen_fit {
 
 /// The nearest of the device's `own` fits and, for a GPU, of those of the `donors`.
 inline chosen_fit choose_fit(const kernel& work, const device& target,
-                             std::span<const kernel_fit> own,
-                             std::span<const profile* const> donors) {
+                             std::span<const kernel_fit> own, std::span<const donor> donors) {
   const kernel_group group = fit_group(work.group, target);
   chosen_fit best;
   double least = unrelated;
-  for (const kernel_fit& fit : own) {
-    const double distance = kernel_distance(work, group, fit);
-    if (distance >= least) continue;
-    best = {&fit, &target};
-    least = distance;
-    if (distance == 0) return best;
-  }
-  if (is_cpu(target)) return best;
-
-  const double lineage = lineage_of(target);
-  for (const profile* donor : donors) {
-    maybe<double> between_devices;
-    for (const kernel_fit& fit : donor->fits) {
-      const double distance = kernel_distance(work, group, fit);
+  const auto consider = [&](const auto& fits, const device& fitted_on, double between_devices) {
+    for (const kernel_fit& fit : fits) {
+      if (between_devices >= least) return;
+      const double distance = between_devices + kernel_distance(work, group, fit);
       if (distance >= least) continue;
-      if (!between_devices) between_devices = device_distance(target, lineage, donor->device);
-      if (distance + *between_devices >= least) continue;
-      best = {&fit, &donor->device, *between_devices == 0};
-      least = distance + *between_devices;
+      best = {&fit, &fitted_on, between_devices == 0};
+      least = distance;
+    }
+  };
+  consider(own, target, 0);
+  if (least == 0 || is_cpu(target)) return best;
+
+  // Siblings go first, because they usually rule out all the others unseen.
+  const kinship traits{target};
+  for (const bool siblings : {true, false}) {
+    for (const donor& lender : donors) {
+      const double gap = std::abs(traits.lineage - lender.traits.lineage);
+      if ((gap == 0) != siblings || (!siblings && 1 + gap >= least)) continue;
+      consider(lender.fitted->fits, lender.fitted->device, device_distance(target, traits, lender));
     }
   }
   return best;

@@ -1,38 +1,38 @@
 #pragma once
 
 #include <array>
-#include <opcost/latency/detail/formula.hpp>
+#include <opcost/latency/detail/cpu_memory.hpp>
 
 namespace opcost::detail::latency::cpu_stream {
 
+/// Work is counted in FLOPs at the peak rate.
 enum constant : unsigned char {
-  fixed_us,
-  math_efficiency,
-  dram_efficiency,
-  cache_share,
-  cache_speed,
-  overlap,
+  flop_cost = cpu_memory::constant_count,
+  transcendental_cost,  ///< Per element.
+  row_cost,
+  other_slowdown,    ///< For RMS norm and others that libraries tune less.
+  strided_slowdown,  ///< For batch norm, and reductions across rows.
 };
 
-inline constexpr auto constants = std::to_array<constant_spec>({
-    {"fixed_us", 2, 0.02, 400},
-    {"math_efficiency", 0.5, 0.001, 1.05},
-    {"dram_efficiency", 0.8, 0.02, 1.5},
-    {"cache_share", 0.5, 0.005, 3},
-    {"cache_speed", 3, 0.1, 30},
-    {"overlap", 1.5, 1, 12},
-});
+inline constexpr auto constants = cpu_memory::followed_by(std::to_array<constant_spec>({
+    {"flop_cost", 8, 0.5, 2000},
+    {"transcendental_cost", 60, 1, 5000},
+    {"row_cost", 1500, 10, 1e5},
+    {"other_slowdown", 1.5, 0.1, 50},
+    {"strided_slowdown", 1, 0.1, 50},
+}));
 
 inline kernel_time time(const kernel& work, const machine& cpu, const double* c) {
-  const double missed = miss_share<2>(cpu, work.traffic() / (cpu.cache_bytes * c[cache_share]));
-  const double compute = work.flops / (cpu.peak * c[math_efficiency]);
-  const double memory = work.traffic() / cpu.bandwidth *
-                        (missed / c[dram_efficiency] + (1 - missed) / c[cache_speed]);
-  return {.busy = smooth_max(compute, memory, c[overlap]),
-          .compute = compute,
-          .memory = memory,
-          .fixed = c[fixed_us],
-          .algorithm = "streaming"};
+  const stream_sizes& sizes = work.stream;
+  double effort = work.flops * c[flop_cost];
+  if (sizes.transcendental) effort += sizes.rows * sizes.columns * c[transcendental_cost];
+  if (sizes.strided) {
+    effort *= c[strided_slowdown];
+  } else if (work.group != kernel_group::memory_bound) {
+    effort += sizes.rows * c[row_cost];
+  }
+  if (!sizes.strided && work.has(kernel_feature::other_operator)) effort *= c[other_slowdown];
+  return cpu_memory::around(effort / cpu.peak, "streaming", work, cpu, c);
 }
 
 }  // namespace opcost::detail::latency::cpu_stream

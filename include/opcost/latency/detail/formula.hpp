@@ -50,20 +50,25 @@ struct formula {
   kernel_time (*time)(const kernel&, const machine&, const double* constants);
 };
 
-/// `std::ceil` is a library call on baseline x86-64. The slack forgives a rounded quotient.
+/// For x above 0; `std::ceil` is a library call on baseline x86-64. The slack forgives a rounded
+/// quotient.
 inline double round_up(double x) {
-  if (x >= 0x1p52) return x;
-  const auto whole = static_cast<double>(static_cast<std::int64_t>(x));
-  return x - whole > x * 1e-12 ? whole + 1 : whole;
+  if (x >= 1e11) return x;
+  return static_cast<double>(static_cast<std::int64_t>(x * (1 - 1e-12)) + 1);
 }
 
 inline double round_up(double x, double step) { return round_up(x / step) * step; }
+
+/// In single precision, which is twice as fast.
+inline double rough_power(double base, double exponent) {
+  return std::pow(static_cast<float>(base), static_cast<float>(exponent));
+}
 
 /// The p-norm: the sum at p = 1, the maximum as p grows.
 inline double smooth_max(double a, double b, double p) {
   const double larger = std::max(a, b);
   if (larger <= 0) return 0;
-  return larger * std::pow(1 + std::pow(std::min(a, b) / larger, p), 1 / p);
+  return larger * rough_power(1 + rough_power(std::min(a, b) / larger, p), 1 / p);
 }
 
 inline double smooth_max(double a, double b) { return std::sqrt(a * a + b * b); }
@@ -94,17 +99,19 @@ double dram_wait(const machine& hardware, double fill, double fitted_us) {
 /// Waves that are paid for. Blocks do not finish together, so a last wave costs only `rounding`
 /// of its idle part.
 inline double paid_waves(double waves, double rounding) {
-  return waves <= 1 ? 1 : waves + rounding * (round_up(waves) - waves);
+  return std::max(1.0, waves + rounding * (round_up(waves) - waves));
 }
 
 struct tile_shape {
   double m;
   double n;
+  double per_m = 1 / m;  ///< Division would take most of a prediction's time.
+  double per_n = 1 / n;
 
   double area() const { return m * n; }
   double edge() const { return m + n; }
   double covering(const gemm_sizes& sizes) const {
-    return sizes.batch * round_up(sizes.m / m) * round_up(sizes.n / n);
+    return sizes.batch * round_up(sizes.m * per_m) * round_up(sizes.n * per_n);
   }
 };
 

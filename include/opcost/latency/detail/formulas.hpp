@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <opcost/device/device.hpp>
+#include <opcost/latency/detail/cpu_contractions.hpp>
 #include <opcost/latency/detail/cpu_stream.hpp>
 #include <opcost/latency/detail/formula.hpp>
 #include <opcost/latency/detail/gpu_attention.hpp>
@@ -32,7 +33,12 @@ constexpr kernel_group fit_group(kernel_group group, const device& target) {
 }
 
 constexpr formula formula_of(kernel_group group, const device& target) {
-  if (is_cpu(target)) return {cpu_stream::constants, cpu_stream::time};
+  if (is_cpu(target)) {
+    if (group == kernel_group::gemm) return {cpu_gemm::constants, cpu_gemm::time};
+    if (group == kernel_group::convolution) return {cpu_conv::constants, cpu_conv::time};
+    if (is_attention(group)) return {cpu_attention::constants, cpu_attention::time};
+    return {cpu_stream::constants, cpu_stream::time};
+  }
   if (group == kernel_group::gemm) return {gpu_gemm::constants, gpu_gemm::time};
   if (group == kernel_group::convolution) return {gpu_conv::constants, gpu_conv::time};
   if (is_attention(group)) return {gpu_attention::constants, gpu_attention::time};

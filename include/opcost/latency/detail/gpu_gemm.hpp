@@ -22,7 +22,7 @@ enum constant : unsigned char {
   wave_rounding,
   split_us,
   split_bandwidth,  ///< For partial sums, relative to DRAM.
-  tile_regret,      ///< The library's choice lies this far from the best tile towards 128x128.
+  tile_regret,      ///< The library's choice lies this far from the best tile to the usual one.
   dram_efficiency,
   dram_latency_us,
   reread,  ///< DRAM traffic for panels that outgrow L2.
@@ -62,11 +62,10 @@ inline constexpr auto constants = std::to_array<constant_spec>({
     {"ragged_long_rows", 0.05, 0.001, 20},
 });
 
-/// The first is the one that libraries fall back on.
 inline constexpr auto tiles = std::to_array<tile_shape>({
-    {128, 128},
     {256, 128},
     {128, 256},
+    {128, 128},
     {128, 64},
     {64, 128},
     {64, 64},
@@ -76,34 +75,43 @@ inline constexpr auto tiles = std::to_array<tile_shape>({
     {16, 64},
 });
 
-/// The best of all tiles and split-K factors.
-inline kernel_time on_multiprocessors(const kernel& work, const machine& gpu, const double* c) {
-  const gemm_sizes& sizes = work.gemm;
-  const bool batched = sizes.batch > 1;
-  const double size = element_bytes(work.type);
-  const double loads = work.has(kernel_feature::unaligned) ? c[unaligned_loads] : 1;
-  const double multiply_add =
-      2 * gpu.sms / (gpu.peak * c[math_efficiency]) * (batched ? c[batched_slowdown] : 1);
-  const double edge = multiply_add * c[edge_cost] * loads;
-  const double load_a = size * loads / (c[load_rate] * gpu.clock);
-  const double load_b = load_a * element_bytes(work.stored_type) / size;
-  const double store = size / (c[store_rate] * gpu.clock);
-  const double partial_sums = sizes.m * sizes.n * 8 / (gpu.bandwidth * c[split_bandwidth]);
-  const double depth = round_up(sizes.k, 64 / size);
-  const double per_sm = 1 / gpu.sms;
+/// The tile that a library takes when it does not look for the best.
+inline const tile_shape& usual_tile(const gemm_sizes& sizes) {
+  if (sizes.batch == 1 && sizes.m <= 32) return tiles[6];
+  return sizes.batch == 1 && sizes.n <= 32 ? tiles[7] : tiles[2];
+}
 
-  kernel_time best{.compute = std::numeric_limits<double>::infinity(), .algorithm = "tiled gemm"};
-  double fallback = 0;
-  for (const tile_shape& tile : tiles) {
-    const double step = std::max(tile.area() * multiply_add, tile.m * load_a + tile.n * load_b) +
-                        tile.edge() * edge;
-    const double overhead = c[tile_us] + tile.area() * store;
-    double waves = tile.covering(sizes) * per_sm;
-    double steps = depth;
+/// The time of a product under each tile.
+class tiling {
+ public:
+  tiling(const kernel& work, const machine& gpu, const double* c)
+      : sizes_(work.gemm), c_(c), per_sm_(1 / gpu.sms) {
+    const double size = element_bytes(work.type);
+    const double loads = work.has(kernel_feature::unaligned) ? c[unaligned_loads] : 1;
+    const double load = loads / (c[load_rate] * gpu.clock);
+    multiply_add_ = 2 * gpu.sms / (gpu.peak * c[math_efficiency]) *
+                    (sizes_.batch > 1 ? c[batched_slowdown] : 1);
+    edge_ = multiply_add_ * c[edge_cost] * loads;
+    load_a_ = load * size;
+    load_b_ = load * element_bytes(work.stored_type);
+    store_ = size / (c[store_rate] * gpu.clock);
+    partial_sums_ = sizes_.m * sizes_.n * 8 / (gpu.bandwidth * c[split_bandwidth]);
+    depth_ = round_up(sizes_.k, 64 / size);
+  }
+
+  /// Tries the tile with each split-K factor, and keeps what beats `best`.
+  void improve(kernel_time& best, const tile_shape& tile) const {
+    const double step = std::max(tile.area() * multiply_add_, tile.m * load_a_ + tile.n * load_b_) +
+                        tile.edge() * edge_;
+    const double overhead = c_[tile_us] + tile.area() * store_;
+    double waves = tile.covering(sizes_) * per_sm_;
+    double steps = depth_;
     for (int split = 1; split <= 64; split *= 2, waves *= 2, steps /= 2) {
-      const double busy = paid_waves(waves, c[wave_rounding]) * (steps * step + overhead);
-      const double time = smooth_max(busy, steps * c[step_latency_ns] * 1e-3) +
-                          (split > 1 ? c[split_us] + split * partial_sums : 0);
+      const double wave = steps * step + overhead;
+      const double summing = split > 1 ? c_[split_us] + split * partial_sums_ : 0;
+      if (waves * wave + summing >= best.compute) return;  // More splits only add to this.
+      const double busy = paid_waves(waves, c_[wave_rounding]) * wave;
+      const double time = smooth_max(busy, steps * c_[step_latency_ns] * 1e-3) + summing;
       if (time < best.compute) {
         best.compute = time;
         best.tile_m = static_cast<int>(tile.m);
@@ -111,11 +119,39 @@ inline kernel_time on_multiprocessors(const kernel& work, const machine& gpu, co
         best.split = split;
         best.waves = waves;
       }
-      if (batched || waves >= 2 || steps < 256) break;
+      if (sizes_.batch > 1 || waves >= 2 || steps < 256) return;
     }
-    if (fallback == 0) fallback = best.compute;
   }
-  best.compute *= std::pow(fallback / best.compute, c[tile_regret]);
+
+ private:
+  gemm_sizes sizes_;
+  const double* c_;
+  double per_sm_;
+  double multiply_add_;
+  double edge_;
+  double load_a_;
+  double load_b_;
+  double store_;
+  double partial_sums_;
+  double depth_;
+};
+
+inline kernel_time on_multiprocessors(const kernel& work, const machine& gpu, const double* c) {
+  // Vector units would spend most of a tile on padding, so a single row or column has a kernel of
+  // its own. Its efficiency is a guess, and it hides behind the memory time.
+  if (std::min(work.gemm.m, work.gemm.n) == 1 && element_bytes(work.type) >= 4) {
+    return {.compute = 5 * work.flops / gpu.peak, .algorithm = "matrix-vector"};
+  }
+  const tiling choices{work, gpu, c};
+  kernel_time best{.compute = std::numeric_limits<double>::infinity(), .algorithm = "tiled gemm"};
+  const tile_shape& usual = usual_tile(work.gemm);
+  choices.improve(best, usual);
+  const double usual_time = best.compute;
+  for (const tile_shape& tile : tiles) {
+    if (&tile != &usual) choices.improve(best, tile);
+  }
+  if (best.compute < usual_time)
+    best.compute *= rough_power(usual_time / best.compute, c[tile_regret]);
   return best;
 }
 

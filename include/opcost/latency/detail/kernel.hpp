@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <opcost/core/dtype.hpp>
 #include <opcost/device/kernel_fit.hpp>
 
@@ -86,12 +88,27 @@ struct kernel {
   double traffic() const { return read + written; }
 };
 
-/// Scales included.
+struct element_size {
+  int bits = 0;
+  double with_scales = 0;  ///< Bytes.
+};
+
+/// `format_of` as a table, since a prediction asks a dozen times.
+inline constexpr auto element_sizes = [] {
+  std::array<element_size, 32> sizes{};
+  for (unsigned char index = 0; name_of(dtype{index}) != nullptr; ++index) {
+    const dtype_format format = format_of(dtype{index});
+    const double scale = static_cast<double>(format.scale_bytes) / std::max(format.block, 1);
+    sizes.at(index) = {format.bits, format.bits / 8.0 + scale};
+  }
+  return sizes;
+}();
+
+constexpr int element_bits(dtype type) {
+  return element_sizes.at(static_cast<std::size_t>(type)).bits;
+}
 constexpr double element_bytes(dtype type) {
-  const dtype_format format = format_of(type);
-  const double scale =
-      format.block == 0 ? 0 : static_cast<double>(format.scale_bytes) / format.block;
-  return format.bits / 8.0 + scale;
+  return element_sizes.at(static_cast<std::size_t>(type)).with_scales;
 }
 
 }  // namespace opcost::detail::latency

@@ -17,7 +17,7 @@ inline double real(dim size) { return static_cast<double>(size.value()); }
 /// Whether every row of this length starts on a multiple of `alignment` bytes, a power of two.
 inline bool rows_align(dim length, dtype type, unsigned alignment) {
   const auto bits =
-      static_cast<std::uint64_t>(length.value()) * static_cast<std::uint64_t>(format_of(type).bits);
+      static_cast<std::uint64_t>(length.value()) * static_cast<std::uint64_t>(element_bits(type));
   return length == 1 || (bits & (8 * alignment - 1)) == 0;
 }
 

@@ -58,8 +58,8 @@ decltype(prediction::reason) for_each_kernel_on(const Op& operation, const devic
 /// Adds up an operator's kernels.
 class predictor {
  public:
-  predictor(const device& target, std::span<const kernel_fit> own,
-            std::span<const profile* const> donors, predict_settings conditions)
+  predictor(const device& target, std::span<const kernel_fit> own, std::span<const donor> donors,
+            predict_settings conditions)
       : target_(&target), own_(own), donors_(donors), conditions_(conditions) {}
 
   template <op Op>
@@ -78,8 +78,13 @@ class predictor {
  private:
   void add(prediction& total, double& longest, const kernel& work, const machine& hardware) const {
     const chosen_fit chosen = choose_fit(work, *target_, own_, donors_);
-    const kernel_fit fit = chosen.fit != nullptr ? *chosen.fit : starting_fit(work, *target_);
-    const kernel_time time = formula_of(fit.group, *target_).time(work, hardware, fit.constants);
+    maybe<kernel_fit> unfitted;
+    if (chosen.fit == nullptr) unfitted = starting_fit(work, *target_);
+    const kernel_fit& fit = chosen.fit != nullptr ? *chosen.fit : *unfitted;
+    const bool halved = !chosen.same_device && has_halved_rate(work);
+    const kernel_time time =
+        halved ? time_at_halved_rate(work, hardware, fit)
+               : formula_of(fit.group, *target_).time(work, hardware, fit.constants);
     const fixed_cost fixed = fixed_cost_of(time, fit.launch, conditions_.launch, is_cpu(*target_));
     // The margin keeps the result above the roofline through the change of unit.
     const double floor = floor_us(work, hardware, time) * (1 + 1e-12);
@@ -108,6 +113,25 @@ class predictor {
     explain(total, time, fixed);
   }
 
+  /// GeForce cards have the tensor cores of the cards that they borrow from, held to half their
+  /// rate when they accumulate in f32.
+  bool has_halved_rate(const kernel& work) const {
+    return target_->peaks.f16_acc16 && !is_memory_bound(work.group) &&
+           format_of(work.type).floating && element_bits(work.type) >= 8 &&
+           !runs_on_vector_units(work.type);
+  }
+
+  /// Loads and power are as on the full-rate card, and the limit on the rate comes on top.
+  kernel_time time_at_halved_rate(const kernel& work, machine hardware,
+                                  const kernel_fit& fit) const {
+    const double at_peak = work.flops / hardware.peak;
+    hardware.peak *= 2;
+    kernel_time time = formula_of(fit.group, *target_).time(work, hardware, fit.constants);
+    time.compute = smooth_max(time.compute, at_peak, 8);
+    time.busy = smooth_max(time.busy, at_peak, 8);
+    return time;
+  }
+
   static void explain(prediction& total, const kernel_time& time, const fixed_cost& fixed) {
     total.limited_by = time.compute > time.memory ? limit::compute : limit::memory;
     if (fixed.launch + fixed.startup > time.busy) total.limited_by = limit::launch;
@@ -117,11 +141,12 @@ class predictor {
     total.tile_n = time.tile_n;
     total.split = time.tile_m > 0 ? static_cast<int>(round_up(time.split)) : 0;
     total.waves = time.waves;
+    total.fewer_flops = time.fewer_flops;
   }
 
   const device* target_;
   std::span<const kernel_fit> own_;
-  std::span<const profile* const> donors_;
+  std::span<const donor> donors_;
   predict_settings conditions_;
 };
 

@@ -41,8 +41,7 @@ constexpr const char* caveat_of(kernel_feature feature) {
 inline doubt unmeasured_part(const kernel& work, const kernel_fit& fit, const device& target) {
   const kernel_group group = fit_group(work.group, target);
   const auto differs = [](dtype a, dtype b) {
-    return format_of(a).bits != format_of(b).bits ||
-           runs_on_vector_units(a) != runs_on_vector_units(b);
+    return element_bits(a) != element_bits(b) || runs_on_vector_units(a) != runs_on_vector_units(b);
   };
   const bool other_type =
       differs(work.type, fit.type) || differs(work.stored_type, fit.stored_type);

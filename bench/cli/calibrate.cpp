@@ -1,0 +1,135 @@
+#include <algorithm>
+#include <filesystem>
+#include <opcost/calibrate/device_of.hpp>
+#include <opcost/report/profile.hpp>
+
+#include "backend_choice.hpp"
+#include "calibration.hpp"
+#include "command.hpp"
+#include "operator_choice.hpp"
+
+namespace opcost::cli {
+namespace {
+
+class calibrate_command final : public command {
+ public:
+  description describe() const override {
+    return {
+        4, "calibrate", "Fit the latency model to this machine, or to a table of timings",
+        "opcost calibrate -o machine.json\n"
+        "opcost calibrate --timings machine.timings.csv -o machine.hpp\n"
+        "opcost calibrate --timings gemm.csv attention.csv --device h100-sxm -o h100.json",
+        "The profile goes to --device of the other commands. With -o NAME.json, a live run also\n"
+        "saves its raw timings as NAME.timings.csv."};
+  }
+
+  void declare(arguments& args) override {
+    backend_.declare(args);
+    args.option("--timings", files_, "FILE", "Fit these tables, and measure nothing");
+    args.option("--device", device_, "ID|PROFILE",
+                "Whose rows to fit, or the limits to fit them on");
+    args.option("-o,--output", output_, "PROFILE",
+                "Save as JSON, or as a C++ header if it ends in .hpp");
+    args.option("--timings-out", timings_out_, "FILE", "Where a live run saves its raw timings");
+  }
+
+  exit_status run(output_format format) override {
+    check_arguments();
+    std::optional<survey> live;
+    if (files_.empty()) {
+      live = survey_of(*backend_.open(), {});
+      // Before the fit, so that a refusal loses no measurement.
+      if (!timings_out_.empty()) {
+        save_timings(timings_out_, live->timings);
+        note("saved the timings to " + timings_out_);
+      }
+    }
+    const profile fitted = live ? profile_fitted_to(live->timings.rows, live->limits) : fit_files();
+    if (!output_.empty()) {
+      write_profile(output_, fitted);
+      note("saved the profile to " + output_);
+    }
+
+    if (format == output_format::json) {
+      print(profile_json(fitted).dump());
+    } else if (format == output_format::csv) {
+      print(fits_table(fitted).to_csv());
+    } else {
+      print(machine_text(fitted, live ? &live->reached : nullptr) + "\n" +
+            fits_table(fitted).to_text());
+      if (output_.empty()) note("the profile was not saved: give -o FILE for that");
+    }
+    return done;
+  }
+
+ private:
+  void check_arguments() {
+    namespace fs = std::filesystem;
+    if (!files_.empty() && (backend_.given() || !timings_out_.empty())) {
+      throw error(
+          "--timings measures nothing, so it takes no --backend, --threads, --gpu or "
+          "--timings-out");
+    }
+    if (files_.empty() && !device_.empty()) {
+      throw error("--device goes with --timings; a live run calibrates the device that it runs on");
+    }
+    if (!output_.empty()) check_writable(output_);
+    std::error_code ignored;
+    const bool to_file = !output_.empty() && !output_.starts_with("/dev/");
+    if (files_.empty() && timings_out_.empty() && to_file) {
+      timings_out_ = fs::path{output_}.replace_extension(".timings.csv");
+    }
+    if (!timings_out_.empty()) check_writable(timings_out_);
+    const auto is_output = [&](const std::string& path) {
+      return path == output_ || fs::equivalent(path, output_, ignored);
+    };
+    if (to_file &&
+        (is_output(timings_out_) || std::any_of(files_.begin(), files_.end(), is_output))) {
+      throw error("the profile would overwrite the timings in " + detail::in_quotes(output_));
+    }
+  }
+
+  profile fit_files() const {
+    timing_table timings = timings_from(files_);
+    const std::vector<std::string> names = timings.device_names();
+    std::string name = device_.empty() ? names.front() : device_;
+    const auto is_wanted = [&name](const std::string& other) {
+      return same_device_name(other, name);
+    };
+    if (!device_.empty() && std::none_of(names.begin(), names.end(), is_wanted)) {
+      // A datasheet or a profile, for rows that go by another name.
+      device limits = profile_from(device_).device;
+      name = limits.id.c_str();
+      if (names.size() == 1)
+        std::for_each(timings.rows.begin(), timings.rows.end(),
+                      [&name](timing_row& row) { row.device = name; });
+      timings.devices = {limits};
+    }
+    const auto others =
+        std::erase_if(timings.rows, [&](const timing_row& row) { return !is_wanted(row.device); });
+    if (timings.rows.empty() || (device_.empty() && others > 0)) {
+      throw error("a profile describes one device; choose one with --device from " +
+                  detail::join(names));
+    }
+    name = timings.rows.front().device;
+    for (timing_row& row : timings.rows) row.device = name;
+
+    const device target = device_of(timings, name);
+    const device* known = known_device(timings, name);
+    if (known == nullptr || known->peaks != target.peaks || known->bandwidth != target.bandwidth) {
+      note("limits of " + name + " that are not known are estimated from its best timings");
+    }
+    return profile_fitted_to(timings.rows, target);
+  }
+
+  backend_choice backend_;
+  std::vector<std::string> files_;
+  std::string device_;
+  std::string output_;
+  std::string timings_out_;
+};
+
+const command_entry<calibrate_command> calibrate_entry;
+
+}  // namespace
+}  // namespace opcost::cli

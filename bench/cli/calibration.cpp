@@ -1,0 +1,63 @@
+#include "calibration.hpp"
+
+#include <array>
+#include <ctime>
+#include <opcost/calibrate/fit.hpp>
+#include <opcost/import/timings.hpp>
+#include <opcost/report/profile.hpp>
+#include <opcost/report/timings.hpp>
+
+#include "command.hpp"
+
+namespace opcost::cli {
+
+timing_table timings_from(const std::vector<std::string>& paths) {
+  timing_table all;
+  for (const std::string& path : paths) all.append(read_timings(path));
+  for (const std::string& text : all.notes) note(text);
+  return all;
+}
+
+void save_timings(const std::string& path, const timing_table& timings) {
+  write_timings(path, timings);
+}
+
+survey survey_of(backend& runner, survey_options options) {
+  options.progress = show_progress;
+  survey result = run_survey(runner, options);
+  for (const std::string& text : result.timings.notes) note(text);
+  return result;
+}
+
+profile profile_fitted_to(const std::vector<timing_row>& rows, const device& target) {
+  calibration result =
+      fit(rows, target, [](std::size_t finished, std::size_t all, const std::string& name) {
+        show_progress(finished, all, "fitting " + name);
+      });
+  for (const std::string& text : result.notes) note(text);
+
+  const std::time_t now = std::time(nullptr);
+  std::tm utc{};
+  std::array<char, 24> text{};
+  std::strftime(text.data(), text.size(), "%Y-%m-%dT%H:%M:%SZ", gmtime_r(&now, &utc));
+  result.profile.created = text.data();
+  return result.profile;
+}
+
+std::string machine_text(const profile& fitted, const device* reached) {
+  const device& target = fitted.device;
+  std::string name = target.id.c_str();
+  if (target.vendor == vendor::cpu) {
+    if (!target.driver_names.empty()) name += fmt::format(": {}", target.driver_names.c_str());
+    const int threads = target.sm_count.value_or(1);
+    name += fmt::format(", {} thread{}", threads, threads == 1 ? "" : "s");
+  }
+  table facts;
+  facts.add({"", "device"}, name).add({"", "limits"}, limits_text(target));
+  if (reached != nullptr && find_device(target.id.c_str()) != nullptr) {
+    facts.add({"", "reached"}, limits_text(*reached));
+  }
+  return facts.add({"", "launch cost"}, smallest_call(fitted)).to_list();
+}
+
+}  // namespace opcost::cli

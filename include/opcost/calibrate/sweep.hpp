@@ -1,0 +1,113 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <opcost/calibrate/detail/random_shapes.hpp>
+#include <opcost/calibrate/layers.hpp>
+#include <opcost/device/kernel_fit.hpp>
+#include <opcost/device/roofline.hpp>
+#include <vector>
+
+namespace opcost {
+
+struct sweep_case {
+  any_op op;
+  cache_state cache = cache_state::cold;
+};
+
+namespace detail::sweeping {
+
+/// One type for each peak rate that a device may have.
+inline constexpr std::array peak_types{dtype::f32,  dtype::f64,    dtype::tf32, dtype::f16,
+                                       dtype::bf16, dtype::f8e4m3, dtype::i8};
+
+struct sweep_part {
+  any_op (random_shapes::*draw)(dtype);
+  int on_cpu;
+  int on_gpu;  ///< cuDNN compiles for a second or two for each attention, norm and elementwise
+               ///< shape.
+};
+
+inline constexpr auto sweep_parts = std::to_array<sweep_part>({
+    {&random_shapes::matmul, 90, 150},
+    {&random_shapes::convolution, 64, 60},
+    {&random_shapes::prefill, 20, 14},
+    {&random_shapes::decode, 12, 14},
+    {&random_shapes::pointwise_op, 28, 10},
+    {&random_shapes::softmax_op, 12, 8},
+    {&random_shapes::norm, 24, 6},
+    {&random_shapes::pooling_op, 10, 0},
+    {&random_shapes::reduction_op, 10, 0},
+    {&random_shapes::lookup, 10, 0},
+    {&random_shapes::movement, 10, 14},
+});
+
+class sweep_builder {
+ public:
+  sweep_builder(const device& target, const std::vector<model_layer>& kept_out)
+      : target_(target), shapes_(20, target.vendor == vendor::cpu ? 1 : 16) {
+    for (const model_layer& layer : validation_layers(target)) taken_.push_back(layer.op.cost());
+    for (const model_layer& layer : kept_out) taken_.push_back(layer.op.cost());
+  }
+
+  void add(any_op (random_shapes::*draw)(dtype), dtype type, int wanted) {
+    for (int tries = 50 * wanted; wanted > 0 && tries > 0; --tries) {
+      const any_op op = (shapes_.*draw)(type);
+      if (!affordable(op) || is_taken(op.cost())) continue;
+      taken_.push_back(op.cost());
+      cases_.push_back({op, --wanted % 4 == 0 ? cache_state::hot : cache_state::cold});
+    }
+  }
+
+  /// Mixed, so that a drifting clock or a burst of other work does not pass for a trend.
+  std::vector<sweep_case> shuffled() {
+    for (std::size_t i = cases_.size(); i > 1; --i)
+      std::swap(cases_[i - 1], cases_[shapes_.below(i)]);
+    return cases_;
+  }
+
+ private:
+  bool affordable(const any_op& op) const {
+    const bool cpu = target_.vendor == vendor::cpu;
+    const bytes room =
+        std::min(cpu ? 48_MiB : 1_GiB, bytes{target_.memory.value_or(8_GiB).value / 16});
+    const maybe<bound> floor = roofline(op, target_);
+    const bytes needed = cpu && op.family() == family::attention ? op.cost().algorithmic_traffic()
+                                                                 : op.cost().traffic();
+    return floor && floor->time <= call_budget(target_) && needed <= room;
+  }
+
+  bool is_taken(const cost& work) const {
+    return std::any_of(taken_.begin(), taken_.end(), [&work](const cost& other) {
+      return other.flops == work.flops && other.traffic() == work.traffic();
+    });
+  }
+
+  device target_;
+  random_shapes shapes_;
+  std::vector<cost> taken_;
+  std::vector<sweep_case> cases_;
+};
+
+}  // namespace detail::sweeping
+
+/// The operators that calibration times: seeded random shapes of every family, as large as the
+/// device's limits make affordable, a quarter of them with a hot cache. None is a validation layer
+/// or one of `kept_out`.
+inline std::vector<sweep_case> calibration_sweep(const device& target,
+                                                 const std::vector<model_layer>& kept_out = {}) {
+  namespace sweeping = detail::sweeping;
+  const bool cpu = target.vendor == vendor::cpu;
+  const dtype usual = usual_type(target);
+  sweeping::sweep_builder sweep{target, kept_out};
+  for (const sweeping::sweep_part& part : sweeping::sweep_parts) {
+    sweep.add(part.draw, usual, cpu ? part.on_cpu : part.on_gpu);
+  }
+  for (const dtype type : sweeping::peak_types) {
+    if (type == usual || !target.peaks.matrix(type)) continue;
+    sweep.add(&sweeping::random_shapes::matmul, type, cpu ? 16 : 40);
+  }
+  return sweep.shuffled();
+}
+
+}  // namespace opcost

@@ -1,0 +1,155 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <opcost/latency/detail/cpu_memory.hpp>
+
+// Overheads are counted in FLOPs at the peak rate, so that they scale with the processor.
+
+namespace opcost::detail::latency {
+
+/// Elements that a kernel's vector registers cover in one row.
+inline constexpr double cpu_lanes = 16;
+
+namespace cpu_gemm {
+
+enum constant : unsigned char {
+  math_efficiency = cpu_memory::constant_count,
+  pack_a,  ///< Per element that is copied into panels; so are the next two.
+  pack_b,
+  pack_transposed_b,
+  long_rows,  ///< More per element of B, once each of its rows has a page of its own.
+  long_rows_transposed,
+  thin_rows,    ///< Below this many rows, B is read in place.
+  store_cost,   ///< Per element of C.
+  spill,        ///< Slowdown once C outgrows the core's own cache.
+  matrix_cost,  ///< Per product of a batch.
+};
+
+inline constexpr auto constants = cpu_memory::followed_by(std::to_array<constant_spec>({
+    {"math_efficiency", 0.9, 0.02, 1.05},
+    {"pack_a", 10, 0.2, 1000},
+    {"pack_b", 15, 0.2, 1000},
+    {"pack_transposed_b", 25, 0.2, 1000},
+    {"long_rows", 30, 0.5, 1000},
+    {"long_rows_transposed", 10, 0.2, 1000},
+    {"thin_rows", 4, 0.5, 64},
+    {"store_cost", 15, 0.2, 1000},
+    {"spill", 0.05, 0.002, 2},
+    {"matrix_cost", 2e4, 100, 1e7},
+}));
+
+inline kernel_time time(const kernel& work, const machine& cpu, const double* c) {
+  const gemm_sizes& sizes = work.gemm;
+  // A product with a single column runs as its transpose.
+  const double m = sizes.n == 1 ? 1 : sizes.m;
+  const double n = round_up(sizes.n == 1 ? sizes.m : sizes.n, cpu_lanes);
+  const double size = element_bytes(work.type);
+  const double spilled = cpu_memory::past_inner_cache(m * n * size, cpu, c);
+  const double pages = (sizes.trans_b ? sizes.k : n) * size / 4096;
+  const double pack =
+      sizes.trans_b ? c[pack_transposed_b] + c[long_rows_transposed] * smooth_step<1>(pages / 4)
+                    : c[pack_b] + c[long_rows] * smooth_step<1>(pages);
+  const double math = 2 * m * n * sizes.k / c[math_efficiency] * (1 + c[spill] * spilled);
+  const double packing =
+      m * sizes.k * c[pack_a] + n * sizes.k * pack * smooth_step<2>(m / c[thin_rows]);
+  const double effort = math + packing + m * n * c[store_cost] + c[matrix_cost];
+  return cpu_memory::around(sizes.batch * effort / cpu.peak, "packed gemm", work, cpu, c);
+}
+
+}  // namespace cpu_gemm
+
+namespace cpu_conv {
+
+enum constant : unsigned char {
+  math_efficiency = cpu_memory::constant_count,
+  pointwise_slowdown,
+  data_gradient_slowdown,
+  weight_gradient_slowdown,
+  depthwise_slowdown,
+  thin_input_slowdown,  ///< For the few channels of an image.
+  stride_slowdown,      ///< For strides that need a copy or leave gaps.
+  row_columns,          ///< Columns that starting a row of outputs is worth.
+  store_cost,           ///< Per element written.
+  weight_cost,          ///< Per weight, once they outgrow the core's own cache.
+};
+
+inline constexpr auto constants = cpu_memory::followed_by(std::to_array<constant_spec>({
+    {"math_efficiency", 0.92, 0.02, 1.05},
+    {"pointwise_slowdown", 1, 0.4, 4},
+    {"data_gradient_slowdown", 1.05, 0.4, 8},
+    {"weight_gradient_slowdown", 1.15, 0.4, 8},
+    {"depthwise_slowdown", 3, 0.5, 200},
+    {"thin_input_slowdown", 1.15, 0.5, 16},
+    {"stride_slowdown", 1.05, 0.4, 4},
+    {"row_columns", 0.3, 0.01, 20},
+    {"store_cost", 15, 0.2, 1000},
+    {"weight_cost", 30, 0.2, 1000},
+}));
+
+inline kernel_time time(const kernel& work, const machine& cpu, const double* c) {
+  const conv_sizes& conv = work.conv;
+  double slowdown = conv.taps == 1 ? c[pointwise_slowdown] : 1 + c[row_columns] / conv.out_columns;
+  if (conv.pass == conv_pass::backward_data) slowdown *= c[data_gradient_slowdown];
+  if (conv.pass == conv_pass::backward_weight) slowdown *= c[weight_gradient_slowdown];
+  if (conv.stride > 1 && (conv.taps == 1 || conv.pass == conv_pass::backward_data))
+    slowdown *= c[stride_slowdown];
+  if (conv.groups > 1 && conv.c_in == 1) {
+    slowdown *= c[depthwise_slowdown];
+  } else {
+    slowdown *=
+        round_up(conv.c_out, cpu_lanes) / conv.c_out * (conv.c_in < 8 ? c[thin_input_slowdown] : 1);
+  }
+  const double size = element_bytes(work.type);
+  const double weights = conv.groups * conv.c_in * conv.c_out * conv.taps;
+  const double effort =
+      work.flops * slowdown / c[math_efficiency] + work.written / size * c[store_cost] +
+      weights * c[weight_cost] * cpu_memory::past_inner_cache(weights * size, cpu, c);
+  return cpu_memory::around(effort / cpu.peak, "direct", work, cpu, c);
+}
+
+}  // namespace cpu_conv
+
+namespace cpu_attention {
+
+enum constant : unsigned char {
+  math_efficiency = cpu_memory::constant_count,
+  masked_share,  ///< Of the masked scores, how many are computed all the same.
+  score_cost,
+  mask_cost,  ///< Per score, under a mask that hides some.
+  row_cost,
+  pack_cost,  ///< Per element of K and V.
+  spill,      ///< More per score, once the scores outgrow the cache.
+};
+
+inline constexpr auto constants = cpu_memory::followed_by(std::to_array<constant_spec>({
+    {"math_efficiency", 0.85, 0.02, 1.05},
+    {"masked_share", 0.95, 0.01, 1.2},
+    {"score_cost", 130, 2, 1e4},
+    {"mask_cost", 20, 0.2, 2000},
+    {"row_cost", 3000, 10, 1e6},
+    {"pack_cost", 15, 0.2, 1000},
+    {"spill", 80, 0.5, 5000},
+}));
+
+inline kernel_time time(const kernel& work, const machine& cpu, const double* c) {
+  const attention_sizes& sizes = work.attention;
+  const double rows = sizes.batch * sizes.q_heads * sizes.q_len;
+  const double hidden = std::max(sizes.kv_len - sizes.mean_keys, 0.0);
+  const double scores = rows * (sizes.mean_keys + c[masked_share] * hidden);
+  const bool backward = work.has(kernel_feature::backward);
+  const double products =
+      backward ? 6 * sizes.head_dim + 4 * sizes.v_dim : 2 * (sizes.head_dim + sizes.v_dim);
+  const double spilled = smooth_step<2>(2 * scores * element_bytes(work.type) / cpu.cache_bytes);
+  const double score = products / c[math_efficiency] +
+                       (backward ? 2 : 1) * (c[score_cost] + c[spill] * spilled) +
+                       (hidden > 0 ? c[mask_cost] : 0);
+  const double operands =
+      sizes.batch * sizes.kv_heads * sizes.kv_len * (sizes.head_dim + sizes.v_dim);
+  const double effort = scores * score + rows * c[row_cost] + operands * c[pack_cost];
+  return cpu_memory::around(effort / cpu.peak, "unfused attention", work, cpu, c);
+}
+
+}  // namespace cpu_attention
+
+}  // namespace opcost::detail::latency
