@@ -12,3 +12,7 @@ if benchmark_dep.found() and fmt_dep.found()
     dependencies: micro_deps,
   )
 endif
+
+if fmt_dep.found() and eigen_dep.found()
+  subdir('refit')
+endif

@@ -1,4 +1,5 @@
 subcommands = files('backend_choice.cpp', 'operator_choice.cpp', 'cost.cpp', 'measure.cpp', 'devices.cpp')
+subcommands += files('calibration.cpp', 'calibrate.cpp', 'validate.cpp')
 
 program = executable(
   'opcost',
