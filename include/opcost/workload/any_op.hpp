@@ -32,10 +32,14 @@ inline std::string cost_text(const cost& work) {
 }
 
 inline std::string outputs_text(const output_list& outputs) {
-  message text;
-  for (const maybe<shape>& output : outputs) {
-    text << (text.empty() ? " outputs=" : ",");
-    if (output) append(text, *output);
+  message text{" outputs="};
+  for (int i = 0; i < outputs.size(); ++i) {
+    text << (i > 0 ? "," : "");
+    if (outputs[i]) {
+      append(text, *outputs[i]);
+    } else {
+      text << "none";
+    }
   }
   return text.c_str();
 }

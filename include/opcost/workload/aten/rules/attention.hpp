@@ -30,7 +30,9 @@ inline shape heads_first_dims(call_reader& in, const attention_schema& at, int i
   shape dims = in.dims(index);
   if (dims.rank() < 2) throw error("query, key and value need at least 2 dimensions");
   while (dims.rank() < 4) dims = concat(1, dims);
-  return at.heads_first ? dims : swapped(dims, -3, -2);
+  // Packed sequences are [tokens, heads, size] in every kernel.
+  const bool packed = in.has_tensor(at.packed) && in.dims(index).rank() == 3;
+  return at.heads_first && !packed ? dims : swapped(dims, -3, -2);
 }
 
 inline attention<> attention_of_operands(call_reader& in, const attention_schema& at) {
@@ -110,7 +112,7 @@ inline shape attention_output(call_reader& in, const attention_schema& at) {
   shape query = in.dims(at.query);
   const shape value = in.dims(at.query + 2);
   query.set(-1, value[-1]);
-  if (!at.heads_first) return query;
+  if (!at.heads_first || in.has_tensor(at.packed)) return query;
   shape stretched = concat(value.slice(0, value.rank() - 2), {1, 1});
   const bool grouped = query.rank() > 2 && value.rank() > 2 && query[-3] != 1;
   if (grouped) stretched.set(-3, 1);
@@ -149,7 +151,23 @@ inline void add_attention(operator_map& map, std::string_view names, const atten
   add_each(map, names, describe, kind);
 }
 
-/// PyTorch 2.3 to 2.4 have `causal_diagonal` ahead of `seqlen_k`, and so one more argument.
+/// The overload for FP8 has three scales ahead of the options.
+inline any_op map_flash_attention(call_reader& in) {
+  return map_attention(in, {.is_causal = in.size() >= 10 ? 7 : 4});
+}
+
+/// Likewise, but its scales come after `is_causal`.
+inline any_op map_flash_kernel(call_reader& in) {
+  const int shift = in.size() >= 18 ? 3 : 0;
+  return map_attention(in, {.is_causal = 8,
+                            .left = 11 + shift,
+                            .packed = 3,
+                            .used_keys = 13 + shift,
+                            .heads_first = false,
+                            .causal = attention_mask::causal_bottom_right});
+}
+
+/// Some versions have `causal_diagonal` ahead of `seqlen_k`, and so one more argument.
 inline any_op map_efficient_attention(call_reader& in) {
   const int shift = in.size() == 15 ? 1 : 0;
   return map_attention(in, {.bias = 3,
@@ -168,35 +186,30 @@ inline void add_attentions(operator_map& map) {
   add_attention(map, "_scaled_dot_product_flash_attention_for_cpu", {.bias = 5, .is_causal = 4});
   add_attention(map, "_scaled_dot_product_flash_attention_for_cpu_backward",
                 {.query = 1, .bias = 8, .is_causal = 7, .output = 4});
-  add_attention(map, "_scaled_dot_product_flash_attention", {.is_causal = 4});
+  map.add("_scaled_dot_product_flash_attention", map_flash_attention);
   add_attention(map, "_scaled_dot_product_flash_attention_backward",
                 {.query = 1, .is_causal = 11, .output = 4});
   add_attention(map, "_scaled_dot_product_efficient_attention _scaled_dot_product_cudnn_attention",
                 {.bias = 3, .is_causal = 6, .stats_wanted = 4});
   add_attention(map, "_scaled_dot_product_efficient_attention_backward",
                 {.query = 1, .bias = 4, .is_causal = 11, .output = 5, .bias_gradient = 10});
-  add_attention(map, "_scaled_dot_product_cudnn_attention_backward",
-                {.query = 1, .bias = 8, .is_causal = 14, .output = 4});
+  add_attention(map, "_cudnn_attention_forward",
+                {.bias = 3, .is_causal = 10, .packed = 4, .stats_wanted = 8});
+  add_attention(map, "_scaled_dot_product_cudnn_attention_backward _cudnn_attention_backward",
+                {.query = 1, .bias = 8, .is_causal = 14, .packed = 9, .output = 4});
   add_attention(map, "_scaled_dot_product_fused_attention_overrideable",
                 {.bias = 3, .is_causal = 5});
   add_attention(map, "_scaled_dot_product_fused_attention_overrideable_backward",
                 {.query = 1, .bias = 4, .is_causal = 13, .output = 6, .bias_gradient = 5});
 
-  constexpr attention_mask bottom_right = attention_mask::causal_bottom_right;
-  add_attention(map, "_flash_attention_forward",
-                {.is_causal = 8,
-                 .left = 11,
-                 .packed = 3,
-                 .used_keys = 13,
-                 .heads_first = false,
-                 .causal = bottom_right});
+  map.add("_flash_attention_forward", map_flash_kernel);
   add_attention(map, "_flash_attention_backward",
                 {.query = 1,
                  .is_causal = 11,
                  .left = 15,
                  .packed = 6,
                  .heads_first = false,
-                 .causal = bottom_right,
+                 .causal = attention_mask::causal_bottom_right,
                  .output = 4});
   map.add("_efficient_attention_forward", map_efficient_attention);
   add_attention(map, "_efficient_attention_backward",

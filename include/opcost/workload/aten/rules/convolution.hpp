@@ -91,18 +91,23 @@ inline void read_geometry(call_reader& in, const conv_schema& at, conv<>& descri
   described.padding = condensed(described.padding);
 }
 
-/// Finds a stride and a padding that give `output`. The count depends on the shapes alone.
+/// Finds the least stride, and its padding, that give `output`. Any would do: the count depends on
+/// the shapes alone.
 inline void infer_geometry(conv<>& described, const shape& output) {
+  constexpr int largest_stride = 64;
   if (output.rank() != described.input.rank() || output.any_below(1))
     throw error("the gradient must have the shape of the output");
   described.stride = described.padding = {};
   for (int axis = 0; axis < output.rank(); ++axis) {
-    const dim size = described.input[axis];
-    const dim kernel = described.kernel[axis];
-    const dim stride = opcost::detail::max((size + output[axis] / 2) / output[axis], 1);
-    const dim covered = ((output[axis] - 1) * stride).to_dim() + kernel;
-    described.stride.push_back(stride);
-    described.padding.push_back(ceil_div(opcost::detail::max(covered - size, 0), 2));
+    const dim room = described.input[axis] - described.kernel[axis];
+    for (int stride = 1; described.stride.rank() == axis; ++stride) {
+      if (stride > largest_stride) throw error("stride was not recorded");
+      const dim last_start = ((output[axis] - 1) * stride).to_dim();
+      const dim padding = ceil_div(opcost::detail::max(last_start - room, 0), 2);
+      if (room + padding + padding >= last_start + stride) continue;
+      described.stride.push_back(stride);
+      described.padding.push_back(padding);
+    }
   }
   described.stride = condensed(described.stride);
   described.padding = condensed(described.padding);

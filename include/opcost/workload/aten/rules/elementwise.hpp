@@ -3,105 +3,11 @@
 #include <opcost/ops/elementwise.hpp>
 #include <opcost/ops/view.hpp>
 #include <opcost/workload/aten/operator_map.hpp>
-#include <opcost/workload/aten/types.hpp>
+#include <opcost/workload/aten/rules/pointwise.hpp>
 #include <string>
 #include <vector>
 
 namespace opcost::aten::detail {
-
-enum class result_rule : unsigned char {
-  promoted,
-  floating,  ///< Promoted, and f32 for integers.
-  boolean,
-  first,  ///< The first operand's type.
-};
-
-struct pointwise_schema {
-  /// The leading arguments that may be tensors. A tensor after them is `out`.
-  int slots = 1;
-  pointwise function = pointwise::custom;
-  result_rule result = result_rule::promoted;
-  int flops = 0;  ///< Per element of a custom function.
-};
-
-/// The tensors that a pointwise call reads, and what it returns.
-struct pointwise_operands {
-  std::vector<tensor_spec> inputs;
-  tensor_spec result{{}, dtype::f32};
-  dtype working_type = dtype::f32;
-  bytes read;
-
-  pointwise_operands(call_reader& in, const pointwise_schema& schema) {
-    std::vector<int> positions;
-    for (int index = 0; index < schema.slots; ++index) positions.push_back(index);
-    for (const int index : positions) {
-      if (in.has_tensor(index)) inputs.push_back(in.tensor(index));
-    }
-    if (inputs.empty()) inputs.push_back(in.tensor(0));
-    for (const tensor_spec& input : inputs) {
-      const maybe<shape> joint = broadcast(result.dims, input.dims);
-      if (!joint) throw error("the operands must broadcast together");
-      result.dims = *joint;
-    }
-    read = in.bytes_of(positions);
-    working_type = schema.result == result_rule::first ? inputs[0].type : promoted(in, schema);
-    result.type = schema.result == result_rule::boolean ? dtype::boolean : working_type;
-    result.type = in.in_place() ? inputs[0].type : in.out_type_or(schema.slots, result.type);
-  }
-
- private:
-  dtype promoted(const call_reader& in, const pointwise_schema& schema) const {
-    const dtype type = result_type(inputs);
-    if (is_floating(type)) return type;
-    if (schema.result == result_rule::floating) return dtype::f32;
-    // A Python number raises the category, to its default type.
-    dtype widest = type;
-    for (int index = 0; index < schema.slots; ++index) {
-      const std::string& number = in.at(index).text;
-      if (number.empty() || number == "True" || number == "False") continue;
-      if (number.find_first_not_of("-0123456789") != std::string::npos) return dtype::f32;
-      if (type == dtype::boolean) widest = dtype::i64;
-    }
-    return widest;
-  }
-};
-
-inline any_op map_pointwise(call_reader& in, const pointwise_schema& schema) {
-  const pointwise_operands operands{in, schema};
-  const std::vector<tensor_spec>& inputs = operands.inputs;
-  const tensor_spec& result = operands.result;
-  const bytes read = operands.read;
-  const pointwise_traits traits = traits_of(schema.function);
-  const bool custom = schema.function == pointwise::custom;
-  if (custom || static_cast<int>(inputs.size()) < traits.min_tensors) {
-    const count each = custom ? schema.flops : traits.flops;
-    return counted(in.name(), family::elementwise, each * result.dims.elements(), read, {result});
-  }
-  // A tensor without dimensions, often a wrapped Python number, does not widen the arithmetic.
-  const auto type_of = [&](std::size_t index) {
-    return inputs[index].dims.rank() == 0 ? operands.working_type : inputs[index].type;
-  };
-  elementwise<> described{.function = schema.function, .x = inputs[0].dims};
-  described.type = schema.function == pointwise::where ? operands.working_type : type_of(0);
-  if (inputs.size() > 1) {
-    described.y = inputs[1].dims;
-    if (type_of(1) != described.type) described.y_type = type_of(1);
-  }
-  if (inputs.size() > 2) {
-    described.z = inputs[2].dims;
-    if (type_of(2) != described.type) described.z_type = type_of(2);
-  }
-  if (result.type != described.type) described.out_type = result.type;
-  return moving(described, read, tensor_bytes(result.type, result.dims));
-}
-
-/// (gradient, input or output, ...), for a function that has a descriptor.
-inline any_op map_pointwise_backward(call_reader& in, pointwise function) {
-  const pointwise_operands operands{in, {.slots = 2}};
-  const tensor_spec& result = operands.result;
-  const elementwise<> forward{.function = function, .x = result.dims, .type = result.type};
-  return reading(backward(forward), operands.read);
-}
 
 /// Traces do not record strings, so there GELU is always the exact form.
 inline pointwise gelu_form(const call_reader& in, int approximate) {
@@ -113,43 +19,6 @@ inline any_op map_div(call_reader& in) {
   const bool rounds = in.size() > 2 && !in.has_tensor(2);
   return map_pointwise(in,
                        {2, pointwise::div, rounds ? result_rule::promoted : result_rule::floating});
-}
-
-/// The `_foreach_` form: the function on each member of its lists. Its types are those of the
-/// first.
-inline any_op map_foreach(call_reader& in, const pointwise_schema& schema) {
-  const int each =
-      schema.function == pointwise::custom ? schema.flops : traits_of(schema.function).flops;
-  const std::vector<tensor_spec> results = in.tensor_list(0);
-  count elements;
-  for (const tensor_spec& result : results) elements += result.dims.elements();
-  bytes read;
-  for (int index = 0; index < schema.slots; ++index) {
-    read += in.bytes_of({index});
-    if (in.at(index).kind != argument_kind::tensor_list) continue;
-    for (const tensor_spec& input : in.tensor_list(index)) read += input.distinct_bytes();
-  }
-  return counted(in.name(), family::elementwise, each * elements, read, results).with_outputs({});
-}
-
-/// Each name with its in-place and `_foreach_` forms.
-inline void add_pointwise(operator_map& map, std::string_view names,
-                          const pointwise_schema& schema) {
-  const rule single = [schema](call_reader& in) { return map_pointwise(in, schema); };
-  const rule on_lists = [schema](call_reader& in) { return map_foreach(in, schema); };
-  for (const std::string_view part : opcost::detail::split(names, " ")) {
-    const std::string name{part};
-    map.add(name, single);
-    if (name.starts_with("_") || name.ends_with("_backward")) continue;
-    map.add(name + "_", single);
-    map.add("_foreach_" + name, on_lists).add("_foreach_" + name + "_", on_lists);
-  }
-}
-
-/// A function without a descriptor, at `flops` an element.
-inline void add_custom(operator_map& map, std::string_view names, int slots, int flops,
-                       result_rule result = result_rule::promoted) {
-  add_pointwise(map, names, {slots, pointwise::custom, result, flops});
 }
 
 inline void add_arithmetic(operator_map& map) {
@@ -202,7 +71,13 @@ inline void add_activations(operator_map& map) {
     return map_pointwise(in, {1, gelu_form(in, 1)});
   });
   add_custom(map, "hardtanh relu6 leaky_relu", 1, 2);
-  add_custom(map, "prelu _prelu_kernel", 2, 2);
+  add_custom(map, "_prelu_kernel", 2, 2);
+  // Its weight has one value per channel, and does not broadcast as it is.
+  const auto prelu = [](call_reader& in) {
+    return counted(in.name(), family::elementwise, 2 * in.dims(0).elements(), in.bytes_of({0, 1}),
+                   {in.tensor(0)});
+  };
+  map.add("prelu", prelu, role::wrapper);
   add_custom(map, "hardsigmoid elu", 1, 4);
   add_custom(map, "hardswish softplus", 1, 5);
   add_custom(map, "mish", 1, 4);
@@ -240,10 +115,40 @@ inline any_op map_dropout(call_reader& in) {
                  results);
 }
 
+/// (self, n, dim, prepend, append): `n` rounds of differences between neighbours.
+inline any_op map_diff(call_reader& in) {
+  tensor_spec result = in.tensor(0);
+  const dim axis = in.integer_or(2, "dim", -1);
+  const dim rounds = in.integer_or(1, "n", 1);
+  dim length = result.dims[axis] - rounds;
+  for (const int end : {3, 4}) {
+    if (in.has_tensor(end) && rounds > 0) length = length + in.dims(end)[axis];
+  }
+  result.dims.set(axis, opcost::detail::max(length, 0));
+  return counted(in.name(), family::elementwise, rounds * result.dims.elements(),
+                 in.bytes_of({0, 3, 4}), {result});
+}
+
+/// (parameters, gradients, means, squares, largest squares, ...). All but the gradients are
+/// updated.
+inline any_op map_fused_adam(call_reader& in) {
+  constexpr int flops_per_parameter = 15;
+  cost work;
+  for (int index = 0; index < (in.flag_or(11, "amsgrad", false) ? 5 : 4); ++index) {
+    for (const tensor_spec& member : in.tensor_list(index)) {
+      work.read += member.distinct_bytes();
+      if (index != 1) work.written += member.distinct_bytes();
+      if (index == 0) work.flops += {flops_per_parameter * member.dims.elements()};
+    }
+  }
+  return counted_op{"fused_adam", family::elementwise, work, {}, in.tensor_list(0)[0].type};
+}
+
 inline void add_elementwise(operator_map& map) {
   add_arithmetic(map);
   add_activations(map);
-  map.add("native_dropout", map_dropout);
+  add_each(map, "_fused_adam_ _fused_adamw_", map_fused_adam);
+  map.add("diff", map_diff, role::wrapper).add("native_dropout", map_dropout);
   add_each(map, "dropout dropout_ feature_dropout", map_dropout, role::wrapper);
 }
 

@@ -184,13 +184,15 @@ inline any_op map_int8pack_mm(call_reader& in) {
   return reading(described, unscaled.cost().read);
 }
 
-/// (a, b, offsets, bias, out_dtype). Offsets cut the one dimension that has no group of its own.
+/// (a, b, offsets, bias, out_dtype), or (a, b, scale_a, scale_b, offsets, bias, scale_result,
+/// out_dtype). Offsets cut the one dimension that has no group of its own.
 inline any_op map_grouped_mm(call_reader& in) {
+  const bool scaled = in.name() == "_scaled_grouped_mm";
   const int a_rank = in.dims(0).rank() == 3 ? 3 : 2;
   const int b_rank = in.dims(1).rank() == 3 ? 3 : 2;
   const factors f{in, 0, a_rank, b_rank};
-  const dtype out = in.type_or(4, f.a.type);
-  const bytes read = in.bytes_of({0, 1, 2, 3});
+  const dtype out = scaled ? in.type_or(7, dtype::bf16) : in.type_or(4, f.a.type);
+  const bytes read = in.bytes_of({0, 1, 2, 3, 4, 5, 6});
   if (a_rank == 3 && b_rank == 3) {
     return reading(bmm<>{.batch = f.a.dims[0],
                          .m = f.m(),
@@ -211,14 +213,15 @@ inline any_op map_grouped_mm(call_reader& in) {
                           .b = f.b.type,
                           .c = out};
   }
-  const shape result = concat(a_rank == 2 ? in.dims(2) : shape{}, {f.m(), f.n()});
+  const shape result = concat(a_rank == 2 ? in.dims(scaled ? 4 : 2) : shape{}, {f.m(), f.n()});
   return moving(f.as_gemm(out), read, tensor_bytes(out, result)).with_outputs({result});
 }
 
 inline void add_matmuls(operator_map& map) {
   map.add("mm", map_mm).add("_int_mm", map_int_mm).add("_scaled_mm", map_scaled_mm);
   map.add("bmm", map_bmm).add("mv", map_mv).add("_addmm_activation", map_addmm_activation);
-  map.add("_weight_int8pack_mm", map_int8pack_mm).add("_grouped_mm", map_grouped_mm);
+  map.add("_weight_int8pack_mm", map_int8pack_mm);
+  add_each(map, "_grouped_mm _scaled_grouped_mm", map_grouped_mm);
   add_each(map, "addmm addmm_", map_addmm);
   add_each(map, "baddbmm baddbmm_", map_baddbmm);
   add_each(map, "addbmm addbmm_", map_addbmm);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <numeric>
 #include <opcost/ops/pool.hpp>
 #include <opcost/workload/aten/operator_map.hpp>
@@ -83,13 +84,27 @@ inline any_op map_adaptive_pool_backward(call_reader& in) {
                  in.bytes_of({0, is_max ? 2 : call_reader::absent}), {in.tensor(1)});
 }
 
-/// (input, output_size, ...), or backward (gradient, output_size, input_size, ...), with `taps`
-/// inputs weighted into each output. Nearest has none: it copies, and its gradient adds.
+/// (input, output_size, ...). Without a size, the last argument lists a factor for each dimension.
+inline shape upsampled_dims(call_reader& in) {
+  const shape dims = in.dims(0);
+  const std::string_view factors = in.at(in.size() - 1).text;
+  if (in.has_value(1) || !factors.starts_with('['))
+    return resized(dims, in.sizes(1, "output_size"));
+  shape result = dims.slice(0, 2);
+  for (const auto factor : opcost::detail::split(factors.substr(1, factors.size() - 2), ",")) {
+    const double size = static_cast<double>(dims[result.rank()]) * parse_real(factor);
+    if (size < 0 || size > 0x1p62) throw error("a scale factor is out of range");
+    result.push_back(static_cast<std::int64_t>(size));
+  }
+  return result;
+}
+
+/// Forward, or backward as (gradient, output_size, input_size, ...), with `taps` inputs weighted
+/// into each output. Nearest has none: it copies, and its gradient adds.
 inline any_op map_upsample(call_reader& in, int taps) {
   const tensor_spec x = in.tensor(0);
   const bool is_backward = in.name().ends_with("_backward");
-  const shape result =
-      is_backward ? in.sizes(2, "input_size") : resized(x.dims, in.sizes(1, "output_size"));
+  const shape result = is_backward ? in.sizes(2, "input_size") : upsampled_dims(in);
   const int each = taps == 0 && is_backward ? 1 : 2 * taps;
   return counted(in.name(), family::pooling, each * (is_backward ? x.dims : result).elements(),
                  x.distinct_bytes(), {{result, x.type}});

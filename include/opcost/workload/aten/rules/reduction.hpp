@@ -4,7 +4,8 @@
 #include <cstdint>
 #include <opcost/ops/reduction.hpp>
 #include <opcost/workload/aten/operator_map.hpp>
-#include <opcost/workload/aten/rules/elementwise.hpp>
+#include <opcost/workload/aten/rules/pointwise.hpp>
+#include <string>
 #include <vector>
 
 namespace opcost::aten::detail {
@@ -34,15 +35,14 @@ inline any_op map_sum(call_reader& in, reducer function) {
   return reading(described, in.bytes_of({0}));
 }
 
-/// (self), (self, other), or (self, dim, keepdim), which returns the indices too.
+/// (self), (self, other), or (self, dim, keepdim), which returns the indices too. Only its name
+/// tells (self, out) from (self, other).
 inline any_op map_extreme(call_reader& in, reducer function) {
-  const bool binary =
-      in.has_tensor(1) && (in.size() > 2 || in.dims(1).rank() > 0 || in.dims(0).rank() == 0);
-  if (binary)
+  if (in.has_tensor(1))
     return map_pointwise(in, {2, function == reducer::max ? pointwise::max : pointwise::min});
   const reduction<> described = reduction_of(in, function, 1, 2);
   const any_op values = reading(described, in.bytes_of({0}));
-  if (in.size() == 1 || in.has_tensor(1)) return values;
+  if (in.size() == 1) return values;
   const shape output = described.output();
   const bytes written = values.cost().written + tensor_bytes(dtype::i64, output);
   return moving(values, values.cost().read, written).with_outputs({output, output});
@@ -103,10 +103,11 @@ inline any_op map_sort(call_reader& in) {
 /// (values, boundaries, out_int32) for `bucketize`; `searchsorted` swaps the first two.
 inline any_op map_search(call_reader& in) {
   const int values = in.name() == "bucketize" ? 0 : 1;
+  const int sorter = values == 1 ? 5 : call_reader::absent;
   const shape dims = in.has_tensor(values) ? in.dims(values) : shape{};
   const dtype type = in.flag_or(2, "out_int32", false) ? dtype::i32 : dtype::i64;
   return counted(in.name(), family::other, dims.elements() * search_depth(in.dims(1 - values)[-1]),
-                 in.bytes_of({0, 1}), {{dims, type}});
+                 in.bytes_of({0, 1, sorter}), {{dims, type}});
 }
 
 inline any_op map_foreach_norm(call_reader& in) {
@@ -131,9 +132,11 @@ inline void add_reductions(operator_map& map) {
   map.add("prod", [](call_reader& in) { return map_sum(in, reducer::prod); });
   for (const reducer function : {reducer::max, reducer::min}) {
     map.add(name_of(function), [function](call_reader& in) { return map_extreme(in, function); });
-    map.add(std::string{"a"} + name_of(function), [function](call_reader& in) {
+    const rule values_alone = [function](call_reader& in) {
       return reading(reduction_of(in, function, 1, 2), in.bytes_of({0}));
-    });
+    };
+    const std::string name = name_of(function);
+    map.add("a" + name, values_alone).add(name + ".unary_out", values_alone);
   }
   add_fold(map, "all any", {.result = dtype::boolean});
   add_fold(map, "argmax argmin count_nonzero", {.result = dtype::i64});
