@@ -12,20 +12,17 @@ fs = import('fs')
 add_project_arguments(cpp.get_supported_arguments('-Wconversion', '-Wshadow'), language: 'cpp')
 
 want = {}
-foreach name : ['program', 'tests', 'benchmarks', 'cpu', 'cuda', 'cudnn', 'files', 'torch']
+foreach name : ['program', 'tests', 'benchmarks', 'calibrate', 'cpu', 'cuda', 'cudnn', 'files', 'torch']
   want += {name: get_option(name).disable_auto_if(meson.is_subproject())}
 endforeach
 
 opcost_dep = declare_dependency(include_directories: 'include')
 meson.override_dependency('opcost', opcost_dep)
-install_subdir('include/opcost', install_dir: get_option('includedir'))
-import('pkgconfig').generate(
-  name: 'opcost',
-  description: 'FLOPs, bytes and time of deep-learning operators',
-  install_dir: get_option('datadir') / 'pkgconfig',
-)
 
 subdir('include')
+if not meson.is_subproject()
+  subdir('include/package')
+endif
 
 # The files of one target are compiled together, because each would parse the same headers.
 one_unit = ['unity=on', 'unity_size=1000']

@@ -2,14 +2,19 @@
 # whether that part can be built.
 
 missing = dependency('', required: false)
-threads_dep = dependency('threads')
+threads_dep = want['files'].allowed() or want['tests'].allowed() ? dependency('threads') : missing
+
+fmt_wanted = want['program']
+foreach part : ['files', 'torch']
+  fmt_wanted = fmt_wanted.disabled() ? want[part] : fmt_wanted
+endforeach
 
 # Header-only libraries, which can travel in one folder to a machine without a network.
 header_only = {
   'doctest': ['doctest/doctest.h', want['tests']],
   'CLI11': ['CLI/CLI.hpp', want['program']],
-  'fmt': ['fmt/format.h', want['program'].disabled() ? want['files'] : want['program']],
-  'eigen3': ['Eigen/Core', want['program']],
+  'fmt': ['fmt/format.h', fmt_wanted],
+  'eigen3': ['Eigen/Core', want['program'].disabled() ? want['calibrate'] : want['program']],
 }
 header_root = get_option('header_root')
 headers_of = {}
@@ -46,9 +51,15 @@ if simdjson_dep.found() and zlib_dep.found() and fmt_dep.found()
   meson.override_dependency('opcost-files', files_dep)
 endif
 
+if eigen_dep.found()
+  meson.override_dependency('opcost-calibrate', declare_dependency(dependencies: [opcost_dep, eigen_dep]))
+endif
+
 cpu_dep = missing
 dnnl_dep = cpp.find_library('dnnl', has_headers: 'dnnl.hpp', required: want['cpu'])
-if dnnl_dep.found()
+if dnnl_dep.found() and not cpp.has_header_symbol('dnnl.h', 'dnnl_softmax_accurate', required: want['cpu'])
+  warning('oneDNN is older than 2.6, so there are no CPU kernels')
+elif dnnl_dep.found()
   cpu_dep = declare_dependency(
     dependencies: [opcost_dep, dnnl_dep, dependency('dl')],
     compile_args: '-DOPCOST_WITH_CPU',

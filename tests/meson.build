@@ -3,6 +3,12 @@ if not is_disabler(program)
   test_env += {'OPCOST_PROGRAM': program.full_path()}
 endif
 python = find_program('python3')
+compiler_env = {'CXX': ' '.join(cpp.cmd_array())}
+
+built_parts = []
+foreach part, dep : {'cpu': cpu_dep, 'files': files_dep, 'gpu': gpu_dep}
+  built_parts += dep.found() ? [part] : []
+endforeach
 
 # Tests spend far longer in the compiler than running, so they are not optimised.
 test_options = one_unit + ['optimization=0']
@@ -26,3 +32,4 @@ subdir('cli')
 subdir('gpu')
 subdir('model')
 subdir('aten')
+subdir('package')

@@ -1,9 +1,8 @@
-parts = (cpu_dep.found() ? 'cpu ' : '') + (files_dep.found() ? 'files' : '')
 test(
   'program',
   python,
   args: files('test_program.py'),
-  env: test_env + {'OPCOST_PARTS': parts},
+  env: test_env + {'OPCOST_PARTS': ' '.join(built_parts)},
   depends: program,
   suite: 'cli',
   timeout: 300,

@@ -1,4 +1,3 @@
-compiler_env = {'CXX': ' '.join(cpp.cmd_array())}
 test('messages', python, args: files('test_compile.py'), env: compiler_env, suite: 'compile', timeout: 300)
 test('layers', python, args: files('test_layers.py'), suite: 'compile')
 

@@ -1,5 +1,9 @@
 #pragma once
 
+#if __cplusplus < 202002L && !defined(_MSC_VER)
+#error "opcost needs C++20: compile with -std=c++20"
+#endif
+
 #define OPCOST_VERSION "0.1.0"
 
 /// Marks a function that also runs in CUDA kernels.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <fmt/format.h>
+#include <algorithm>
 #include <cstddef>
 #include <string>
 #include <string_view>
@@ -26,11 +27,20 @@ inline std::size_t utf8_length(std::string_view text) {
   return overlong || excluded ? 0 : length;
 }
 
-/// Passes each valid character through `rewrite`, and writes stray bytes as `stray` does.
+/// Passes each character that might need escaping through `rewrite`, and writes stray bytes as
+/// `stray` does.
 template <class Rewrite, class Stray>
 std::string rewrite_text(std::string_view text, Rewrite rewrite, Stray stray) {
   std::string result;
+  const auto is_plain = [](char byte) {
+    return byte >= ' ' && byte <= '~' && byte != '"' && byte != '\\';
+  };
   while (!text.empty()) {
+    const auto plain = static_cast<std::size_t>(
+        std::find_if_not(text.begin(), text.end(), is_plain) - text.begin());
+    result += text.substr(0, plain);
+    text.remove_prefix(plain);
+    if (text.empty()) break;
     const std::size_t length = utf8_length(text);
     result +=
         length == 0 ? stray(static_cast<unsigned char>(text[0])) : rewrite(text.substr(0, length));
