@@ -27,3 +27,8 @@ if gpu_dep.found() and nvcc.found()
     suite: 'examples',
   )
 endif
+
+if fmt_dep.found()
+  resnet50 = executable('resnet50', 'resnet50.cpp', dependencies: [opcost_dep, fmt_dep], override_options: test_options)
+  test('resnet50', resnet50, suite: 'examples')
+endif

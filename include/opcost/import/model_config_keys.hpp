@@ -148,10 +148,10 @@ inline bool leaves_cost_alone(std::string_view key) {
       "scale_attn_weights seq_aux suppress_tokens task_specific_params temperature tf_legacy_loss "
       "tie_encoder_decoder tokenizer_class top_k top_p topk_group topk_method torchscript "
       "transformers.js_config transformers_version typical_p use_bfloat16 use_cache "
-      "use_parallel_residual",
+      "use_mrope use_parallel_residual sliding_window_size directionality",
       " ");
-  return key.starts_with('_') || key.starts_with("summary_") || key.ends_with("_token_id") ||
-         key.ends_with("_eps") || key.ends_with("_epsilon") ||
+  return key.starts_with('_') || key.starts_with("summary_") || key.starts_with("pooler_") ||
+         key.ends_with("_token_id") || key.ends_with("_eps") || key.ends_with("_epsilon") ||
          std::find(known.begin(), known.end(), key) != known.end();
 }
 

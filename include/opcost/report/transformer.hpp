@@ -76,7 +76,7 @@ inline void add_step_facts(table& facts, const transformer_cost& costed) {
   if (step.recompute) call += ", with recomputation";
   if (step.last_token) call += ", head on the last token";
   std::string type_list = fmt::format("weights {}, activations {}", name_of(types.of_weights()),
-                                      name_of(types.activations));
+                                      name_of(types.of_activations()));
   if (types.of_embeddings() != types.of_weights())
     type_list += fmt::format(", embeddings {}", name_of(types.of_embeddings()));
   if (caches) type_list += fmt::format(", KV cache {}", name_of(types.of_kv_cache()));
@@ -91,7 +91,7 @@ inline void add_step_facts(table& facts, const transformer_cost& costed) {
       .add({"recompute", ""}, step.recompute)
       .add({"weight_type", "types"}, {types.of_weights(), type_list})
       .add({"embedding_type", ""}, types.of_embeddings())
-      .add({"activation_type", ""}, types.activations)
+      .add({"activation_type", ""}, types.of_activations())
       .add({"kv_cache_type", ""}, caches ? std::optional{types.of_kv_cache()} : std::nullopt)
       .add({"latent_cache", heading_if(latent, "latent cache")},
            latent ? std::optional{step.latent_cache} : std::nullopt);
@@ -105,7 +105,7 @@ inline void add_count_facts(table& facts, const transformer_cost& costed) {
       .add({"flops", "FLOPs"}, work.flops)
       .add({"matmul_flops", "  matmul"}, flops_of(costed.work, family::matmul))
       .add({"attention_flops", "  attention"}, flops_of(costed.work, family::attention))
-      .add({"bytes", "bytes moved"}, work_cell(work.traffic(), work.exact))
+      .add({"bytes", "bytes moved"}, work_cell(work.traffic(), work))
       .add({"exact", ""}, work.exact)
       .add({"memory_bytes", "memory"}, capacity_cell(costed.memory()))
       .add({"weight_bytes", "  weights"}, capacity_cell(size.weights))
@@ -204,7 +204,7 @@ inline table transformer_layers(const transformer_cost& costed) {
                   detail::full_digits(part.matmul.value),
                   detail::full_digits(part.attention.value),
                   work.flops,
-                  detail::work_cell(work.traffic(), work.exact),
+                  detail::work_cell(work.traffic(), work),
                   detail::capacity_cell(part.size.weights),
                   detail::capacity_cell(part.size.kv_cache),
                   detail::time_cell(part.work.bound),
@@ -280,29 +280,6 @@ inline std::vector<std::string> transformer_notes(
         "the measured time is below the bound; check its unit, and give the batch of one device");
   }
   return notes;
-}
-
-/// Adds one run to a JSON document. `by_module` has every module of every layer.
-inline void add_transformer_run(json& document, const transformer_cost& costed,
-                                const std::optional<step_utilization>& measured = {}) {
-  document.merge(transformer_facts(costed, measured).row_json(0))
-      .set("flops_by_family", flops_by_family_json(costed.work))
-      .set("matrix_flops", matrix_flops_json(costed.work))
-      .set("by_layer", transformer_layers(costed).to_json())
-      .set("by_op", totals_table(costed.work.by_op, "operator").to_json())
-      .set("by_module", totals_table(costed.work.by_module, "module").to_json());
-}
-
-/// Adds `runs`, which have their totals but no breakdowns.
-inline void add_transformer_runs(json& document, const std::vector<transformer_cost>& runs) {
-  json list = json::array();
-  for (const transformer_cost& run : runs) {
-    list.push(transformer_facts(run)
-                  .row_json(0)
-                  .set("flops_by_family", flops_by_family_json(run.work))
-                  .set("matrix_flops", matrix_flops_json(run.work)));
-  }
-  document.set("runs", std::move(list));
 }
 
 }  // namespace opcost

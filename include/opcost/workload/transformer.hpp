@@ -131,20 +131,24 @@ struct transformer {
   bool operator==(const transformer&) const = default;
 };
 
+/// Whether a whole model can run in this type, norms and softmax included.
+constexpr bool is_wide_float(dtype type) {
+  return format_of(type).floating && format_of(type).bits >= 16;
+}
+
 struct transformer_types {
-  /// A type of under 16 bits, or an integer, applies to the inputs of linear layers, which are
-  /// quantised on the way in; everything between those layers is then bf16.
-  dtype activations = dtype::bf16;
-  maybe<dtype> weights{};     ///< Of matrices; `working()` if absent.
+  dtype base = dtype::bf16;  ///< Of all that has no type of its own; a wide float.
+  /// Any other type than a wide float applies only to the inputs of linear layers, which are
+  /// quantised on the way in.
+  maybe<dtype> activations{};
+  maybe<dtype> weights{};     ///< Of matrices.
   maybe<dtype> embeddings{};  ///< Of the tables and the vocabulary head; as weights if absent.
   maybe<dtype> kv_cache{};    ///< `working()` if absent.
 
   /// Of the residual stream, attention, norms and biases.
-  dtype working() const {
-    const dtype_format format = format_of(activations);
-    return format.floating && format.bits >= 16 ? activations : dtype::bf16;
-  }
-  dtype of_weights() const { return weights.value_or(working()); }
+  dtype working() const { return is_wide_float(of_activations()) ? of_activations() : base; }
+  dtype of_activations() const { return activations.value_or(base); }
+  dtype of_weights() const { return weights.value_or(base); }
   dtype of_embeddings() const { return embeddings.value_or(of_weights()); }
   dtype of_kv_cache() const { return kv_cache.value_or(working()); }
 };
@@ -244,6 +248,8 @@ inline void require_step(const transformer& model, const transformer_step& step)
   require_size("batch", step.batch, 1);
   require_size("seq", step.seq, 1);
   require_size("past", step.past, 0);
+  if (!is_wide_float(step.types.base))
+    throw error("the base type must be a floating type of 16 bits or more");
   if (step.recompute && !step.train) throw error("recompute needs train");
   if (step.past > 0 && step.train) throw error("training keeps no cache, so past must be 0");
   if (step.past > 0 && !model.attention.causal)

@@ -98,7 +98,10 @@ inline summary folded_summary(const transformer_parts& built, bool recompute,
 /// Puts each layer's own modules under `layers`. `alone` has one summary per part.
 inline void unfold_layers(std::vector<totals>& modules, const transformer_parts& built,
                           const std::vector<summary>& alone) {
+  std::size_t rows = modules.size();
+  for (const std::size_t part : built.part_of_layer) rows += 1 + alone[part].by_module.size();
   std::vector<totals> unfolded;
+  unfolded.reserve(rows);
   for (const totals& module : modules) {
     unfolded.push_back(module);
     if (module.name != "layers") continue;

@@ -143,7 +143,7 @@ class part_writer {
                              .n = width,
                              .k = inputs,
                              .top_k = experts.top_k,
-                             .a = step.types.activations,
+                             .a = step.types.of_activations(),
                              .b = step.types.of_weights(),
                              .c = type});
     hold(step.types.of_weights(), experts.routed * width, inputs);
@@ -172,8 +172,9 @@ class part_writer {
 
  private:
   void quantize_input(const std::string& path, dim rows, dim width) {
-    if (step.types.activations == type) return;
-    add(path, quantize<>{.dims = {rows, width}, .type = type, .out_type = step.types.activations});
+    if (step.types.of_activations() == type) return;
+    add(path,
+        quantize<>{.dims = {rows, width}, .type = type, .out_type = step.types.of_activations()});
   }
 
   void multiply(dim rows, dim inputs, const projection& output, dtype stored) {
@@ -181,7 +182,7 @@ class part_writer {
                               .n = output.width,
                               .k = inputs,
                               .bias = output.bias,
-                              .a = step.types.activations,
+                              .a = step.types.of_activations(),
                               .b = stored,
                               .c = type});
     if (output.bias) hold(type, 1, output.width);

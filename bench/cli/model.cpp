@@ -1,0 +1,176 @@
+#include <unistd.h>
+
+#include <opcost/report/html.hpp>
+#include <opcost/report/output_file.hpp>
+#include <opcost/report/transformer_json.hpp>
+#include <opcost/workload/transformer_presets.hpp>
+#ifdef OPCOST_WITH_FILES
+#include <opcost/import/model_config.hpp>
+#endif
+
+#include "command.hpp"
+#include "model_options.hpp"
+#include "operator_choice.hpp"
+
+namespace opcost::cli {
+namespace {
+
+struct chosen_model {
+  transformer model;
+  maybe<dtype> saved_type{};
+  std::vector<std::string> warnings{};
+  std::vector<std::string> defaults{};
+};
+
+/// A file wins over a built-in name.
+chosen_model choose_model(const std::string& name, [[maybe_unused]] bool train) {
+  const bool exists = ::access(name.c_str(), F_OK) == 0;
+  const bool looks_like_path =
+      name == "-" || name.find('/') != std::string::npos || name.ends_with(".json");
+  if (!exists && !looks_like_path) {
+    return {naming("there is no such file, and as a built-in model",
+                   [&] { return transformer_named(name); })};
+  }
+#ifdef OPCOST_WITH_FILES
+  model_config config = read_model_config(name);
+  if (train) {
+    config.warnings.insert(config.warnings.end(), config.training_warnings.begin(),
+                           config.training_warnings.end());
+  }
+  return {config.model, config.type, config.warnings, config.defaults};
+#else
+  throw unsupported("this build has no simdjson, so it knows only the built-in models");
+#endif
+}
+
+class model_command final : public command {
+ public:
+  description describe() const override {
+    std::string names;
+    for (const transformer& model : builtin_transformers()) names += "\n  " + model.name;
+    return {7, "model", "Cost a whole transformer from its config",
+            "opcost model config.json --batch 8 --seq 2048 --device h100-sxm\n"
+            "opcost model llama-3-8b --past 4k --weights q4_0 --device l4,rtx-4090 --batch 1,16\n"
+            "opcost model gpt2 --batch 32 --train --device a100-sxm-80gb --step-time 180ms",
+            "Built-in models:" + names};
+  }
+
+  void declare(arguments& args) override { options_.declare(args); }
+
+  exit_status run(output_format format) override {
+    options_.find_model();
+    if (!options_.html.empty()) check_writable(options_.html);
+    const chosen_model chosen = choose_model(options_.model, options_.trains());
+    compute(chosen);
+    for (const std::string& warning : chosen.warnings) note("warning: " + warning);
+    switch (format) {
+      case output_format::table: print(as_text()); break;
+      case output_format::json: print(as_json(chosen)); break;
+      case output_format::csv:
+        for (const std::string& line : notes_) note(line);
+        print(as_csv());
+        break;
+    }
+    if (!options_.html.empty()) write_file(options_.html, to_html(as_page(chosen)));
+    return done;
+  }
+
+ private:
+  void compute(const chosen_model& chosen) {
+    const std::vector<transformer_step> steps = options_.steps(chosen.model, chosen.saved_type);
+    const std::vector<std::string> devices = options_.device_list();
+    const std::optional<duration> step_time = options_.measured_time();
+    if (step_time && devices.empty()) throw error("--step-time needs a --device");
+    if (steps.size() > 1 || devices.size() > 1) {
+      if (step_time) throw error("--step-time is for one batch, seq and device, not for lists");
+      if (!options_.by.empty()) throw error("--by is for one batch, seq and device, not for lists");
+    }
+    view_ = options_.view();
+
+    for (const std::string& name : devices) {
+      const profile target = profile_from(name);
+      for (const transformer_step& step : steps)
+        runs_.push_back(cost_of_step(chosen.model, step, target, options_.conditions()));
+    }
+    if (devices.empty()) {
+      for (const transformer_step& step : steps) runs_.push_back(cost_of_step(chosen.model, step));
+    }
+    if (step_time) measured_ = utilization_of(runs_.front(), *step_time);
+
+    if (!chosen.defaults.empty())
+      notes_.push_back("absent keys take the family's defaults: " + detail::join(chosen.defaults));
+    for (const transformer_cost& run : runs_) {
+      for (const std::string& line : transformer_notes(run, measured_)) {
+        if (std::find(notes_.begin(), notes_.end(), line) == notes_.end()) notes_.push_back(line);
+      }
+    }
+  }
+
+  bool compares() const { return runs_.size() > 1; }
+
+  table breakdown() const {
+    const summary& work = runs_.front().work;
+    switch (view_) {
+      case model_view::layer: return transformer_layers(runs_.front());
+      case model_view::module: return totals_table(work.by_module, "module");
+      case model_view::shape: return totals_table(work.by_shape, "shape");
+      case model_view::op: break;
+    }
+    return totals_table(work.by_op, "operator");
+  }
+
+  std::string as_text() const {
+    std::string text;
+    if (compares()) {
+      text = transformer_common_facts(runs_.front()).to_list() + "\n" +
+             transformer_comparison(runs_).to_text();
+    } else {
+      text = transformer_facts(runs_.front(), measured_).to_list() +
+             "\nA row of layers shows one of them.\n" + transformer_layers(runs_.front()).to_text();
+      if (view_ != model_view::layer) text += "\n" + breakdown().to_text();
+    }
+    if (!notes_.empty()) text += "\n";
+    for (const std::string& line : notes_) text += "Note: " + terminal_text(line) + ".\n";
+    return text;
+  }
+
+  std::string as_csv() const {
+    if (compares()) return transformer_comparison(runs_).to_csv();
+    return (options_.by.empty() ? transformer_facts(runs_.front(), measured_) : breakdown())
+        .to_csv();
+  }
+
+  std::string as_json(const chosen_model& chosen) const {
+    json document = json::document();
+    document.set("warnings", json::array_of(chosen.warnings)).set("notes", json::array_of(notes_));
+    return compares() ? transformer_json(runs_, document)
+                      : transformer_json(runs_.front(), measured_, document);
+  }
+
+  html_page as_page(const chosen_model& chosen) const {
+    const transformer_cost& first = runs_.front();
+    html_page page{.title = chosen.model.name, .notes = chosen.warnings};
+    page.notes.insert(page.notes.end(), notes_.begin(), notes_.end());
+    if (compares()) {
+      page.facts = transformer_common_facts(first);
+      page.tables = {{"Comparison", transformer_comparison(runs_)}};
+    } else {
+      page.facts = transformer_facts(first, measured_);
+      page.work = first.work;
+      page.target = first.target;
+      page.tables = {{"Layers", transformer_layers(first), "A row of layers shows one of them."}};
+    }
+    return page;
+  }
+
+  model_options options_;
+  model_view view_ = model_view::op;
+  std::vector<transformer_cost> runs_;
+  std::optional<step_utilization> measured_;
+  std::vector<std::string> notes_;
+};
+
+const command_entry<model_command> model_entry;
+
+}  // namespace
+}  // namespace opcost::cli

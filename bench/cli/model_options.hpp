@@ -1,0 +1,182 @@
+#pragma once
+
+#include <unistd.h>
+
+#include <cctype>
+#include <opcost/latency/prediction.hpp>
+#include <opcost/workload/parse.hpp>
+#include <opcost/workload/transformer.hpp>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "command.hpp"
+
+namespace opcost::cli {
+
+enum class model_view : unsigned char { layer, op, shape, module };
+
+constexpr const char* name_of(model_view view) {
+  switch (view) {
+    case model_view::layer: return "layer";
+    case model_view::op: return "op";
+    case model_view::shape: return "shape";
+    case model_view::module: return "module";
+  }
+  return nullptr;
+}
+
+/// Starts the message of an error in `action` with `subject`.
+template <class Action>
+auto naming(const std::string& subject, Action action) {
+  try {
+    return action();
+  } catch (const error& problem) {
+    throw error(subject + ": " + problem.what());
+  }
+}
+
+/// The arguments of `opcost model`, as typed.
+struct model_options {
+  std::string model, html, by, launch, step_time, latent;
+  std::string all_types, weights, embeddings, activations, kv_cache;
+  std::vector<std::string> batches, seqs, devices;
+  std::optional<std::int64_t> past;
+  bool train = false;
+  bool recompute = false;
+  bool last_token = false;
+
+  void declare(arguments& args) {
+    args.option("model", model, "CONFIG", "A config.json, its folder, or a built-in name");
+    args.option("--batch", batches, "N,...", "Sequences (default: 1)");
+    args.option("--seq", seqs, "N,...",
+                "New tokens per sequence (default: 1 with --past, else up to 2048)");
+    args.option("--past", past, "N", "Tokens per sequence that are already cached");
+    args.option("--device", devices, "D,...", "Device ids or profile files");
+    args.flag("--last-token", last_token, "The head covers only the last new token");
+    args.flag("--train", train, "Add the loss and the backward pass");
+    args.flag("--recompute", recompute, "Train, and run each layer's forward pass twice");
+    args.option("--step-time", step_time, "TIME",
+                "Your measured time (0.8s, 800ms), for MFU and HFU");
+    args.option("--dtype", all_types, "TYPE", "Every type below (default: the config's, or bf16)");
+    args.option("--weights", weights, "TYPE", "Type of the weights, such as f8e4m3 or q4_0");
+    args.option("--embeddings", embeddings, "TYPE",
+                "Type of the embeddings and the vocabulary head");
+    args.option("--activations", activations, "TYPE", "Type of the activations");
+    args.option("--kv-cache", kv_cache, "TYPE", "Type of the KV cache");
+    args.option("--latent-cache", latent, "KIND",
+                "For latent attention: reexpanded (default), expanded or absorbed");
+    args.option("--launch", launch, "MODE",
+                "How kernels start: stream (default), graph, eager, none");
+    args.option("--by", by, "ROWS", "Break down by op (default), shape, module or layer");
+    args.option("--html", html, "OUT", "Also write the report as one page");
+  }
+
+  bool trains() const { return train || recompute; }
+
+  /// A list takes every word after it, and so the model too in `--batch 8 gpt2`.
+  void find_model() {
+    for (std::vector<std::string>* list : {&batches, &seqs, &devices}) {
+      if (!model.empty() || list->size() < 2) continue;
+      const auto is_word = [](const std::string& text) {
+        return text.find_first_not_of("0123456789kKM,") != std::string::npos;
+      };
+      const auto found = list == &devices ? list->end() - 1
+                                          : std::find_if(list->begin() + 1, list->end(), is_word);
+      if (found == list->end()) continue;
+      model = *found;
+      list->erase(found);
+    }
+    if (model.empty()) throw error("give a config.json or a built-in model's name; see --help");
+  }
+
+  std::vector<transformer_step> steps(const transformer& described, maybe<dtype> saved) const {
+    constexpr std::int64_t usual_seq = 2048;
+    const dim longest = described.max_positions > 0 ? described.max_positions : dim{usual_seq};
+    const dim default_seq = past.value_or(0) > 0 ? dim{1} : detail::min(longest, usual_seq);
+    if (!latent.empty() && !described.attention.latent)
+      throw error("--latent-cache: " + described.name + " has no latent attention");
+    std::vector<transformer_step> all;
+    for (const dim batch : sizes("--batch", batches, 1)) {
+      for (const dim seq : sizes("--seq", seqs, default_seq)) {
+        all.push_back({.batch = batch,
+                       .seq = seq,
+                       .past = past.value_or(0),
+                       .last_token = last_token,
+                       .train = trains(),
+                       .recompute = recompute,
+                       .types = types(saved.value_or(dtype::bf16)),
+                       .latent_cache = choice<latent_cache>("--latent-cache", latent)
+                                           .value_or(latent_cache::reexpanded)});
+      }
+    }
+    return all;
+  }
+
+  std::vector<std::string> device_list() const {
+    std::vector<std::string> names;
+    for (const std::string& word : devices) {
+      const bool is_file = ::access(word.c_str(), F_OK) == 0;  // Its name may hold a comma.
+      for (const std::string_view name : detail::split(word, is_file ? "" : ","))
+        names.emplace_back(name);
+    }
+    return names;
+  }
+
+  predict_settings conditions() const {
+    return {.launch = choice<launch_mode>("--launch", launch).value_or(launch_mode::stream)};
+  }
+
+  model_view view() const { return choice<model_view>("--by", by).value_or(model_view::op); }
+
+  /// Seconds unless a unit follows.
+  std::optional<duration> measured_time() const {
+    if (step_time.empty()) return std::nullopt;
+    std::string_view number = step_time;
+    double per_second = 1;
+    for (const auto& [unit, factor] : {std::pair{"ms", 1e3}, {"us", 1e6}, {"s", 1.0}}) {
+      if (!number.ends_with(unit)) continue;
+      number.remove_suffix(std::string_view{unit}.size());
+      per_second = factor;
+      break;
+    }
+    return duration{naming("--step-time, in s, ms or us", [&] { return parse_real(number); }) /
+                    per_second};
+  }
+
+ private:
+  template <class Enum>
+  static maybe<Enum> choice(const char* option, const std::string& text) {
+    if (text.empty()) return {};
+    return naming(option, [&] { return parse_enum<Enum>(text); });
+  }
+
+  static std::vector<dim> sizes(const char* option, const std::vector<std::string>& words,
+                                dim fallback) {
+    if (words.empty()) return {fallback};
+    std::vector<dim> all;
+    for (const std::string& word : words) {
+      for (const std::string_view part : detail::split(word, ",")) {
+        if (part.size() > 1 && part.starts_with('0'))
+          throw error(std::string{option} + ": commas separate values, not thousands, in " + word);
+        all.emplace_back(naming(option, [&] { return parse_integer(part); }));
+      }
+    }
+    return all;
+  }
+
+  transformer_types types(dtype saved) const {
+    const dtype all = choice<dtype>("--dtype", all_types).value_or(saved);
+    const dtype wide = is_wide_float(saved) ? saved : dtype::bf16;
+    const auto own_or_all = [&](const char* option, const std::string& text) {
+      return text.empty() && !is_wide_float(all) ? maybe<dtype>{all} : choice<dtype>(option, text);
+    };
+    return {.base = is_wide_float(all) ? all : wide,
+            .activations = own_or_all("--activations", activations),
+            .weights = own_or_all("--weights", weights),
+            .embeddings = choice<dtype>("--embeddings", embeddings),
+            .kv_cache = own_or_all("--kv-cache", kv_cache)};
+  }
+};
+
+}  // namespace opcost::cli

@@ -1,0 +1,89 @@
+// `opcost model` on DeepSeek-V3, the largest description: 61 layers of latent attention and
+// experts.
+
+#include <benchmark/benchmark.h>
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cstdio>
+#include <filesystem>
+#include <opcost/report/output_file.hpp>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace {
+
+struct process_time {
+  double wall_ms = 0;
+  double cpu_ms = 0;
+};
+
+/// From before the process starts until it has ended; nothing if it fails.
+std::optional<process_time> time_program(std::vector<std::string> words) {
+  words.insert(words.begin(), OPCOST_PROGRAM);
+  std::vector<char*> arguments(words.size() + 1);
+  std::transform(words.begin(), words.end(), arguments.begin(),
+                 [](std::string& word) { return word.data(); });
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
+
+  const auto start = std::chrono::steady_clock::now();
+  pid_t child = 0;
+  int status = 0;
+  rusage usage{};
+  const bool ran =
+      posix_spawn(&child, arguments[0], &actions, nullptr, arguments.data(), environ) == 0 &&
+      wait4(child, &status, 0, &usage) == child && status == 0;
+  const std::chrono::duration<double, std::milli> wall = std::chrono::steady_clock::now() - start;
+  posix_spawn_file_actions_destroy(&actions);
+  if (!ran) return std::nullopt;
+  const auto ms = [](timeval time) {
+    return 1e3 * static_cast<double>(time.tv_sec) + 1e-3 * static_cast<double>(time.tv_usec);
+  };
+  return process_time{wall.count(), ms(usage.ru_utime) + ms(usage.ru_stime)};
+}
+
+/// The whole command, beside a start of the program that does nothing. The target is 20 ms.
+void model_command(benchmark::State& state, const std::vector<std::string>& options) {
+  const std::string config = std::filesystem::temp_directory_path() /
+                             ("opcost-deepseek-v3-" + std::to_string(getpid()) + ".json");
+  // The family's defaults are DeepSeek-V3's sizes.
+  opcost::write_file(config, R"({"model_type": "deepseek_v3"})");
+  std::vector<std::string> words{"model", config, "--batch", "8", "--device", "h100-sxm"};
+  words.insert(words.end(), options.begin(), options.end());
+
+  double cpu_ms = 0;
+  double start_cpu_ms = 0;
+  while (state.KeepRunning()) {
+    const auto whole = time_program(words);
+    const auto start = time_program({"--version"});
+    if (!whole || !start) {
+      state.SkipWithError("cannot run " OPCOST_PROGRAM);
+      break;
+    }
+    state.SetIterationTime(whole->wall_ms / 1e3);
+    cpu_ms += whole->cpu_ms;
+    start_cpu_ms += start->cpu_ms;
+  }
+  std::remove(config.c_str());
+  state.counters["cpu_ms"] = {cpu_ms, benchmark::Counter::kAvgIterations};
+  state.counters["start_cpu_ms"] = {start_cpu_ms, benchmark::Counter::kAvgIterations};
+  state.counters["over_start"] = cpu_ms / start_cpu_ms;
+}
+
+void time_whole_process(benchmark::internal::Benchmark* entry) {
+  entry->UseManualTime()->Iterations(50)->Unit(benchmark::kMillisecond);
+}
+
+BENCHMARK_CAPTURE(model_command, deepseek_v3_table, {})->Apply(time_whole_process);
+BENCHMARK_CAPTURE(model_command, deepseek_v3_json, {"--format=json"})->Apply(time_whole_process);
+BENCHMARK_CAPTURE(model_command, deepseek_v3_training, {"--recompute"})->Apply(time_whole_process);
+
+}  // namespace

@@ -1,0 +1,146 @@
+#include <opcost/import/json_input.hpp>
+
+#include "models.hpp"
+#include "support/errors.hpp"
+#include "support/program.hpp"
+
+using namespace opcost;
+using namespace opcost::testing;
+
+namespace {
+
+program_result run_model(const std::string& words) {
+  std::vector<std::string> arguments{"model"};
+  for (const std::string_view word : detail::split(words, " ")) arguments.emplace_back(word);
+  return run_program(arguments);
+}
+
+/// The JSON that `opcost model` prints, addressed by JSON pointers.
+class model_output {
+ public:
+  explicit model_output(const std::string& words) {
+    const program_result result = run_model(words + " --format json");
+    REQUIRE_MESSAGE(result.status == 0, result.err);
+    root_ = input_.parse(result.out, "the output");
+  }
+
+  std::string operator[](const std::string& pointer) const {
+    return detail::json_text(root_.at_pointer(pointer).value());
+  }
+  double real(const std::string& pointer) const { return parse_real((*this)[pointer]); }
+
+ private:
+  detail::json_input input_;
+  detail::json_element root_;
+};
+
+bool refuses(const std::string& words, const std::string& cause) {
+  const program_result result = run_model(words);
+  return result.status == 2 && result.out.empty() && contains(result.err, cause);
+}
+
+}  // namespace
+
+TEST_CASE("the table shows a layer's FLOPs in full") {
+  const program_result result = run_model("llama-3-8b --seq 2048 --device h100-sxm");
+  CHECK(result.status == 0);
+  for (const char* part : {"893,353,197,568", "34,376,515,584", "8,030,261,248", "first token"})
+    CHECK_MESSAGE(contains(result.out, part), part);
+}
+
+TEST_CASE("JSON has counts in full, and times only with a device") {
+  const model_output plain{"llama-3-8b --batch 8 --seq 2k"};
+  CHECK(plain["/schema_version"] == "1");
+  CHECK(plain["/parameters"] == "8030261248");
+  CHECK(plain["/flops_by_family/attention"] == digits(34'376'515'584 * 32 * 8));
+  CHECK(plain["/kv_cache_bytes"] == digits(8LL * 2048 * 32 * 2 * 1024 * 2));
+  CHECK(plain["/predicted_us"] == "null");
+  CHECK(plain["/fits"] == "null");
+  const model_output timed{"llama-3-70b --device h100-sxm"};
+  CHECK(timed.real("/predicted_us") > timed.real("/bound_us"));
+  CHECK(timed["/fits"] == "false");
+  CHECK(model_output{"llama-3-70b --weights q4_0 --device h100-sxm"}["/fits"] == "true");
+}
+
+TEST_CASE("by_module has the figures of every module of every layer") {
+  const model_output output{"gemma-2-9b --seq 5000"};
+  const summary wanted = aggregate(records_of(transformer_named("gemma-2-9b"), {.seq = 5000}));
+  for (std::size_t i = 0; i < wanted.by_module.size(); ++i) {
+    const std::string row = "/by_module/" + std::to_string(i);
+    REQUIRE(output[row + "/name"] == wanted.by_module[i].name);
+    REQUIRE(output[row + "/flops"] == digits(wanted.by_module[i].work.flops.value));
+    REQUIRE(output[row + "/bytes"] == digits(wanted.by_module[i].work.traffic().value));
+  }
+}
+
+TEST_CASE("a config is read from its file or its folder, with its type and its warnings") {
+  const scratch_folder folder;
+  const std::string path = folder.write(
+      "config.json",
+      "\xEF\xBB\xBF{\"model_type\": \"gpt2\",\r\n\"torch_dtype\": \"float32\", \"<b>\": 3}");
+  const model_output output{folder / ""};
+  CHECK(output["/weight_bytes"] == digits(4 * 124'439'808));
+  CHECK(contains(output["/warnings/0"], "'<b>'"));
+  CHECK(model_output{path + " --dtype f16"}["/weight_bytes"] == digits(2 * 124'439'808));
+
+  const program_result result = run_model(path + " --device h100-sxm --html " + folder / "page");
+  CHECK(contains(result.err, "warning: '<b>'"));
+  CHECK(contains(folder.read("page"), "&lt;b&gt;"));
+  CHECK(contains(folder.read("page"), "124,439,808"));
+}
+
+TEST_CASE("--dtype sets every type that has no option of its own") {
+  const model_output mixed{"gpt2 --dtype f16 --weights i8 --activations i8 --device t4"};
+  CHECK(mixed["/kv_cache_type"] == "f16");
+  CHECK(mixed["/matrix_flops/forward/i8"] == mixed["/flops_by_family/matmul"]);
+  CHECK(mixed["/matrix_flops/forward/f16"] == mixed["/flops_by_family/attention"]);
+  const model_output narrow{"gpt2 --dtype fp8 --embeddings bf16"};
+  for (const char* key : {"/weight_type", "/activation_type", "/kv_cache_type"})
+    CHECK(narrow[key] == "f8e4m3");
+  CHECK(narrow["/embedding_type"] == "bf16");
+}
+
+TEST_CASE("a measured time, in any unit, gives MFU and HFU") {
+  const std::string step = "llama-3-8b --seq 2048 --recompute --device h100-sxm --step-time ";
+  const double layers = 32 * 893'353'197'568.0;
+  const double pairs = 32 * 34'376'515'584.0;
+  const double model_flops = 3 * (layers + 2.0 * 2048 * 4096 * 128256) + 3.5 * pairs;
+  for (const char* time : {"0.25", "0.25s", "250ms", "250000us"}) {
+    const model_output output{step + time};
+    CHECK(output.real("/mfu") == doctest::Approx(model_flops / 0.25 / 989.4e12));
+    CHECK(output.real("/hfu") == doctest::Approx((model_flops + layers + pairs) / 0.25 / 989.4e12));
+  }
+  CHECK(contains(run_model(step + "1ms").out, "below the bound"));
+}
+
+TEST_CASE("lists give a row for every combination") {
+  const model_output output{"--batch 1,4 --seq 8 16 gpt2 --device l4 --device h100-sxm"};
+  CHECK(output["/runs/0/device"] == "l4");
+  const model_output last{"--seq 16 --batch 4 --device h100-sxm gpt2"};
+  for (const std::string key : {"/device", "/batch", "/seq", "/flops", "/predicted_us"})
+    CHECK(output["/runs/7" + key] == last[key]);
+  const std::string csv = run_model("gpt2 --batch 1,2,3 --format csv").out;
+  CHECK(csv.starts_with("model,head,step,batch,seq,"));
+  CHECK(std::count(csv.begin(), csv.end(), '\n') == 4);
+}
+
+TEST_CASE("the report says which latent cache it assumes") {
+  const model_output usual{"deepseek-v3 --past 100"};
+  CHECK(usual["/seq"] == "1");
+  CHECK(usual["/latent_cache"] == "reexpanded");
+  CHECK(contains(run_model("deepseek-v3 --past 100 --latent-cache absorbed").out, "absorbed"));
+}
+
+TEST_CASE("bad arguments end with status 2 and their cause") {
+  CHECK(refuses("llama3-8", "llama-3-8b"));
+  CHECK(refuses("missing.json", "cannot read 'missing.json'"));
+  CHECK(refuses("--batch 2", "give a config.json"));
+  CHECK(refuses("gpt2 --batch 0", "batch must be at least 1"));
+  CHECK(refuses("gpt2 --seq 2,048", "not thousands"));
+  CHECK(refuses("gpt2 --weights q5", "--weights"));
+  CHECK(refuses("gpt2 --step-time 1", "needs a --device"));
+  CHECK(refuses("gpt2 --step-time 1h --device l4", "--step-time"));
+  CHECK(refuses("gpt2 --step-time 1 --device l4,t4", "not for lists"));
+  CHECK(refuses("gpt2 --train --past 3", "keeps no cache"));
+  CHECK(refuses("gpt2 --latent-cache absorbed", "no latent attention"));
+}
