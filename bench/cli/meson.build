@@ -1,5 +1,8 @@
 subcommands = files('backend_choice.cpp', 'operator_choice.cpp', 'cost.cpp', 'measure.cpp', 'devices.cpp', 'model.cpp')
 subcommands += files('calibration.cpp', 'calibrate.cpp', 'validate.cpp')
+if files_dep.found()
+  subcommands += files('trace.cpp')
+endif
 
 cuda_module = []
 program_args = []
