@@ -27,7 +27,7 @@ void fail_each_call_of(const std::function<timing()>& scenario) {
                               .lt_has_algorithms = fake::settings().lt_has_algorithms};
   fake::boot(machine);
   const timing sound = scenario();
-  const std::vector<std::string> calls = fake::calls();
+  const std::vector<std::string> calls{fake::calls().begin(), fake::calls().end()};
   REQUIRE(sound.median.ms() == doctest::Approx(1));
 
   std::size_t thrown = 0;

@@ -12,6 +12,7 @@ constexpr bool may_lack = false;
 std::vector<attribute_rule> convolution_rules(cudnnBackendAttributeName_t alpha) {
   // Each kind of convolution numbers its attributes alike: alpha, beta, and then four links.
   std::vector<attribute_rule> rules;
+  rules.reserve(6);
   for (int i = 0; i < 6; ++i) {
     rules.push_back(
         {static_cast<cudnnBackendAttributeName_t>(alpha + i), i < 2 ? CUDNN_TYPE_FLOAT : linked});

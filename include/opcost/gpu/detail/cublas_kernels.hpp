@@ -89,9 +89,8 @@ inline bool suits_classic(const product& op, const gemm_calls& plan) {
 }
 
 inline std::string why_no_gemm(const product& op) {
-  const std::string reason = std::string{"cuBLAS has no kernel for "} + name_of(op.a) + " x " +
-                             name_of(op.b) + " -> " + name_of(op.c) +
-                             " in this shape on this device";
+  std::string reason = std::string{"cuBLAS has no kernel for "} + name_of(op.a) + " x " +
+                       name_of(op.b) + " -> " + name_of(op.c) + " in this shape on this device";
   if (op.a == dtype::i8 && op.b == dtype::i8) {
     return reason + " (int8 needs c=i32 or trans_b=true, and rows in multiples of 4 bytes)";
   }

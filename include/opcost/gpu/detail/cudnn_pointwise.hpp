@@ -112,8 +112,9 @@ inline cudnnPointwiseMode_t cudnn_mode(pointwise function) {
 
 inline kernel elementwise_kernel(const cudnn_target& target, const elementwise<>& op) {
   std::vector<pointwise_builder::operand> inputs;
-  for (int i = 0; i < op.tensors(); ++i)
-    inputs.push_back({inputs.size(), op.operand(i).dims, op.operand(i).type});
+  for (const tensor_spec& spec : operands_of(op).inputs) {
+    inputs.push_back({inputs.size(), spec.dims, spec.type});
+  }
   pointwise_builder chain{inputs, {inputs.size(), op.result().dims, op.result().type}};
   const std::string what = name_of(op.function);
   std::vector<cudnn_graph::tensor> from{chain.input(0)};
