@@ -129,7 +129,7 @@ TEST_CASE("attention kernels count the pairs that a loop over their mask counts"
         efficient[14] = given(std::to_string(type));
         if (left >= 0) efficient[18] = given(std::to_string(left + 1));
         CHECK(flops_in(exactly("_efficient_attention_backward", efficient)) ==
-              pairs(queries, 5, type == 2 ? 5 - queries : 0, left, 0) * 2 * 2 * 4 * (5 * 16));
+              pairs(queries, 5, type == 2 ? 5 - queries : 0, left, 0) * 2 * 2 * 4 * 5 * 16);
       }
     }
   }

@@ -12,6 +12,7 @@ from __future__ import annotations
 import json
 import tempfile
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -71,7 +72,7 @@ def record(cases: list[Case]) -> list[dict[str, Any]]:
         profile.export_chrome_trace(str(path))
         events = json.loads(path.read_text())["traceEvents"]
     events = sorted((e for e in events if e["ph"] == "X"), key=lambda e: (e["ts"], -e["dur"]))
-    firsts = [after for at, after in zip(events, events[1:]) if at["name"].startswith("case ")]
+    firsts = [after for at, after in pairwise(events) if at["name"].startswith("case ")]
     return [
         {"name": event["name"]}
         | {key: event["args"][key] for key in FIELDS}

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <initializer_list>
+#include <numeric>
 #include <opcost/workload/aten/call.hpp>
 #include <opcost/workload/parse.hpp>
 #include <string>
@@ -156,6 +156,13 @@ class call_reader {
         total += tensor(*index).distinct_bytes();
     }
     return total;
+  }
+
+  /// The same for the first `leading` arguments.
+  bytes bytes_of_first(int leading) {
+    std::vector<int> indices(static_cast<std::size_t>(leading));
+    std::iota(indices.begin(), indices.end(), 0);
+    return bytes_of(indices);
   }
 
   /// The type of the tensor that an `out=` form passes last, at `first` or later; else `fallback`.

@@ -59,7 +59,7 @@ inline std::vector<std::string_view> elements_of(std::string_view array) {
 inline std::string_view unquoted(std::string_view text) {
   if (text == "null") return {};
   const bool quoted = text.size() >= 2 && text.starts_with('"') && text.ends_with('"');
-  return quoted ? text.substr(1, text.size() - 2) : text;
+  return quoted ? trim(text.substr(1, text.size() - 2)) : text;
 }
 
 inline std::vector<std::int64_t> sizes_of(std::string_view array) {

@@ -129,14 +129,16 @@ inline any_op map_einsum(call_reader& in) {
     std::string later = equation.output;
     for (std::size_t j = i + 1; j < operands.size(); ++j) later += equation.terms[j];
     const std::string right = summed_to(equation.terms[i], later + left);
-    left = summed_to(left, later + right);
+    const std::string needed = later + right;
+    left = summed_to(left, needed);
     const std::string shared = letters_in(left, right);
     const bmm<> step{.batch = equation.elements(letters_in(shared, later)),
                      .m = equation.elements(letters_in(left, right, false)),
                      .n = equation.elements(letters_in(right, left, false)),
                      .k = equation.elements(letters_in(shared, later, false)),
                      .a = type};
-    left = letters_in(left + letters_in(right, left, false), later);
+    left += letters_in(right, left, false);
+    left = letters_in(left, later);
     if (step.k == 1) {  // Nothing is summed: an elementwise product.
       work.vector_flops += {equation.elements(left)};
     } else {

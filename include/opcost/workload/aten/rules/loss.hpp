@@ -18,10 +18,9 @@ inline any_op map_pointwise_loss(call_reader& in, int tensors, int flops) {
   const maybe<shape> each = broadcast(x.dims, in.dims(1));
   if (!each) throw error("the input and the target must broadcast together");
   const shape result = loss_dims(in, tensors, *each);
-  std::vector<int> inputs;
-  for (int index = 0; index < tensors; ++index) inputs.push_back(index);
+
   return counted(in.name(), family::reduction, (flops + int{result != *each}) * each->elements(),
-                 in.bytes_of(inputs), {{result, x.type}});
+                 in.bytes_of_first(tensors), {{result, x.type}});
 }
 
 /// (gradient, input, target, ...).

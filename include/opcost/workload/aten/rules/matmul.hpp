@@ -95,7 +95,7 @@ inline any_op map_scaled_mm(call_reader& in) {
   const bool scales_first = in.has_tensor(3);
   const int bias = scales_first ? 4 : 2;
   const dtype out = in.type_or(scales_first ? 6 : 3, f.a.type);
-  const bytes read = in.bytes_of({0, 1, 2, 3, 4, 5, 6});
+  const bytes read = in.bytes_of_first(7);
   if (in.has_tensor(bias)) return reading(f.as_addmm(in.dims(bias), out), read);
   return reading(f.as_gemm(out), read);
 }
@@ -142,7 +142,7 @@ inline any_op map_addmv(call_reader& in) {
   if (self.rank() > 1) throw error("the addend must be a vector or a scalar");
   product described = gemv<>{f.m(), f.k(), is_transposed(f.a), f.a.type, f.b.type}.as_product();
   described.bias = concat(self, 1);
-  const any_op sum = with_addend(in, described);
+  any_op sum = with_addend(in, described);
   if (f.a.dims.elements() != 0 || in.is_zero(3)) return sum;
   // Given an empty matrix, PyTorch returns beta * self, in the shape of self.
   return moving(sum, sum.cost().read, tensor_bytes(f.a.type, self)).with_outputs({self});
@@ -192,7 +192,7 @@ inline any_op map_grouped_mm(call_reader& in) {
   const int b_rank = in.dims(1).rank() == 3 ? 3 : 2;
   const factors f{in, 0, a_rank, b_rank};
   const dtype out = scaled ? in.type_or(7, dtype::bf16) : in.type_or(4, f.a.type);
-  const bytes read = in.bytes_of({0, 1, 2, 3, 4, 5, 6});
+  const bytes read = in.bytes_of_first(7);
   if (a_rank == 3 && b_rank == 3) {
     return reading(bmm<>{.batch = f.a.dims[0],
                          .m = f.m(),

@@ -130,7 +130,7 @@ inline batch_norm<> batch_norm_of(call_reader& in, int input, int weight, bool t
 inline any_op map_batch_norm(call_reader& in, bool training) {
   const bytes statistics = training ? bytes{} : in.bytes_of({3, 4});
   const batch_norm<> described = batch_norm_of(in, 0, 1, training);
-  const any_op result = reading(described, in.bytes_of({0, 1, 2}) + statistics);
+  any_op result = reading(described, in.bytes_of({0, 1, 2}) + statistics);
   if (in.name() != "batch_norm") return result;
   // The wrapper returns no statistics.
   return moving(result, result.cost().read, tensor_bytes(described.type, described.dims))

@@ -33,9 +33,7 @@ struct pointwise_operands {
   bytes read;
 
   pointwise_operands(call_reader& in, const pointwise_schema& schema) {
-    std::vector<int> positions;
-    for (int index = 0; index < schema.slots; ++index) positions.push_back(index);
-    for (const int index : positions) {
+    for (int index = 0; index < schema.slots; ++index) {
       if (in.has_tensor(index)) inputs.push_back(in.tensor(index));
     }
     if (inputs.empty()) inputs.push_back(in.tensor(0));
@@ -44,7 +42,7 @@ struct pointwise_operands {
       if (!joint) throw error("the operands must broadcast together");
       result.dims = *joint;
     }
-    read = in.bytes_of(positions);
+    read = in.bytes_of_first(schema.slots);
     working_type = schema.result == result_rule::first ? inputs[0].type : promoted(in, schema);
     result.type = schema.result == result_rule::boolean ? dtype::boolean : working_type;
     result.type = in.in_place() ? inputs[0].type : in.out_type_or(schema.slots, result.type);

@@ -41,7 +41,7 @@ inline any_op map_extreme(call_reader& in, reducer function) {
   if (in.has_tensor(1))
     return map_pointwise(in, {2, function == reducer::max ? pointwise::max : pointwise::min});
   const reduction<> described = reduction_of(in, function, 1, 2);
-  const any_op values = reading(described, in.bytes_of({0}));
+  any_op values = reading(described, in.bytes_of({0}));
   if (in.size() == 1) return values;
   const shape output = described.output();
   const bytes written = values.cost().written + tensor_bytes(dtype::i64, output);
