@@ -7,3 +7,4 @@ if not is_disabler(program) and files_dep.found()
   micro_deps += declare_dependency(compile_args: '-DOPCOST_PROGRAM="@0@"'.format(program.full_path()))
 endif
 micro_sources += files('predict.cpp')
+micro_sources += files('profiler.cpp')

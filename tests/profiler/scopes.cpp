@@ -1,7 +1,10 @@
 #include <atomic>
 #include <chrono>
+#include <map>
 #include <opcost/ops/bmm.hpp>
+#include <opcost/ops/conv.hpp>
 #include <opcost/ops/softmax.hpp>
+#include <random>
 #include <thread>
 
 #include "fixture.hpp"
@@ -149,6 +152,33 @@ TEST_CASE("typed, erased and users' own descriptors are all told apart") {
   CHECK(row_named(all.by_op, "kept").work.flops == flops{3 * small_gemm_flops + 3});
   CHECK(row_named(all.by_op, "fresh").work.flops == flops{2 + 4 + 2});
   CHECK(row_named(all.by_op, "own").work.flops == flops{10 + 11 + 10});
+}
+
+TEST_CASE("calls in any order reach the totals of their own descriptor and name") {
+  const conv<> plain{
+      .batch = 2, .c_in = 4, .c_out = 6, .input = {9, 9}, .kernel = 3, .type = dtype::f32};
+  std::vector<conv<>> variants(6, plain);
+  variants[1].input = {9, 9, 9};
+  variants[2].input = {9, 8};
+  variants[3].type = dtype::f16;
+  variants[4].weight_type = dtype::f64;
+  variants[5].bias = true;
+  std::map<std::string, std::uint64_t> expected;
+  std::minstd_rand random{7};
+  profiler running;
+  for (int i = 0; i < 600; ++i) {
+    const conv<>& chosen = variants[random() % variants.size()];
+    const std::string name = random() % 2 == 0 ? "a" : "b";
+    const std::string path = random() % 2 == 0 ? "p" : "q";
+    const module_scope module{path};
+    run_op(name, 0, chosen);
+    ++expected[path + name + fields_text(chosen).c_str()];
+  }
+  std::map<std::string, std::uint64_t> found;
+  for (const record& entry : running.finish().records)
+    found[entry.path + entry.name + fields_text(*entry.op.get_if<conv<>>()).c_str()] =
+        entry.repeats;
+  CHECK(found == expected);
 }
 
 TEST_CASE("a descriptor is built only inside a window") {

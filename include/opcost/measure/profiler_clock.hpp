@@ -10,6 +10,10 @@
 
 namespace opcost {
 
+namespace detail {
+class host_stopwatch;
+}  // namespace detail
+
 /// The queue that an operator's work goes to, such as a `cudaStream_t`. Null is the default one.
 using stream_handle = void*;
 
@@ -39,6 +43,9 @@ class stopwatch {
 
   /// The mark will not be read again.
   virtual void release(mark /*used*/) noexcept {}
+
+  /// Lets the profiler read the host's clock without virtual calls. Other clocks leave it alone.
+  virtual const detail::host_stopwatch* as_host() const { return nullptr; }
 };
 
 /// Where a profiler's times come from.
@@ -58,33 +65,46 @@ class profiler_clock {
   virtual std::size_t calls_per_poll() const { return 1; }
 };
 
+namespace detail {
+
+/// A mark is the number of ticks since the origin.
+class host_stopwatch final : public stopwatch {
+ public:
+  using clock = std::chrono::steady_clock;
+
+  explicit host_stopwatch(clock::time_point origin) : origin_(origin) {}
+
+  mark place(stream_handle /*stream*/) override { return now(); }
+  std::optional<interval> read(mark begin, mark end, bool /*wait*/) override {
+    return between(begin, end);
+  }
+  const host_stopwatch* as_host() const override { return this; }
+
+  mark now() const noexcept { return static_cast<mark>((clock::now() - origin_).count()); }
+
+  static interval between(mark begin, mark end) { return {time_of(begin), time_of(end - begin)}; }
+
+ private:
+  static duration time_of(mark ticks) {
+    constexpr double tick = std::chrono::duration<double>(clock::duration{1}).count();
+    return {tick * static_cast<double>(static_cast<std::int64_t>(ticks))};
+  }
+
+  clock::time_point origin_;
+};
+
+}  // namespace detail
+
 /// Wall time on the host, for operators that are done when they return.
 class host_clock final : public profiler_clock {
  public:
   std::string name() const override { return "wall clock"; }
-  std::unique_ptr<stopwatch> make_stopwatch() override { return std::make_unique<watch>(origin_); }
+  std::unique_ptr<stopwatch> make_stopwatch() override {
+    return std::make_unique<detail::host_stopwatch>(origin_);
+  }
 
  private:
-  using clock = std::chrono::steady_clock;
-
-  /// A mark is the number of ticks since the origin.
-  struct watch final : stopwatch {
-    explicit watch(clock::time_point start) : origin(start) {}
-
-    mark place(stream_handle /*stream*/) override {
-      return static_cast<mark>((clock::now() - origin).count());
-    }
-
-    std::optional<interval> read(mark begin, mark end, bool /*wait*/) override {
-      constexpr double tick = std::chrono::duration<double>(clock::duration{1}).count();
-      return interval{{tick * static_cast<double>(begin)},
-                      {tick * static_cast<double>(end - begin)}};
-    }
-
-    clock::time_point origin;
-  };
-
-  clock::time_point origin_ = clock::now();
+  std::chrono::steady_clock::time_point origin_ = std::chrono::steady_clock::now();
 };
 
 }  // namespace opcost

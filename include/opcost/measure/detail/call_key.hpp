@@ -16,13 +16,17 @@ namespace opcost::detail {
 /// every call, so it neither allocates nor formats.
 class call_key {
  public:
-  void add(std::uint64_t word) {
-    hash_ = (std::rotl(hash_, 23) ^ word) * 0x9E3779B97F4A7C15U;
-    // Words that do not fit are told apart by the hash alone.
-    if (size_ < capacity) words_[size_++] = word;
+  OPCOST_HOT void add(std::uint64_t word) {
+    constexpr std::uint64_t odd = 0x9E3779B97F4A7C15U;
+    if (size_ < capacity) [[likely]] {
+      words_[size_++] = word;
+      hash_ = std::rotl(hash_, 5) ^ (word * odd);  // No word waits for the last one's product.
+    } else {
+      hash_ = (std::rotl(hash_, 23) ^ word) * odd;  // Only the hash tells these words apart.
+    }
   }
 
-  void add_text(std::string_view text) {
+  OPCOST_HOT void add_text(std::string_view text) {
     add(text.size());
     std::uint64_t word = 0;
     for (; text.size() >= sizeof word; text.remove_prefix(sizeof word)) {
@@ -34,7 +38,9 @@ class call_key {
     add(word);
   }
 
-  void add_address(const void* address) { add(reinterpret_cast<std::uintptr_t>(address)); }
+  OPCOST_HOT void add_address(const void* address) {
+    add(reinterpret_cast<std::uintptr_t>(address));
+  }
 
   void add_cost(const cost& work) {
     for (const count part : {work.flops.value, work.read.value, work.written.value,
@@ -46,7 +52,7 @@ class call_key {
   }
 
   template <class Field>
-  void add_field(const Field& field) {
+  OPCOST_HOT void add_field(const Field& field) {
     if constexpr (std::is_integral_v<Field> || std::is_enum_v<Field>) {
       add(static_cast<std::uint64_t>(field));
     } else if constexpr (std::is_same_v<Field, dim>) {
@@ -66,22 +72,46 @@ class call_key {
     }
   }
 
-  /// A descriptor goes by its fields. One that lists none goes by what reports show of it.
+  /// A descriptor goes by its fields.
+  template <op Op>
+    requires has_fields<Op>
+  [[gnu::flatten]] void add_operator(const Op& operation) {
+    add_address(&type_mark<Op>);
+    Op::fields([this](const char* /*key*/, const auto& field) { this->add_field(field); },
+               operation);
+  }
+
+  template <class First, class Second>
+  void add_operator(const sequence<First, Second>& steps) {
+    add_address(&type_mark<sequence<First, Second>>);
+    add_text(steps.name);
+    add_operator(steps.first);
+    add_field(steps.second.has_value());
+    if (steps.second) add_operator(*steps.second);
+  }
+
+  /// One that lists none goes by what reports show of it.
   template <op Op>
   void add_operator(const Op& operation) {
     add_address(&type_mark<Op>);
     if constexpr (std::is_same_v<Op, any_op>) {
       add_text(operation.description());
       add_cost(operation.cost());
-    } else if constexpr (has_fields<Op>) {
-      Op::fields([this](const char* /*key*/, const auto& field) { this->add_field(field); },
-                 operation);
     } else {
       add_cost(cost_of(operation));
       add_text(label_of(operation).c_str());
       add_field(family_of(operation));
       add_field(compute_type_of(operation));
     }
+  }
+
+  /// Word by word: `memcmp`'s wide loads would stall on words that have only just been stored.
+  OPCOST_HOT bool equals(const std::vector<std::uint64_t>& words) const {
+    if (words.size() != size_) return false;
+    for (unsigned i = 0; i < size_; ++i) {
+      if (words[i] != words_[i]) return false;
+    }
+    return true;
   }
 
   std::uint64_t hash() const { return hash_; }
@@ -97,20 +127,36 @@ class call_key {
   unsigned long long hash_ = 0;
 };
 
+/// Compares a descriptor's field with the same one of its dynamic form, as a key would.
+template <class Field, class Kept>
+OPCOST_HOT inline bool same_field(const Field& field, const Kept& kept) {
+  if constexpr (requires { field.is_set(); }) {
+    return field.is_set() == kept.is_set() && field.value_or({}) == kept.value_or({});
+  } else if constexpr (requires { field.has_value(); }) {
+    return field.has_value() ? kept.has_value() && same_field(*field, *kept) : !kept.has_value();
+  } else if constexpr (requires { field.begin(); }) {
+    if (field.end() - field.begin() != kept.end() - kept.begin()) return false;
+    auto other = kept.begin();
+    for (const auto& item : field) {
+      if (!same_field(item, *other++)) return false;
+    }
+    return true;
+  } else {
+    return field == kept;
+  }
+}
+
 /// From keys to numbers, by open addressing.
 class key_table {
  public:
   static constexpr std::uint32_t absent = UINT32_MAX;
 
-  std::uint32_t find(const call_key& key) const {
+  OPCOST_HOT std::uint32_t find(const call_key& key) const {
     if (slots_.empty()) return absent;
     for (std::size_t at = home_of(key.hash());; at = next(at)) {
       const slot& entry = slots_[at];
       if (entry.value == absent) return absent;
-      if (entry.hash == key.hash() &&
-          std::equal(key.begin(), key.end(), entry.words.begin(), entry.words.end())) {
-        return entry.value;
-      }
+      if (entry.hash == key.hash() && key.equals(entry.words)) return entry.value;
     }
   }
 

@@ -27,22 +27,16 @@ class call_sites {
 
   /// Throws `error` for a descriptor that breaks its rules.
   template <op Op>
-  handle find(std::uint32_t path, phase pass, std::string_view name, const Op& operation) {
-    if constexpr (std::is_same_v<Op, any_op>) {
-      const std::uint32_t same = numbers_.find(identity_of(path, pass, name, operation));
-      if (same != key_table::absent) return {same};
-    }
-    call_key key;
-    start(key, path, pass, name);
-    key.add_operator(operation);
-    const std::uint32_t found = numbers_.find(key);
-    if (found != key_table::absent) return {found};
-    const any_op erased{operation};
-    if (sites_.size() >= limit_) return merged(path, pass, name, erased);
-    const std::uint32_t added = insert(key, {path, pass, std::string{name}, erased});
-    if constexpr (std::is_same_v<Op, any_op>)
-      numbers_.insert(identity_of(path, pass, name, erased), added);
-    return {added};
+  OPCOST_HOT handle find(std::uint32_t path, phase pass, std::string_view name,
+                         const Op& operation) {
+    // Programs repeat themselves, and checking a guess costs less than building a key.
+    const std::uint32_t guess = last_ != key_table::absent ? sites_[last_].follower : last_;
+    if (guess != key_table::absent && sites_[guess].is(path, pass, name, operation))
+      return {last_ = guess};
+    handle found = look_up(path, pass, name, operation);
+    if (last_ != key_table::absent) sites_[last_].follower = found.site;
+    last_ = found.site;
+    return found;
   }
 
   /// The site of another descriptor with the same path, phase and name.
@@ -53,7 +47,7 @@ class call_sites {
     return find(old.path, old.pass, name, operation);
   }
 
-  void add(const handle& call, const std::optional<duration>& time) {
+  OPCOST_HOT void add(const handle& call, const std::optional<duration>& time) {
     tally& sum = time ? sites_[call.site].timed : sites_[call.site].untimed;
     ++sum.calls;
     if (time) sum.time += *time;
@@ -92,9 +86,47 @@ class call_sites {
     any_op op;
     tally timed{};
     tally untimed{};
+    std::uint32_t follower = key_table::absent;  ///< The site that came next the last time.
+    const void* type = nullptr;                  ///< Of the descriptor as the program gave it.
+    const void* descriptor = nullptr;            ///< Inside `op`.
+
+    /// It may miss a match, which costs only time.
+    template <class Op>
+    [[gnu::flatten]] bool is(std::uint32_t other_path, phase other_pass,
+                             std::string_view other_name, const Op& operation) const {
+      using dynamic_op = decltype(to_dynamic(operation));
+      if constexpr (requires(const dynamic_op& kept) {
+                      Op::fields(ignore_field{}, operation, kept);
+                    }) {
+        bool same = type == &type_mark<Op> && path == other_path && pass == other_pass;
+        if (!same || name != other_name) return false;
+        const auto compare = [&](const char* /*key*/, const auto& field, const auto& kept) {
+          same = same && same_field(field, kept);
+        };
+        Op::fields(compare, operation, *static_cast<const dynamic_op*>(descriptor));
+        return same;
+      } else {
+        return false;
+      }
+    }
   };
 
-  static void start(call_key& key, std::uint32_t path, phase pass, std::string_view name) {
+  template <op Op>
+  [[gnu::noinline]] handle look_up(std::uint32_t path, phase pass, std::string_view name,
+                                   const Op& operation) {
+    if constexpr (std::is_same_v<Op, any_op>) {
+      const std::uint32_t same = numbers_.find(identity_of(path, pass, name, operation));
+      if (same != key_table::absent) return {same};
+    }
+    call_key key;
+    key.add_operator(operation);
+    add_place(key, path, pass, name);
+    const std::uint32_t found = numbers_.find(key);
+    return found != key_table::absent ? handle{found} : add_site(key, path, pass, name, operation);
+  }
+
+  OPCOST_HOT static void add_place(call_key& key, std::uint32_t path, phase pass,
+                                   std::string_view name) {
     key.add(std::uint64_t{path} << 8U | static_cast<std::uint64_t>(pass));
     key.add_text(name);
   }
@@ -104,10 +136,25 @@ class call_sites {
   static call_key identity_of(std::uint32_t path, phase pass, std::string_view name,
                               const any_op& operation) {
     call_key key;
-    start(key, path, pass, name);
     key.add_address(operation.name());
     key.add_cost(operation.cost());
+    add_place(key, path, pass, name);
     return key;
+  }
+
+  template <op Op>
+  OPCOST_COLD handle add_site(const call_key& key, std::uint32_t path, phase pass,
+                              std::string_view name, const Op& operation) {
+    const any_op erased{operation};
+    if (sites_.size() >= limit_) return merged(path, pass, name, erased);
+    const std::uint32_t added = insert(key, {path, pass, std::string{name}, erased});
+    if constexpr (std::is_same_v<Op, any_op>)
+      numbers_.insert(identity_of(path, pass, name, erased), added);
+    if constexpr (has_fields<Op>) {
+      sites_[added].type = &type_mark<Op>;
+      sites_[added].descriptor = erased.get_if<decltype(to_dynamic(operation))>();
+    }
+    return {added};
   }
 
   std::uint32_t insert(const call_key& key, site entry) {
@@ -121,8 +168,8 @@ class call_sites {
     const other_shapes kind{operation.family(), operation.compute_type()};
     const auto key_named = [&](std::string_view text) {
       call_key key;
-      start(key, path, pass, text);
       key.add_operator(kind);
+      add_place(key, path, pass, text);
       return key;
     };
     if (name.empty()) name = operation.name();
@@ -149,6 +196,7 @@ class call_sites {
   std::size_t limit_;
   key_table numbers_;
   std::vector<site> sites_;
+  std::uint32_t last_ = key_table::absent;
   std::uint64_t merged_calls_ = 0;
 };
 

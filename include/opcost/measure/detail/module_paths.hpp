@@ -40,26 +40,30 @@ class module_paths {
 
   module_paths(std::uint64_t session, std::size_t limit) : session_(session), limit_(limit) {}
 
-  place locate(module_frame* frame) {
+  OPCOST_HOT place locate(module_frame* frame) {
     if (frame == nullptr) return {};
-    if (frame->session == session_) return {frame->path, frame->path};
-    const place outer = locate(frame->parent);
-    frame->path = child_of(outer.path, *frame);
-    frame->session = session_;
-    return {frame->path, outer.known};
+    return frame->session == session_ ? place{frame->path, frame->path} : enter(*frame);
   }
 
   const std::string& text(std::uint32_t path) const { return texts_[path]; }
   bool overflowed() const { return overflowed_; }
 
  private:
-  /// Past the limit, a new module's operators go to the module around it.
-  std::uint32_t child_of(std::uint32_t parent, const module_frame& frame) {
+  place enter(module_frame& frame) {
+    const place outer = locate(frame.parent);
     call_key key;
-    key.add(parent);
-    key.add_text(frame.name);
+    key.add(outer.path);
     key.add_field(frame.index);
-    if (const std::uint32_t found = numbers_.find(key); found != key_table::absent) return found;
+    key.add_text(frame.name);
+    const std::uint32_t found = numbers_.find(key);
+    frame.path = found != key_table::absent ? found : add_path(key, outer.path, frame);
+    frame.session = session_;
+    return {frame.path, outer.known};
+  }
+
+  /// Past the limit, a new module's operators go to the module around it.
+  OPCOST_COLD std::uint32_t add_path(const call_key& key, std::uint32_t parent,
+                                     const module_frame& frame) {
     if (texts_.size() > limit_) {
       overflowed_ = true;
       return parent;

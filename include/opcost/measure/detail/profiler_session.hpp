@@ -121,7 +121,7 @@ class open_call {
   explicit operator bool() const { return session_ != 0; }
 
   template <class SiteOf>
-  void open(stream_handle stream, SiteOf site_of) {
+  OPCOST_HOT void open(stream_handle stream, SiteOf site_of) {
     const std::uint64_t id = the_profiler.timing.load(std::memory_order_relaxed);
     if (id == 0 || (this_thread.session != id && !join_session(id))) return;
     const std::lock_guard guard{this_thread.slot->lock};
@@ -144,14 +144,14 @@ class open_call {
     with_log([&](thread_log& log) { log.stop_clock(id_); });
   }
 
-  void close(verdict outcome) noexcept {
+  OPCOST_HOT void close(verdict outcome) noexcept {
     with_log([&](thread_log& log) { log.close(id_, outcome); });
     session_ = 0;
   }
 
  private:
   template <class Action>
-  void with_log(Action action) {
+  OPCOST_HOT void with_log(Action action) {
     if (session_ == 0 || this_thread.session != session_) return;
     const std::lock_guard guard{this_thread.slot->lock};
     if (this_thread.slot->log) action(*this_thread.slot->log);

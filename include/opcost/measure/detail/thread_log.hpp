@@ -51,21 +51,21 @@ class thread_log {
   explicit thread_log(session_state& shared)
       : shared_(shared),
         watch_(shared.clock->make_stopwatch()),
+        host_(watch_->as_host()),
         poll_after_(shared.clock->calls_per_poll()),
         paths_(shared.id, shared.max_shapes),
         sites_(shared.max_shapes) {}
 
   /// `site_of(sites, path)` runs before the clock starts, and may leave the site for `describe`.
   template <class SiteOf>
-  call_id open(module_frame* module, stream_handle stream, SiteOf site_of) {
+  OPCOST_HOT call_id open(module_frame* module, stream_handle stream, SiteOf site_of) {
     const module_paths::place where = paths_.locate(module);
     queue_.emplace_back(site_of(sites_, where.path), where, stream,
                         shared_.step.load(std::memory_order_relaxed));
     ++open_calls_;
     call& entry = queue_.back();
     entry.begin = place(entry);
-    entry.ran = entry.begin != stopwatch::no_mark || entry.clock_failed;
-    return first_id_ + queue_.size() - 1;
+    return next_id_++;
   }
 
   template <op Op>
@@ -86,19 +86,17 @@ class thread_log {
       entry.end = place(entry);
   }
 
-  void close(call_id id, verdict outcome) noexcept {
-    const std::size_t at = id - first_id_;
-    if (outcome == verdict::counts) {
-      stop_clock(id);
-      queue_[at].state = stage::ended;
-      for (std::size_t i = at + 1; i < queue_.size(); ++i) {
-        if (queue_[i].state == stage::ended) retire(queue_[i]);
-      }
-    } else {
-      retire(queue_[at]);
-      if (outcome == verdict::interrupted) ++left_out_.interrupted;
-    }
-    if (--open_calls_ == 0 && ++since_poll_ >= poll_after_) drain(false);
+  OPCOST_HOT void close(call_id id, verdict outcome) noexcept {
+    if (host_ == nullptr || outcome != verdict::counts || next_id_ != first_id_ + 1)
+      return close_in_queue(id, outcome);
+    // The usual case on the host: a call on its own, whose time is known at once.
+    const call& entry = queue_.front();
+    const stopwatch::mark end = entry.stopped ? entry.end : host_->now();
+    note_modules_left(entry);
+    add_timed(entry, host_stopwatch::between(entry.begin, end));
+    queue_.pop_back();
+    ++first_id_;
+    --open_calls_;
   }
 
   /// Waits for the calls that have ended.
@@ -135,11 +133,26 @@ class thread_log {
     stopwatch::mark end = stopwatch::no_mark;
     stage state = stage::open;
     bool stopped = false;
-    bool ran = true;
     bool clock_failed = false;
   };
 
-  stopwatch::mark place(call& entry) noexcept {
+  [[gnu::noinline]] void close_in_queue(call_id id, verdict outcome) noexcept {
+    const std::size_t at = id - first_id_;
+    if (outcome == verdict::counts) {
+      stop_clock(id);
+      queue_[at].state = stage::ended;
+      for (std::size_t i = at + 1; i < queue_.size(); ++i) {
+        if (queue_[i].state == stage::ended) retire(queue_[i]);
+      }
+    } else {
+      retire(queue_[at]);
+      if (outcome == verdict::interrupted) ++left_out_.interrupted;
+    }
+    if (--open_calls_ == 0 && ++since_poll_ >= poll_after_) drain(false);
+  }
+
+  OPCOST_HOT stopwatch::mark place(call& entry) noexcept {
+    if (host_ != nullptr) return host_->now();
     try {
       return watch_->place(entry.stream);
     } catch (const std::exception& problem) {
@@ -148,7 +161,7 @@ class thread_log {
     }
   }
 
-  void note_failure(call& entry, const std::exception& problem) {
+  OPCOST_COLD void note_failure(call& entry, const std::exception& problem) {
     entry.clock_failed = true;
     if (left_out_.clock_error.empty()) left_out_.clock_error = problem.what();
   }
@@ -165,7 +178,7 @@ class thread_log {
     std::size_t retired = 0;
     for (std::size_t i = 0; i < queue_.size(); ++i) {
       call& entry = queue_[i];
-      continued_ = std::min(continued_, paths_.text(entry.where.known).size());
+      note_modules_left(entry);
       if (entry.state == stage::ended && !add_to_totals(entry, wait)) break;
       if (entry.state == stage::retired && retired == i) ++retired;
     }
@@ -184,9 +197,8 @@ class thread_log {
       }
     }
     if (time) {
-      sites_.add(entry.site, time->length);
-      add_to_timeline(entry, *time);
-    } else if (entry.ran) {
+      add_timed(entry, *time);
+    } else if (entry.begin != stopwatch::no_mark || entry.clock_failed) {
       sites_.add(entry.site, std::nullopt);
       ++left_out_.untimed;
     } else {
@@ -196,7 +208,12 @@ class thread_log {
     return true;
   }
 
-  void add_to_timeline(const call& entry, const stopwatch::interval& time) {
+  OPCOST_HOT void note_modules_left(const call& entry) {
+    continued_ = std::min(continued_, paths_.text(entry.where.known).size());
+  }
+
+  OPCOST_HOT void add_timed(const call& entry, const stopwatch::interval& time) {
+    sites_.add(entry.site, time.length);
     std::atomic<std::int64_t>& room = shared_.timeline_room;
     // Reading first keeps threads from fighting over the counter once it has run out.
     if (room.load(std::memory_order_relaxed) <= 0 ||
@@ -210,12 +227,14 @@ class thread_log {
 
   session_state& shared_;
   std::unique_ptr<stopwatch> watch_;
+  const host_stopwatch* host_;
   std::size_t poll_after_;
   std::size_t since_poll_ = 0;
   module_paths paths_;
   call_sites sites_;
   std::vector<call> queue_;  ///< In the order in which they began.
   call_id first_id_ = 0;
+  call_id next_id_ = 0;
   std::size_t open_calls_ = 0;
   std::vector<timed_call> timeline_;  ///< Here `record` holds the site's number.
   std::size_t continued_ = 0;
