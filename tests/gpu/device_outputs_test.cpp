@@ -90,6 +90,30 @@ TEST_SUITE("device" * doctest::skip(testing::lacks_gpu())) {
                   support::optional);
   }
 
+  TEST_CASE_FIXTURE(on_gpu, "a fused activation agrees with the reference's two steps") {
+    const gpu::detail::vendor_kernels kernels;
+    for (const pointwise function : {pointwise::relu, pointwise::gelu_tanh}) {
+      for (const bool bias : {false, true}) {
+        const any_op layer = linear<f16>{.m = 5, .n = 24, .k = 16, .bias = bias};
+        const std::vector<host_tensor> inputs = random_inputs(layer);
+        const any_op activation = elementwise<f16>{.function = function, .x = {5, 24}};
+        const host_tensor expected =
+            reference_outputs(activation, reference_outputs(layer, inputs)).front();
+
+        const auto fused = kernels.choose_with_epilogue(*layer.as_product(), function);
+        REQUIRE(static_cast<bool>(fused.launch));
+        const gpu::detail::device_operands data{operands_of(layer), nullptr};
+        for (std::size_t i = 0; i < inputs.size(); ++i) data.upload(i, inputs[i]);
+        const testing::scratch workspace{fused.workspace_bytes};
+        fused.launch(nullptr, data.pointers(), workspace.whole());
+        host_tensor actual{expected.spec};
+        data.download(inputs.size(), actual);
+        CHECK(relative_error(actual, expected) <= tolerance_of(dtype::f16));
+      }
+    }
+    CHECK(kernels.choose_with_epilogue({.m = 5, .n = 24, .k = 16}, pointwise::gelu).name.empty());
+  }
+
   TEST_CASE_FIXTURE(on_gpu, "copies and fills agree with the reference") {
     check_outputs({copy<>{.dims = {7, 33}, .type = dtype::f16},
                    copy<>{.dims = 5, .type = dtype::i64},

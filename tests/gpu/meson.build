@@ -39,4 +39,11 @@ test(
 
 subdir('planted')
 
-test('gpu-fake-stays-in-tests', find_program('fake/is_absent'), args: [program, gpu_fake_tests], suite: 'gpu')
+if not is_disabler(program)
+  test(
+    'gpu-fake-stays-in-tests',
+    find_program('fake/is_absent'),
+    args: [gpu_fake_tests, program, cuda_module],
+    suite: 'gpu',
+  )
+endif

@@ -78,7 +78,9 @@ std::optional<gemm> lt_problem(cublasLtHandle_t handle, cublasLtMatmulDesc_t des
   problem.transpose_a = operation->transpose_a != CUBLAS_OP_N;
   problem.transpose_b = operation->transpose_b != CUBLAS_OP_N;
   problem.compute = operation->compute;
-  if (operation->epilogue == CUBLASLT_EPILOGUE_BIAS) {
+  // The epilogues are sets of bits.
+  problem.activation = operation->epilogue & (CUBLASLT_EPILOGUE_RELU | CUBLASLT_EPILOGUE_GELU);
+  if ((operation->epilogue & CUBLASLT_EPILOGUE_BIAS) != 0) {
     const auto type =
         operation->bias_type < 0 ? m[3].type : static_cast<cudaDataType>(operation->bias_type);
     problem.bias = {type, m[3].rows, 1, m[3].rows, 1, 0, operation->bias};

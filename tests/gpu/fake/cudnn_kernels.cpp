@@ -32,8 +32,7 @@ double pointwise_value(cudnnPointwiseMode_t mode, double x, double b, double t) 
     case CUDNN_POINTWISE_SIGMOID_FWD: return 1 / (1 + std::exp(-x));
     case CUDNN_POINTWISE_SWISH_FWD: return x / (1 + std::exp(-x));
     case CUDNN_POINTWISE_GELU_FWD: return x / 2 * std::erfc(-x / std::numbers::sqrt2);
-    case CUDNN_POINTWISE_GELU_APPROX_TANH_FWD:
-      return x / 2 * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x)));
+    case CUDNN_POINTWISE_GELU_APPROX_TANH_FWD: return gelu_by_tanh(x);
     case CUDNN_POINTWISE_CMP_GE: return x >= b ? 1 : 0;
     case CUDNN_POINTWISE_BINARY_SELECT: return t != 0 ? x : b;
     default: return misuse(std::nan(""), "the fake lacks this pointwise mode");

@@ -81,6 +81,8 @@ void multiply(const gemm& problem) {
         for (std::int64_t l = 0; l < depth; ++l) sum += problem.alpha * row[l] * column[l];
         if (problem.beta != 0) sum += problem.beta * element(problem.c, item, i, j);
         if (problem.bias.rows > 0) sum += element(problem.bias, 0, i, 0);
+        if (problem.activation == CUBLASLT_EPILOGUE_RELU) sum = std::max(sum, 0.0);
+        if (problem.activation == CUBLASLT_EPILOGUE_GELU) sum = gelu_by_tanh(sum);
         store(d.type, host_view(d.extent()) + d.offset(item, i, j), sum);
       }
     }

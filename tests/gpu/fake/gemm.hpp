@@ -27,7 +27,7 @@ struct matrix {
   }
 };
 
-/// d = alpha op(a) op(b) + beta c + bias, with one bias for each row of d.
+/// d = activation(alpha op(a) op(b) + beta c + bias), with one bias for each row of d.
 struct gemm {
   matrix a, b, c, d;
   bool transpose_a = false;
@@ -35,7 +35,8 @@ struct gemm {
   cublasComputeType_t compute = CUBLAS_COMPUTE_32F;
   double alpha = 1;
   double beta = 0;
-  matrix bias{};  ///< Without rows if there is none.
+  matrix bias{};                 ///< Without rows if there is none.
+  std::uint32_t activation = 0;  ///< 0, CUBLASLT_EPILOGUE_RELU or CUBLASLT_EPILOGUE_GELU.
 };
 
 /// The type that alpha and beta must have.

@@ -9,6 +9,7 @@
 #include <cmath>
 #include <cstdint>
 #include <cstring>
+#include <numbers>
 
 #include "state.hpp"
 
@@ -80,6 +81,10 @@ inline void store(cudaDataType type, void* data, double value) {
   if (type == CUDA_R_8I) return write(static_cast<std::int8_t>(std::clamp(value, -128.0, 127.0)));
   const int code = small_float::of(type).encode(value);
   std::memcpy(data, &code, size_of(type));  // Every CUDA host is little-endian.
+}
+
+inline double gelu_by_tanh(double x) {
+  return x / 2 * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x)));
 }
 
 /// TF32 keeps ten bits of an f32's fraction.

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <algorithm>
 #include <limits>
 #include <memory>
 #include <opcost/gpu/detail/cublaslt_matmul.hpp>
 #include <opcost/gpu/detail/kernel.hpp>
+#include <opcost/ops/pointwise.hpp>
 #include <string>
 
 namespace opcost::gpu::detail {
@@ -107,6 +109,19 @@ inline kernel product_kernel(const cublas_handles& cublas, const product& op) {
     chosen = classic_kernel(cublas.classic.get(), plan);
   }
   if (plan.calls.size() > 1) chosen.name += " x " + std::to_string(plan.calls.size()) + " calls";
+  return chosen;
+}
+
+/// A product with its activation in the same kernel. Without a launch if cuBLASLt has none.
+inline kernel activated_product_kernel(const cublas_handles& cublas, const product& op,
+                                       pointwise activation) {
+  // cuBLASLt's GELU is the tanh form.
+  if (activation != pointwise::relu && activation != pointwise::gelu_tanh) return {};
+  gemm_calls plan = gemm_calls_of(op);
+  if (plan.calls.back().accumulates || !format_of(op.c).floating) return {};
+  plan.activation = activation == pointwise::relu ? CUBLASLT_EPILOGUE_RELU : CUBLASLT_EPILOGUE_GELU;
+  kernel chosen = lt_kernel(cublas.lt.get(), plan);
+  if (chosen.launch) chosen.name += std::string{" with "} + name_of(activation);
   return chosen;
 }
 

@@ -39,8 +39,9 @@ class lt_matmul {
     operation_.reset(made);
     set(CUBLASLT_MATMUL_DESC_TRANSA, plan.matrices[gemm_calls::left].operation());
     set(CUBLASLT_MATMUL_DESC_TRANSB, plan.matrices[gemm_calls::right].operation());
+    set(CUBLASLT_MATMUL_DESC_EPILOGUE,
+        added == addend::bias_epilogue ? with_bias(plan.activation) : plan.activation);
     if (added == addend::bias_epilogue) {
-      set(CUBLASLT_MATMUL_DESC_EPILOGUE, CUBLASLT_EPILOGUE_BIAS);
       // The heuristic judges the bias's alignment by this pointer's value, and never follows it.
       set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, std::uintptr_t{plan.alignment(gemm_calls::bias)});
     }
@@ -110,6 +111,12 @@ class lt_matmul {
       describe(CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, matrix.batch_stride);
     }
     return result;
+  }
+
+  static cublasLtEpilogue_t with_bias(cublasLtEpilogue_t activation) {
+    if (activation == CUBLASLT_EPILOGUE_RELU) return CUBLASLT_EPILOGUE_RELU_BIAS;
+    return activation == CUBLASLT_EPILOGUE_GELU ? CUBLASLT_EPILOGUE_GELU_BIAS
+                                                : CUBLASLT_EPILOGUE_BIAS;
   }
 
   gemm_calls::role c_role() const {

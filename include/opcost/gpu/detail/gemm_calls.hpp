@@ -39,6 +39,7 @@ struct gemm_calls {
   bias_kind bias_form = bias_kind::none;
   cublasComputeType_t compute = CUBLAS_COMPUTE_32F;
   cudaDataType scale_type = CUDA_R_32F;
+  cublasLtEpilogue_t activation = CUBLASLT_EPILOGUE_DEFAULT;
   std::int32_t batch = 1;
   std::vector<call> calls{call{}};
 

@@ -68,6 +68,11 @@ class vendor_kernels {
 #endif
   }
 
+  /// On the operands of the product alone. Without a launch if the two cannot be fused.
+  kernel choose_with_epilogue(const product& op, pointwise activation) const {
+    return activated_product_kernel(cublas_, op, activation);
+  }
+
   static settings versions() {
     const auto text = [](std::size_t version) {
       return std::to_string(version / 10000) + "." + std::to_string(version / 100 % 100) + "." +
