@@ -32,12 +32,18 @@ struct trace_view {
 
 namespace detail {
 
-/// Kernel names reach thousands of characters. A module is told by the end of its path.
-inline std::string shortened(const std::string& name, std::size_t width, bool keep_end = false) {
+/// Kernel names reach thousands of characters. `tail` bytes of the end are kept, which is where
+/// related operators and modules differ.
+inline std::string shortened(const std::string& name, std::size_t width, std::size_t tail = 0) {
   if (name.size() <= width) return name;
-  std::size_t cut = keep_end ? name.size() - width + 3 : width - 3;
-  while (cut > 0 && (static_cast<unsigned char>(name[cut]) & 0xC0U) == 0x80) --cut;
-  return keep_end ? "..." + name.substr(cut) : name.substr(0, cut) + "...";
+  const auto inside_letter = [&](std::size_t at) {
+    return (static_cast<unsigned char>(name[at]) & 0xC0U) == 0x80;
+  };
+  std::size_t head_end = width - tail - 3;
+  std::size_t tail_start = name.size() - tail;
+  while (head_end > 0 && inside_letter(head_end)) --head_end;
+  while (inside_letter(tail_start)) ++tail_start;
+  return name.substr(0, head_end) + "..." + name.substr(tail_start);
 }
 
 /// A module includes its children, so the ranking shows only those that have none.
@@ -66,7 +72,8 @@ inline std::string ranking_text(const summary& work, const trace_view& view) {
   if (rows.empty())
     return modules ? "\nThe trace has no modules. Record with with_stack=True.\n" : "";
   for (totals& row : rows)
-    row.name = shortened(row.name, view.by == trace_grouping::op ? 36 : 72, modules);
+    row.name = view.by == trace_grouping::op ? shortened(row.name, 42, 24)
+                                             : shortened(row.name, 72, modules ? 69 : 48);
   return "\n" + totals_table(rows, modules ? "module" : "operator").to_text(view.rows);
 }
 

@@ -153,7 +153,7 @@ struct trace_summary {
   trace_figures figures{};
   /// An operator without a cost is here with its time, and zero work that is marked inexact.
   summary work{};
-  std::vector<uncosted_work> uncosted{};
+  std::vector<uncosted_work> uncosted{};  ///< Those outside the recording come last.
   std::vector<named_total> collectives{};
   std::vector<named_total> transfers{};
   std::vector<traced_rank> ranks{};  ///< At least one, in order.

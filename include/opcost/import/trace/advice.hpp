@@ -66,7 +66,7 @@ inline std::string unknown_device_hint(const traced_rank& rank) {
     if (rank.recorded_on->sm_count && candidate.sm_count && resembles(*rank.recorded_on, candidate))
       alike.emplace_back(candidate.id.c_str());
   }
-  return "The device table lacks " + described(*rank.recorded_on) + unknown +
+  return "The trace's device, " + described(*rank.recorded_on) + ", is not in the table" + unknown +
          (alike.empty() ? "an id from `opcost devices`, or a profile."
                         : "an id or a profile; these are alike: " + join(alike) + ".");
 }

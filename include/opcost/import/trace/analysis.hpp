@@ -35,7 +35,8 @@ class analysis {
   rank_findings run() && {
     const bool has_kernels = std::any_of(trace_.gpu.begin(), trace_.gpu.end(),
                                          [](const gpu_event& one) { return one.is_kernel; });
-    const bool lost_its_kernels = trace_.cut_at && !trace_.devices.empty();
+    const bool lost_its_kernels =
+        trace_.cut_at && !(trace_.devices.empty() && trace_.launches.empty());
     clock_ = has_kernels        ? trace_clock::gpu
              : lost_its_kernels ? trace_clock::none
                                 : trace_clock::host;

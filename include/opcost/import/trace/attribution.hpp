@@ -5,6 +5,7 @@
 #include <opcost/import/trace/events.hpp>
 #include <opcost/import/trace/names.hpp>
 #include <opcost/import/trace/nesting.hpp>
+#include <string>
 #include <vector>
 
 namespace opcost::detail::kineto {
@@ -49,6 +50,7 @@ class attribution {
     bool launches : 1;  ///< A kernel, itself.
     bool holds_kernels : 1;
     bool holds_work : 1;
+    bool holds_costed_work : 1;
     bool holds_matrix_work : 1;
     bool holds_twin : 1;
     bool active : 1;
@@ -83,34 +85,41 @@ class attribution {
     }
   }
 
+  const call_cost& cost_of(index op) { return costs_[costs_.plain(trace_.operators[op].call)]; }
+
+  bool does_the_work(index op) {
+    const marks& own = marks_[op];
+    const aten::role role = costs_.role_of(trace_.operators[op].call);
+    // A wrapper stands in for children that are unknown or were not recorded.
+    if (role == aten::role::wrapper)
+      return !own.holds_work && (own.holds_kernels || cost_of(op).is_matrix_work());
+    if (role != aten::role::kernel) return false;
+    if (own.holds_matrix_work && !cost_of(op).is_matrix_work()) return false;
+    if (own.launches) return true;
+    // Under autocast, and throughout the oldest traces, an operator holds itself: the inner ran.
+    if (own.holds_twin) return false;
+    // Older traces lack the sizes of `zeros`, say, but have those of the `fill_` inside it.
+    return !(own.holds_kernels && own.holds_costed_work && !cost_of(op).op);
+  }
+
   /// Children have been judged before their parent.
   void judge(index op) {
     marks& own = marks_[op];
-    const index call = trace_.operators[op].call;
-    const aten::role role = costs_.role_of(call);
-    const auto is_matrix_work = [&] { return costs_[costs_.plain(call)].is_matrix_work(); };
     own.holds_kernels = own.holds_kernels || own.launches;
-    if (role == aten::role::kernel) {
-      // Under autocast, and throughout the oldest traces, an operator holds itself: the inner ran.
-      own.works =
-          !(own.holds_twin && !own.launches) && (!own.holds_matrix_work || is_matrix_work());
-    } else if (role == aten::role::wrapper) {
-      // A wrapper stands in for children that are unknown or were not recorded.
-      own.works = !own.holds_work && (own.holds_kernels || is_matrix_work());
-    }
     own.active = own.active || own.launches;
+    own.works = does_the_work(op);
 
     const index parent = tree_.parent(op);
     if (parent == no_index) return;
     marks& outer = marks_[parent];
-    const bool is_twin =
-        trace_.calls[call].name == trace_.calls[trace_.operators[parent].call].name;
-    outer.holds_twin = outer.holds_twin || is_twin;
-    outer.holds_kernels = outer.holds_kernels || own.holds_kernels;
-    outer.holds_work = outer.holds_work || own.holds_work || own.works;
-    outer.holds_matrix_work =
-        outer.holds_matrix_work || own.holds_matrix_work || (own.works && is_matrix_work());
-    outer.active = outer.active || !trace_.name_of(trace_.operators[op]).ends_with("detach");
+    const std::string& name = trace_.name_of(trace_.operators[op]);
+    if (name == trace_.name_of(trace_.operators[parent])) outer.holds_twin = true;
+    if (own.holds_kernels) outer.holds_kernels = true;
+    if (own.holds_work || own.works) outer.holds_work = true;
+    if (own.holds_costed_work || (own.works && cost_of(op).op)) outer.holds_costed_work = true;
+    if (own.holds_matrix_work || (own.works && cost_of(op).is_matrix_work()))
+      outer.holds_matrix_work = true;
+    if (!name.ends_with("detach")) outer.active = true;
   }
 
   const trace_events& trace_;

@@ -77,12 +77,12 @@ class call_costs {
     if (role_of(call) == aten::role::unknown) return place;
 
     aten::call source = parse(text);
-    source.type_hint = tf32 && hint.value_or(dtype::f32) == dtype::f32 ? dtype::tf32 : hint;
-    for (aten::argument& given : source.arguments) {
-      for (aten::operand& tensor : given.tensors) {
+    source.type_hint = hint;
+    source.tf32 = tf32;
+    for (const aten::argument& given : source.arguments) {
+      for (const aten::operand& tensor : given.tensors) {
         if (!result.first_type) result.first_type = tensor.type;
         if (!tensor.type) result.lacks_types = true;
-        if (tf32 && tensor.type == dtype::f32) tensor.type = dtype::tf32;
       }
     }
     aten::mapped_call mapped = operators_.map(source);

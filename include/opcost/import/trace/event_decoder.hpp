@@ -153,20 +153,23 @@ class event_decoder {
     return escaped ? !failed(content.get_string().get(name)) : read(content, name);
   }
 
-  bool read(value& content, std::string_view& text) const {
-    text = content.raw_json_token();
-    while (!text.empty() && is_space(text.back())) text.remove_suffix(1);
-    if (text.empty()) return false;
-    switch (text.front()) {
-      case '"': text = text.substr(1, text.size() - 2); return true;
-      case '[': return read_container(content.get_array(), ']', text);
-      case '{': return read_container(content.get_object(), '}', text);
-      case ',':
-      case ':':
-      case ']':
-      case '}': return false;
-      default: return true;
-    }
+  /// Runs for every field of every event, and compilers do not inline it unasked.
+  [[gnu::always_inline]] bool read(value& content, std::string_view& text) const {
+    const std::string_view token = content.raw_json_token();
+    const char* const start = token.data();
+    std::size_t size = token.size();
+    while (size > 0 && is_space(start[size - 1])) --size;
+    if (size < 2) return read_short(content, {start, size}, text);
+    text = *start == '"' ? std::string_view{start + 1, size - 2} : std::string_view{start, size};
+    return true;
+  }
+
+  /// A token of one character is a digit, a bracket, or punctuation where a value should be.
+  bool read_short(value& content, std::string_view token, std::string_view& text) const {
+    if (token == "[") return read_container(content.get_array(), ']', text);
+    if (token == "{") return read_container(content.get_object(), '}', text);
+    text = token;
+    return !token.empty() && token.front() >= '0' && token.front() <= '9';
   }
 
   template <class Container>

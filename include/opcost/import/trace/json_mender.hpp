@@ -50,24 +50,37 @@ class json_mender {
       : text_(text), at_end_(at_end), lenient_(lenient), out_(out) {}
 
   scan_result run() {
-    const bool fine = value(place::alone, 0);
+    const bool is_object = next_token() == '{';
+    const bool fine = value(place::alone, 0) && (!is_object || is_over());
     if (saw_end_ && !(fine && at_end_)) return {scan_result::unfinished};
     return {fine ? scan_result::whole : scan_result::broken, at_, cause_, lenient_};
   }
 
+  /// A label such as `a "}" b` closes its event early, which shows in what follows.
+  bool is_over() {
+    const std::size_t next = after_space(at_);
+    if (std::string_view{",]}{\0", 5}.find(peek(next)) != std::string_view::npos) return true;
+    at_ = next;
+    return refuse("a comma or a closing bracket is missing");
+  }
+
   /// A look past the end makes the verdict provisional.
-  char peek(std::size_t index) {
-    if (index < text_.size()) return text_[index];
+  char peek(std::size_t offset) {
+    if (offset < text_.size()) return text_[offset];
     saw_end_ = true;
     return '\0';
   }
 
-  std::size_t after_space(std::size_t index) {
-    while (is_space(peek(index))) ++index;
-    return index;
+  std::size_t after_space(std::size_t offset) {
+    while (is_space(peek(offset))) ++offset;
+    return offset;
   }
 
-  char next_token() { return peek(at_ = after_space(at_)); }
+  /// White space is copied too, because calls are told apart by their text.
+  char next_token() {
+    while (is_space(peek(at_))) out_ += text_[at_++];
+    return peek(at_);
+  }
 
   bool refuse(const char* cause) {
     cause_ = cause;
@@ -84,12 +97,13 @@ class json_mender {
 
   bool container(char closer, int depth) {
     out_ += text_[at_++];
-    for (bool first = true; !((first || lenient_) && next_token() == closer); first = false) {
-      if (!first) out_ += ',';
+    while (next_token() != closer) {
       if (!(closer == '}' ? member(depth) : value(place::item, depth))) return false;
       if (next_token() == closer) break;
       if (next_token() != ',') return refuse("a comma or a closing bracket is missing");
-      ++at_;
+      const bool is_last = peek(after_space(++at_)) == closer;
+      if (is_last && !lenient_) return refuse("nothing follows a comma");
+      if (!is_last) out_ += ',';
     }
     out_ += text_[at_++];
     return true;
@@ -127,14 +141,14 @@ class json_mender {
     return true;
   }
 
-  /// The `key` of `"key":` at `index`; empty if there is none.
-  std::string_view key_at(std::size_t index) {
+  /// The `key` of `"key":` at `offset`; empty if there is none.
+  std::string_view key_at(std::size_t offset) {
     constexpr std::size_t longest_key = 100;
-    if (peek(index) != '"') return {};
-    std::size_t end = index + 1;
-    while (end < index + longest_key && peek(end) != '"') ++end;
+    if (peek(offset) != '"') return {};
+    std::size_t end = offset + 1;
+    while (end < offset + longest_key && peek(end) != '"') ++end;
     if (peek(end) != '"' || peek(after_space(end + 1)) != ':') return {};
-    return text_.substr(index + 1, end - index - 1);
+    return text_.substr(offset + 1, end - offset - 1);
   }
 
   bool ends_string(std::size_t quote, place where) {
@@ -153,9 +167,9 @@ class json_mender {
     return peek(rest) == ']' || (peek(rest) == ',' && peek(after_space(rest + 1)) == '{');
   }
 
-  bool is_unicode_escape(std::size_t index) {
-    if (peek(index) != '\\' || peek(index + 1) != 'u') return false;
-    for (std::size_t i = index + 2; i < index + 6; ++i) {
+  bool is_unicode_escape(std::size_t offset) {
+    if (peek(offset) != '\\' || peek(offset + 1) != 'u') return false;
+    for (std::size_t i = offset + 2; i < offset + 6; ++i) {
       if (std::string_view{"0123456789abcdefABCDEF"}.find(peek(i)) == std::string_view::npos)
         return false;
     }
@@ -166,8 +180,8 @@ class json_mender {
   std::size_t escape_length() {
     if (std::string_view{"\"\\/bfnrt"}.find(peek(at_ + 1)) != std::string_view::npos) return 2;
     if (!is_unicode_escape(at_)) return 0;
-    const auto unit = [this](std::size_t index) {
-      return std::stoul(std::string{text_.substr(index + 2, 4)}, nullptr, 16) & 0xFC00U;
+    const auto unit = [this](std::size_t offset) {
+      return std::stoul(std::string{text_.substr(offset + 2, 4)}, nullptr, 16) & 0xFC00U;
     };
     if (unit(at_) != 0xD800 && unit(at_) != 0xDC00) return 6;
     return unit(at_) == 0xD800 && is_unicode_escape(at_ + 6) && unit(at_ + 6) == 0xDC00 ? 12 : 0;

@@ -102,7 +102,7 @@ class ledger {
         .uncosted = uncosted(),
         .collectives = named(collectives_),
         .transfers = named(transfers_),
-        .warnings = warnings()};
+        .warnings = warnings(clock)};
     for (const step& one : steps_) {
       found.rank.steps.push_back({trace_.names[one.event.name],
                                   to_duration(one.event.time.length()), one.kernels.total(),
@@ -221,12 +221,17 @@ class ledger {
     return result;
   }
 
-  std::vector<std::string> warnings() const {
+  std::vector<std::string> warnings(trace_clock clock) const {
     std::vector<std::string> all;
     const auto warn = [&](const std::string& text) { all.push_back(trace_.file + ": " + text); };
     if (trace_.cut_at) {
       warn("the trace is truncated at byte " + std::to_string(*trace_.cut_at) + "; the " +
            std::to_string(trace_.events) + " events before the cut were analysed");
+    }
+    if (clock == trace_clock::host && !trace_.devices.empty()) {
+      warn(
+          "the trace lists a GPU but has no kernels, so times are the CPU's; if the model ran on "
+          "the GPU, record with ProfilerActivity.CUDA");
     }
     if (trace_.mended > 0) {
       warn("invalid JSON, such as an unescaped quote in a label, was repaired in " +

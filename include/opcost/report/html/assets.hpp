@@ -30,7 +30,7 @@ inline constexpr const char* page_style = R"css(
 @media (prefers-color-scheme: dark) { :root { --ink: #e4e8ee; --faint: #9aa4b2; --line: #333b48;
   --paper: #14181f; --band: #1d232d; --matrix: #62a6f7; --vector: #f2a154; } }
 body { font: 14px/1.45 system-ui, sans-serif; color: var(--ink); background: var(--paper);
-  max-width: 1240px; margin: 0 auto; padding: 16px 24px 48px; }
+  max-width: 1400px; margin: 0 auto; padding: 16px 24px 48px; }
 h1 { font-size: 22px; overflow-wrap: anywhere; }
 h2 { font-size: 16px; margin: 32px 0 8px; }
 dl { display: grid; grid-template-columns: max-content 1fr; gap: 4px 20px; }
@@ -45,6 +45,8 @@ th { position: sticky; top: 0; background: var(--band); }
 td { border-top: 1px solid var(--line); }
 .left { text-align: left; }
 td.left { max-width: 400px; overflow: hidden; text-overflow: ellipsis; }
+.flat td.left:first-child { white-space: normal; overflow-wrap: anywhere; min-width: 240px;
+  max-width: 560px; }
 tbody tr:hover { background: var(--band); }
 button { all: unset; cursor: pointer; }
 button:focus-visible { outline: 2px solid var(--matrix); }
