@@ -32,3 +32,34 @@ if fmt_dep.found()
   resnet50 = executable('resnet50', 'resnet50.cpp', dependencies: [opcost_dep, fmt_dep], override_options: test_options)
   test('resnet50', resnet50, suite: 'examples')
 endif
+
+test(
+  'empirical_quantize',
+  executable(
+    'empirical_quantize',
+    'empirical_quantize.cpp',
+    dependencies: opcost_dep,
+    override_options: ['optimization=0'],
+  ),
+  suite: 'examples',
+)
+
+if cpu_dep.found() and fmt_dep.found()
+  profile_scopes = executable(
+    'profile_scopes',
+    'profile_scopes.cpp',
+    dependencies: [cpu_dep, fmt_dep, threads_dep],
+    override_options: ['optimization=1'],
+  )
+  test('profile_scopes', profile_scopes, args: meson.current_build_dir(), suite: 'examples')
+endif
+
+if torch_dep.found()
+  profile_libtorch = executable(
+    'profile_libtorch',
+    'profile_libtorch.cpp',
+    dependencies: torch_dep,
+    override_options: ['optimization=0'],
+  )
+  test('profile_libtorch', profile_libtorch, suite: 'examples')
+endif
