@@ -48,11 +48,11 @@ struct model_options {
 
   void declare(arguments& args) {
     args.option("model", model, "CONFIG", "A config.json, its folder, or a built-in name");
-    args.option("--batch", batches, "N,...", "Sequences (default: 1)");
-    args.option("--seq", seqs, "N,...",
+    args.option("--batch", batches, "LIST", "Sequences, such as 8 or 1,8,64 (default: 1)");
+    args.option("--seq", seqs, "LIST",
                 "New tokens per sequence (default: 1 with --past, else up to 2048)");
     args.option("--past", past, "N", "Tokens per sequence that are already cached");
-    args.option("--device", devices, "D,...", "Device ids or profile files");
+    args.option("--device", devices, "LIST", "Device ids or profile files");
     args.flag("--last-token", last_token, "The head covers only the last new token");
     args.flag("--train", train, "Add the loss and the backward pass");
     args.flag("--recompute", recompute, "Train, and run each layer's forward pass twice");

@@ -68,7 +68,8 @@ def count_run(model: Any, counter: PairCounter, run: Json) -> None:
     with FlopCounterMode(display=False) as mode:
         outputs = model(tokens(run["seq"]), **cache)
         if run.get("train"):
-            sum(out.sum() for out in outputs.values() if isinstance(out, torch.Tensor)).backward()
+            sums = [out.sum() for out in outputs.values() if isinstance(out, torch.Tensor)]
+            torch.stack(sums).sum().backward()
     by_op = mode.get_flop_counts()["Global"]
     run["matmul"] = by_op.get(torch.ops.aten.mm, 0) + by_op.get(torch.ops.aten.addmm, 0)
     run["attention"] = counter.forward + (counter.backward if run.get("train") else 0)

@@ -105,7 +105,7 @@ inline transformer qwen2(config_keys& keys) {
 inline transformer qwen2_moe(config_keys& keys) {
   transformer model = read_llama_like(keys, {151936, 2048, 24, 16, 5632, 32768}, 16);
   read_qwen_windows(keys, model, true);
-  read_qwen_experts(keys, model, 60, 4, 1408);
+  read_qwen_experts(keys, model, keys.size("num_experts", 60, 0), 4, 1408);
   model.experts.shared_width = keys.size("shared_expert_intermediate_size", 5632);
   model.experts.shared_gate = true;
   model.attention.qkv_bias = keys.flag("qkv_bias", true);
@@ -123,7 +123,8 @@ inline transformer qwen3(config_keys& keys) {
 inline transformer qwen3_moe(config_keys& keys) {
   transformer model = read_llama_like(keys, {151936, 2048, 24, 32, 6144, 32768}, 4);
   model.attention.windows = {read_qwen_window(keys).value_or(0).value()};
-  read_qwen_experts(keys, model, 128, 8, 768);
+  const dim routed = keys.size(keys.either("num_local_experts", "num_experts"), 128, 0);
+  read_qwen_experts(keys, model, routed, 8, 768);
   read_attention_bias(keys, model);
   model.attention.qk_norm = true;
   return model;

@@ -38,13 +38,13 @@ class config_keys {
     return found->second.value;
   }
 
-  /// Which of two names for one setting to read. As in transformers, the alias wins.
-  std::string either(const std::string& key, const std::string& alias) {
+  /// Which of two names for one setting to read. As in transformers, the second wins.
+  std::string either(const std::string& key, const std::string& other_name) {
     const auto first = value(key);
-    const auto second = value(alias);
+    const auto second = value(other_name);
     if (first && second && json_text(*first) != json_text(*second))
-      warnings.push_back(in_quotes(key) + " is overridden by " + in_quotes(alias));
-    return second ? alias : key;
+      warnings.push_back(in_quotes(key) + " is overridden by " + in_quotes(other_name));
+    return second ? other_name : key;
   }
 
   /// For keys whose `null` means something other than their default does.

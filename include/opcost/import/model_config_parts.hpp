@@ -126,7 +126,7 @@ inline void read_qwen_windows(config_keys& keys, transformer& model, bool altern
 
 inline void read_qwen_experts(config_keys& keys, transformer& model, dim routed, dim top_k,
                               dim width) {
-  model.experts = {.routed = keys.size(keys.either("num_local_experts", "num_experts"), routed, 0),
+  model.experts = {.routed = routed,
                    .top_k = keys.size("num_experts_per_tok", top_k),
                    .width = keys.size("moe_intermediate_size", width)};
   const dim period = keys.size("decoder_sparse_step", 1);

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <cmath>
 #include <map>
+#include <opcost/core/count.hpp>
 #include <opcost/report/summary.hpp>
 #include <opcost/report/table.hpp>
 #include <opcost/workload/transformer_cost.hpp>
@@ -267,8 +268,10 @@ inline std::vector<std::string> transformer_notes(
     notes.emplace_back("~ marks bytes that assume uniform routing to experts; FLOPs are exact");
   if (costed.step.train)
     notes.emplace_back("the optimizer's work and the memory of activations are not counted");
-  if (!costed.why_no_time.empty())
-    notes.push_back("no predicted time: " + costed.why_no_time + "; try other element types");
+  if (!costed.why_no_time.empty()) {
+    const char* hint = costed.target->bandwidth ? "; try other element types" : "";
+    notes.push_back("no predicted time: " + costed.why_no_time + hint);
+  }
   if (costed.borrowed) {
     notes.push_back(
         fmt::format("some predictions for {} borrow the constants of another device, "
