@@ -81,6 +81,15 @@ require_dependencies() {
   require_recent_meson
 }
 
+# Clang with its sanitizers, which Debian packs apart.
+require_clang() {
+  require clang++:clang
+  local version
+  version=$(clang++ -dumpversion)
+  [[ -n $(find "$(clang++ -print-resource-dir)/" -name 'libclang_rt.asan*' -print -quit) ]] ||
+    install_packages "libclang-rt-${version%%.*}-dev"
+}
+
 # configure FOLDER [MESON OPTION...]: runs Meson on first use, and when there is something new.
 configure() {
   local folder=$1 again=()

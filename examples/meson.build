@@ -1,7 +1,28 @@
+# Every example is built and run as a test.
+examples = {'static_shapes': [], 'own_operator': [], 'empirical_quantize': []}
+if fmt_dep.found()
+  examples += {'resnet50': fmt_dep}
+endif
+if fmt_dep.found() and cpu_dep.found()
+  examples += {'profile_scopes': [fmt_dep, cpu_dep]}
+endif
+if torch_dep.found()
+  examples += {'profile_libtorch': torch_dep}
+endif
 
-foreach name : ['static_shapes', 'own_operator']
-  example = executable(name, name + '.cpp', dependencies: opcost_dep, override_options: ['optimization=0'])
-  test(name, example, suite: 'examples')
+mdspan_args = ['-isystem' + cuda_root / 'include', '-isystem' + cuda_root / 'include/cccl']
+if cpp.has_header('dlpack/dlpack.h') and cpp.has_header('cuda/std/mdspan', args: mdspan_args)
+  examples += {'tensor_shapes': declare_dependency(compile_args: mdspan_args)}
+endif
+
+foreach name, libraries : examples
+  example = executable(
+    name,
+    name + '.cpp',
+    dependencies: [opcost_dep, threads_dep, libraries],
+    override_options: ['optimization=0'],
+  )
+  test(name, example, suite: 'examples', timeout: 120)
 endforeach
 
 # nvcc compiles the kernel, and the project's own compiler links it.
@@ -26,40 +47,4 @@ if gpu_dep.found() and nvcc.found()
     ),
     suite: 'examples',
   )
-endif
-
-if fmt_dep.found()
-  resnet50 = executable('resnet50', 'resnet50.cpp', dependencies: [opcost_dep, fmt_dep], override_options: test_options)
-  test('resnet50', resnet50, suite: 'examples')
-endif
-
-test(
-  'empirical_quantize',
-  executable(
-    'empirical_quantize',
-    'empirical_quantize.cpp',
-    dependencies: opcost_dep,
-    override_options: ['optimization=0'],
-  ),
-  suite: 'examples',
-)
-
-if cpu_dep.found() and fmt_dep.found()
-  profile_scopes = executable(
-    'profile_scopes',
-    'profile_scopes.cpp',
-    dependencies: [cpu_dep, fmt_dep, threads_dep],
-    override_options: ['optimization=1'],
-  )
-  test('profile_scopes', profile_scopes, args: meson.current_build_dir(), suite: 'examples')
-endif
-
-if torch_dep.found()
-  profile_libtorch = executable(
-    'profile_libtorch',
-    'profile_libtorch.cpp',
-    dependencies: torch_dep,
-    override_options: ['optimization=0'],
-  )
-  test('profile_libtorch', profile_libtorch, suite: 'examples')
 endif

@@ -127,6 +127,24 @@ if cuda_headers_dep.found()
   meson.override_dependency('opcost-gpu', gpu_dep)
 endif
 
+torch_dep = missing
+torch_cpu = cpp.find_library('torch_cpu', has_headers: 'ATen/record_function.h', required: want['torch'])
+if torch_cpu.found() and fmt_dep.found()
+  torch_dep = declare_dependency(
+    dependencies: [
+      opcost_dep,
+      fmt_dep,
+      threads_dep,
+      torch_cpu,
+      cpp.find_library('c10'),
+      cpp.find_library('glog', required: false),
+    ],
+    # It must match libtorch's own, and released builds have it set.
+    compile_args: '-DNDEBUG',
+  )
+  meson.override_dependency('opcost-torch', torch_dep)
+endif
+
 summary(
   {
     'CPU kernels': cpu_dep.found(),

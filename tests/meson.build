@@ -24,15 +24,74 @@ test_dep = declare_dependency(
   dependencies: [opcost_dep, doctest_dep, threads_dep],
 )
 
-subdir('cpu')
-subdir('counting')
-subdir('library')
-subdir('compile')
-subdir('cli')
 subdir('gpu')
-subdir('model')
-subdir('aten')
+
+# A folder of doctest files is a suite. Suites that use the same headers share an executable, which
+# makes the build several times shorter, so names that are local to a file must not clash.
+suites = {
+  'counting': ['attention', 'core', 'devices', 'matmul', 'memory_bound', 'pitfalls', 'windows'],
+  'latency': ['behaviour', 'borrowing', 'properties'],
+  'aten': ['contractions', 'map', 'memory_bound', 'recorded'],
+  'profiler': ['empirical', 'memory', 'scopes', 'windows'],
+}
+if cpu_dep.found()
+  suites += {'cpu': ['kernels']}
+endif
+# Some ways of installing the toolkit leave out the headers of NVTX and of the profiler's control.
+if (
+  fake_cuda_dep.found()
+  and cpp.has_header('nvtx3/nvToolsExt.h', dependencies: cuda_headers_dep)
+  and cpp.has_header('cuda_profiler_api.h', dependencies: cuda_headers_dep)
+)
+  suites += {'profiler': suites['profiler'] + ['cuda_events']}
+endif
+if program.found() and files_dep.found()
+  suites += {
+    'aten': suites['aten'] + ['call_lists'],
+    'calibrate': ['accuracy', 'commands', 'fit', 'live', 'profiles', 'timings'],
+    'fuzz': ['replay'],
+    'library': ['aggregate', 'reference', 'sampling', 'settings', 'text'],
+    'model': ['builder', 'command', 'config'],
+    'profiler': suites['profiler'] + ['reports'],
+    'trace': ['attribution', 'reading', 'reference', 'reports', 'utilisation'],
+  }
+endif
+
+here = meson.current_source_dir()
+data_args = [
+  '-DOPCOST_EXAMPLE_PROFILE="@0@"'.format(here / 'calibrate/example_profile.hpp'),
+  '-DOPCOST_FUZZ_INPUTS="@0@"'.format(here / 'fuzz/inputs'),
+  '-DOPCOST_MODEL_CASES="@0@"'.format(here / 'model/cases.json'),
+  '-DOPCOST_PYTORCH_CALLS="@0@"'.format(here / 'aten/calls.jsonl'),
+]
+
+# Executable: its suites, and their libraries. All that uses threads is in test_programs.
+foreach name, entry : {
+  'test_operators': [['counting', 'library', 'cpu', 'latency', 'calibrate', 'model'], [cpu_dep, eigen_dep]],
+  'test_programs': [['profiler', 'aten', 'trace', 'fuzz'], [fake_cuda_dep, dependency('dl')]],
+}
+  sources = []
+  foreach suite : entry[0]
+    foreach file : suites.get(suite, [])
+      sources += suite / file + '.cpp'
+    endforeach
+  endforeach
+  runner = executable(
+    name,
+    sources,
+    cpp_args: data_args,
+    dependencies: [test_dep, fmt_dep, files_dep, entry[1]],
+    override_options: test_options,
+  )
+  foreach suite : entry[0]
+    if suite in suites
+      only = '--source-file=*tests/@0@/*'.format(suite)
+      test(suite, runner, args: only, env: test_env, suite: suite, timeout: 600)
+    endif
+  endforeach
+endforeach
+
+subdir('cli')
+subdir('compile')
 subdir('package')
-subdir('profiler')
 subdir('torch')
-subdir('trace')

@@ -1,10 +1,15 @@
-micro_sources = []
-micro_deps = [opcost_dep, benchmark_dep, fmt_dep]
-micro_sources += files('counting.cpp', 'main.cpp')
-
-if not is_disabler(program) and files_dep.found()
+# What opcost itself costs, as ratios within one run. Built on demand: see docs/architecture.md.
+micro_sources = files('counting.cpp', 'main.cpp', 'predict.cpp', 'profiler.cpp')
+micro_args = ['-DOPCOST_INCLUDE_DIR="@0@"'.format(meson.project_source_root() / 'include')]
+if program.found() and files_dep.found()
   micro_sources += files('model.cpp')
-  micro_deps += declare_dependency(compile_args: '-DOPCOST_PROGRAM="@0@"'.format(program.full_path()))
+  micro_args += '-DOPCOST_PROGRAM="@0@"'.format(program.full_path())
 endif
-micro_sources += files('predict.cpp')
-micro_sources += files('profiler.cpp')
+
+executable(
+  'opcost-micro',
+  micro_sources,
+  cpp_args: micro_args,
+  dependencies: [opcost_dep, benchmark_dep, fmt_dep, files_dep, threads_dep],
+  build_by_default: false,
+)

@@ -1,6 +1,22 @@
 test('messages', python, args: files('test_compile.py'), env: compiler_env, suite: 'compile', timeout: 300)
 test('layers', python, args: files('test_layers.py'), suite: 'compile')
 
+# The manual and the headers use the optional parts too.
+if program.found() and files_dep.found()
+  flags = ['-DFMT_HEADER_ONLY', '-DNDEBUG', '-isystem/usr/include/eigen3']
+  parts = built_parts
+  foreach part, dep : {'cudnn': cudnn_headers_dep, 'suite': benchmark_dep, 'torch': torch_dep}
+    parts += dep.found() ? [part] : []
+  endforeach
+  if gpu_dep.found()
+    flags += ['-isystem' + cuda_root / 'include', '-isystem' + cudnn_root / 'include']
+    flags += cudnn_headers_dep.found() ? ['-DOPCOST_WITH_CUDNN'] : []
+  endif
+  parts_env = compiler_env + {'CXXFLAGS': ' '.join(flags), 'OPCOST_PARTS': ' '.join(parts)}
+  test('manual', python, args: files('test_docs.py'), env: parts_env, suite: 'compile', timeout: 300)
+  test('headers', python, args: files('test_headers.py'), env: parts_env, suite: 'headers', timeout: 3600)
+endif
+
 if nvcc.found()
   test(
     'cost_of in a kernel',

@@ -1,15 +1,12 @@
 """What only a compiler can show: the messages for misuse, and builds without exceptions."""
 
-import os
-import shlex
 import signal
 import subprocess
 import tempfile
 import unittest
-from pathlib import Path
 
-INCLUDE = Path(__file__).resolve().parents[2] / "include"
-CXX = [*shlex.split(os.environ.get("CXX", "c++")), "-std=c++20", f"-I{INCLUDE}"]
+from compiler import CXX, errors_of
+
 PRELUDE = "#include <opcost/ops.hpp>\nusing namespace opcost;\n"
 
 # A constant expression, and the rule that the compiler must print for it.
@@ -33,13 +30,6 @@ MISUSES = {
     "gemm<f16> g{.m = 1, .n = 2, .k = 3, .a = dtype::f32};": "gemm<> g{1, 2, 3};",
     "bool b = flops{1} == bytes{1};": "bool b = bytes{1} == bytes{1};",
 }
-
-
-def errors_of(source):
-    """What the compiler prints if it refuses the source; None if it accepts it."""
-    command = [*CXX, "-fsyntax-only", "-x", "c++", "-"]
-    result = subprocess.run(command, input=source, capture_output=True, text=True, check=False)
-    return result.stderr if result.returncode != 0 else None
 
 
 class Messages(unittest.TestCase):

@@ -22,7 +22,8 @@ def counts(result: str, output: str) -> tuple[int, int, int]:
     if result != "EXPECTEDFAIL" and (cases := DOCTEST_TOTALS.findall(output)):
         passed, failed = map(int, cases[-1])
         skipped = min(len(SKIP_MESSAGE.findall(output)), passed)
-        return passed - skipped, failed or broken, skipped
+        # A filter that matches nothing is a broken suite.
+        return passed - skipped, failed or broken or int(passed == 0), skipped
     return 1 - broken, broken, 0
 
 

@@ -95,14 +95,12 @@ constexpr message fields_text(const Op& op) {
 /// The same operator with its element types held at run time: `gemm<bf16>` becomes `gemm<>`.
 template <class Op>
 constexpr auto to_dynamic(const Op& op) {
-  if constexpr (!requires { typename Op::dynamic_form; }) {
-    return op;
-  } else if constexpr (std::is_same_v<typename Op::dynamic_form, Op>) {
-    return op;
-  } else {
+  if constexpr (requires { requires !std::is_same_v<typename Op::dynamic_form, Op>; }) {
     auto result = Op::dynamic_form::blank();
     Op::fields(detail::copy_field{}, result, op);
     return result;
+  } else {
+    return op;
   }
 }
 

@@ -1,0 +1,94 @@
+#pragma once
+
+#include <map>
+#include <opcost/device/lookup.hpp>
+#include <opcost/import/calls.hpp>
+#include <opcost/import/model_config.hpp>
+#include <opcost/import/profile.hpp>
+#include <opcost/import/timings.hpp>
+#include <opcost/import/trace.hpp>
+#include <opcost/report/operator.hpp>
+#include <opcost/report/timings.hpp>
+#include <opcost/report/trace.hpp>
+#include <opcost/workload/aten.hpp>
+#include <opcost/workload/descriptors.hpp>
+#include <opcost/workload/transformer_cost.hpp>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+// Each target gives bytes to one reader, and what it read to the code that follows it in the
+// program. It may refuse them with `opcost::error`; anything else is a fault.
+
+namespace opcost::testing::fuzz {
+
+inline void require(bool holds, const char* claim) {
+  if (!holds) throw std::logic_error(claim);
+}
+
+inline void predict_on(const any_op& operation, const profile& target) {
+  const prediction estimate = predict(operation, target);
+  const double seconds = estimate.time.value_or({}).seconds;
+  require(std::isfinite(seconds) && seconds >= 0, "a prediction is finite and not negative");
+}
+
+inline void settings_target(std::string_view input) {
+  static const profile h100 = profile_of(device_named("h100-sxm"));
+  std::vector<std::string> words;
+  for (const std::string_view word : detail::split(input, " \n")) {
+    if (!word.empty()) words.emplace_back(word);
+  }
+  if (words.empty()) return;
+  const any_op operation = descriptors().make(words[0], parse_settings({words.begin() + 1, words.end()}));
+  render_row(cost_report(operation), output_format::json);
+  predict_on(operation, h100);
+  predict_on(operation.backward(), h100);
+}
+
+inline void text_target(std::string_view input) {
+  require(terminal_text(input).find('\x1b') == std::string::npos, "terminal text has no escapes");
+  require(simdjson::validate_utf8(json_string(input)), "JSON text is UTF-8");
+  require(decode_text(input, "input").find('\r') == std::string::npos, "line ends are plain");
+}
+
+inline void timings_target(std::string_view input) { timings_csv(parse_timings(input)); }
+
+inline void profile_target(std::string_view input) {
+  const profile target = parse_profile(input);
+  predict_on(gemm<f32>{64, 64, 64}, target);
+  predict_on(conv<f32>{1, 8, 8, {9, 9}, 3}, target);
+  predict_on(attention<bf16>{1, 8, 8, 64, 64, 64}, target);
+  predict_on(softmax<f32>{{64, 64}}, target);
+}
+
+inline void calls_target(std::string_view input) {
+  for (const aten::call& call : parse_calls(input, "input")) cost_report(aten::operators().map(call).op);
+}
+
+inline void config_target(std::string_view input) {
+  cost_of_step(parse_model_config(input).model, {.batch = 2, .seq = 3});
+}
+
+inline void trace_target(std::string_view input) {
+  const trace_summary trace = parse_trace(input);
+  trace_text(trace);
+  trace_json(trace).dump();
+}
+
+/// By the name of the folder under inputs/.
+inline const std::map<std::string, void (*)(std::string_view)> targets{
+    {"calls", calls_target}, {"config", config_target}, {"profile", profile_target},
+    {"settings", settings_target}, {"text", text_target}, {"timings", timings_target},
+    {"trace", trace_target}};
+
+/// Whether the reader accepted the input.
+inline bool feed(const std::string& target, std::string_view input) {
+  try {
+    targets.at(target)(input);
+    return true;
+  } catch (const error&) {
+    return false;
+  }
+}
+
+}  // namespace opcost::testing::fuzz
