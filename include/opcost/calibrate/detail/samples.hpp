@@ -76,7 +76,8 @@ inline std::vector<sample_group> sort_into_groups(std::span<const timing_row> ro
       timed.kernels.push_back(work);
       timed.hardware = hardware;
     };
-    const auto reason = latency::for_each_kernel_on(rows[i].op, target, rows[i].cache, true, keep);
+    decltype(prediction::reason) reason;
+    latency::for_each_kernel_on(rows[i].op, target, rows[i].cache, true, reason, keep);
     if (!reason.empty() || timed.kernels.empty()) {
       ++left_out[reason.empty() ? "the operator does no work" : reason.c_str()];
       continue;

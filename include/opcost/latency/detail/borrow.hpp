@@ -51,7 +51,7 @@ constexpr double lineage_of(const device& target) {
 
 /// Cards of about 70 W, which hold their datasheet clocks only for moments.
 constexpr bool is_power_limited(const device& target) {
-  return target.id == "t4" || target.id == "l4" || target.id == "p4";
+  return target.id.size() == 2 && (target.id == "t4" || target.id == "l4" || target.id == "p4");
 }
 
 constexpr bool same_device(const device& a, const device& b) {
@@ -104,12 +104,10 @@ constexpr double type_distance(dtype wanted, dtype fitted) {
   return element_bits(wanted) == element_bits(fitted) ? 0.1 : 0.4;
 }
 
-constexpr double kernel_distance(const kernel& work, kernel_group group, const kernel_fit& fit) {
-  const double between_groups = group_distance(group, fit.group);
-  if (between_groups == unrelated) return unrelated;
+constexpr double type_distance(const kernel& work, kernel_group group, const kernel_fit& fit) {
   const bool other_units =
       !is_memory_bound(group) && runs_on_vector_units(work.type) != runs_on_vector_units(fit.type);
-  return between_groups + (other_units ? 30 : 0) + type_distance(work.type, fit.type) +
+  return (other_units ? 30 : 0) + type_distance(work.type, fit.type) +
          type_distance(work.stored_type, fit.stored_type);
 }
 
@@ -126,9 +124,11 @@ inline chosen_fit choose_fit(const kernel& work, const device& target,
   chosen_fit best;
   double least = unrelated;
   const auto consider = [&](const auto& fits, const device& fitted_on, double between_devices) {
+    if (between_devices >= least) return;
     for (const kernel_fit& fit : fits) {
-      if (between_devices >= least) return;
-      const double distance = between_devices + kernel_distance(work, group, fit);
+      const double apart = between_devices + group_distance(group, fit.group);
+      if (apart >= least) continue;
+      const double distance = apart + type_distance(work, group, fit);
       if (distance >= least) continue;
       best = {&fit, &fitted_on, between_devices == 0};
       least = distance;
@@ -139,12 +139,17 @@ inline chosen_fit choose_fit(const kernel& work, const device& target,
 
   // Siblings go first, because they usually rule out all the others unseen.
   const kinship traits{target};
-  for (const bool siblings : {true, false}) {
-    for (const donor& lender : donors) {
-      const double gap = std::abs(traits.lineage - lender.traits.lineage);
-      if ((gap == 0) != siblings || (!siblings && 1 + gap >= least)) continue;
-      consider(lender.fitted->fits, lender.fitted->device, device_distance(target, traits, lender));
-    }
+  const auto gap = [&traits](const donor& lender) {
+    return std::abs(traits.lineage - lender.traits.lineage);
+  };
+  const auto ask = [&](const donor& lender) {
+    consider(lender.fitted->fits, lender.fitted->device, device_distance(target, traits, lender));
+  };
+  for (const donor& lender : donors) {
+    if (gap(lender) == 0) ask(lender);
+  }
+  for (const donor& lender : donors) {
+    if (1 + gap(lender) < least && gap(lender) != 0) ask(lender);
   }
   return best;
 }

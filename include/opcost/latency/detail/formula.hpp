@@ -67,6 +67,7 @@ inline double rough_power(double base, double exponent) {
 /// The p-norm: the sum at p = 1, the maximum as p grows.
 inline double smooth_max(double a, double b, double p) {
   const double larger = std::max(a, b);
+  if (50 * std::min(a, b) <= larger && p >= 3) return larger;  // Within 3 parts in a million.
   if (larger <= 0) return 0;
   return larger * rough_power(1 + rough_power(std::min(a, b) / larger, p), 1 / p);
 }

@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <limits>
+
 #include <opcost/latency/detail/formula.hpp>
+#include <utility>
 
 namespace opcost::detail::latency::gpu_gemm {
 
@@ -75,17 +76,31 @@ inline constexpr auto tiles = std::to_array<tile_shape>({
     {16, 64},
 });
 
-/// The tile that a library takes when it does not look for the best.
-inline const tile_shape& usual_tile(const gemm_sizes& sizes) {
-  if (sizes.batch == 1 && sizes.m <= 32) return tiles[6];
-  return sizes.batch == 1 && sizes.n <= 32 ? tiles[7] : tiles[2];
+/// The index of the tile that a library takes when it does not look for the best.
+inline std::size_t usual_tile(const gemm_sizes& sizes) {
+  if (sizes.batch == 1 && sizes.m <= 32) return 6;
+  return sizes.batch == 1 && sizes.n <= 32 ? 7 : 2;
 }
+
+/// One tile's costs, before any split.
+struct plan {
+  double waves;
+  double step;  ///< Per unit of k.
+  double overhead;
+  double busy;
+};
+
+struct choice {
+  double time;
+  std::size_t tile;
+  double split = 1;
+};
 
 /// The time of a product under each tile.
 class tiling {
  public:
   tiling(const kernel& work, const machine& gpu, const double* c)
-      : sizes_(work.gemm), c_(c), per_sm_(1 / gpu.sms) {
+      : sizes_(work.gemm), c_(c), per_sm_(1 / gpu.sms), latency_(c[step_latency_ns] * 1e-3) {
     const double size = element_bytes(work.type);
     const double loads = work.has(kernel_feature::unaligned) ? c[unaligned_loads] : 1;
     const double load = loads / (c[load_rate] * gpu.clock);
@@ -99,27 +114,33 @@ class tiling {
     depth_ = round_up(sizes_.k, 64 / size);
   }
 
-  /// Tries the tile with each split-K factor, and keeps what beats `best`.
-  void improve(kernel_time& best, const tile_shape& tile) const {
+  plan plan_for(const tile_shape& tile) const {
+    const double waves = tile.covering(sizes_) * per_sm_;
     const double step = std::max(tile.area() * multiply_add_, tile.m * load_a_ + tile.n * load_b_) +
                         tile.edge() * edge_;
     const double overhead = c_[tile_us] + tile.area() * store_;
-    double waves = tile.covering(sizes_) * per_sm_;
+    return {waves, step, overhead,
+            paid_waves(waves, c_[wave_rounding]) * (depth_ * step + overhead)};
+  }
+
+  double unsplit(const plan& tile) const { return smooth_max(tile.busy, depth_ * latency_); }
+
+  /// Libraries split k only to fill idle multiprocessors, and leave each part some length.
+  bool may_split() const { return sizes_.batch == 1 && depth_ >= 256; }
+
+  /// Tries the tile with each split-K factor, and keeps what beats `best`.
+  void try_splits(choice& best, std::size_t index, const plan& tile) const {
+    double waves = tile.waves;
     double steps = depth_;
-    for (int split = 1; split <= 64; split *= 2, waves *= 2, steps /= 2) {
-      const double wave = steps * step + overhead;
-      const double summing = split > 1 ? c_[split_us] + split * partial_sums_ : 0;
-      if (waves * wave + summing >= best.compute) return;  // More splits only add to this.
-      const double busy = paid_waves(waves, c_[wave_rounding]) * wave;
-      const double time = smooth_max(busy, steps * c_[step_latency_ns] * 1e-3) + summing;
-      if (time < best.compute) {
-        best.compute = time;
-        best.tile_m = static_cast<int>(tile.m);
-        best.tile_n = static_cast<int>(tile.n);
-        best.split = split;
-        best.waves = waves;
-      }
-      if (sizes_.batch > 1 || waves >= 2 || steps < 256) return;
+    for (double split = 2; split <= 64 && waves < 2 && steps >= 256; split *= 2) {
+      waves *= 2;
+      steps /= 2;
+      const double wave = steps * tile.step + tile.overhead;
+      const double room = best.time - c_[split_us] - split * partial_sums_;
+      if (room <= std::max(waves * wave, tile.overhead)) return;  // More splits only add to this.
+      if (room <= wave) continue;
+      const double time = smooth_max(paid_waves(waves, c_[wave_rounding]) * wave, steps * latency_);
+      if (time < room) best = {best.time - room + time, index, split};
     }
   }
 
@@ -127,6 +148,7 @@ class tiling {
   gemm_sizes sizes_;
   const double* c_;
   double per_sm_;
+  double latency_;
   double multiply_add_;
   double edge_;
   double load_a_;
@@ -143,16 +165,29 @@ inline kernel_time on_multiprocessors(const kernel& work, const machine& gpu, co
     return {.compute = 5 * work.flops / gpu.peak, .algorithm = "matrix-vector"};
   }
   const tiling choices{work, gpu, c};
-  kernel_time best{.compute = std::numeric_limits<double>::infinity(), .algorithm = "tiled gemm"};
-  const tile_shape& usual = usual_tile(work.gemm);
-  choices.improve(best, usual);
-  const double usual_time = best.compute;
-  for (const tile_shape& tile : tiles) {
-    if (&tile != &usual) choices.improve(best, tile);
+  const auto plans = [&choices]<std::size_t... Index>(std::index_sequence<Index...>) {
+    return std::array{choices.plan_for(tiles[Index])...};  // Unrolled, to share the roundings.
+  }(std::make_index_sequence<tiles.size()>{});
+  std::size_t fastest = 0;
+  for (std::size_t i = 1; i < tiles.size(); ++i)
+    fastest = plans[i].busy < plans[fastest].busy ? i : fastest;
+
+  const std::size_t fallback = usual_tile(work.gemm);
+  choice usual{choices.unsplit(plans[fallback]), fallback};
+  choice best{choices.unsplit(plans[fastest]), fastest};
+  if (choices.may_split()) {
+    choices.try_splits(usual, fallback, plans[fallback]);
+    // Small tiles first: where splitting pays they tend to win, and then rule out the rest.
+    for (std::size_t i = tiles.size(); i-- > 0;) choices.try_splits(best, i, plans[i]);
   }
-  if (best.compute < usual_time)
-    best.compute *= rough_power(usual_time / best.compute, c[tile_regret]);
-  return best;
+  const double regret =
+      best.tile == fallback ? 1 : rough_power(usual.time / best.time, c[tile_regret]);
+  return {.compute = best.time * regret,
+          .tile_m = static_cast<int>(tiles[best.tile].m),
+          .tile_n = static_cast<int>(tiles[best.tile].n),
+          .split = best.split,
+          .waves = plans[best.tile].waves * best.split,
+          .algorithm = "tiled gemm"};
 }
 
 inline double in_memory(const kernel& work, const machine& gpu, const double* c) {

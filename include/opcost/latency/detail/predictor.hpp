@@ -28,12 +28,11 @@ inline dtype type_or_fastest(maybe<dtype> type, family kind, const device& targe
   return is_contraction(kind) && (target.peaks.bf16 || target.peaks.f16) ? dtype::bf16 : dtype::f32;
 }
 
-/// Calls `visit(kernel, machine)` for each kernel of an operator. Returns why it could not, or
-/// nothing. Memory-bound kernels that were `timed` on this very device need no peak.
+/// Calls `visit(kernel, machine)` for each kernel of an operator. If it cannot, `reason` says
+/// why. Memory-bound kernels that were `timed` on this very device need no peak.
 template <op Op, class Visit>
-decltype(prediction::reason) for_each_kernel_on(const Op& operation, const device& target,
-                                                cache_state cache, bool timed, Visit&& visit) {
-  decltype(prediction::reason) reason;
+void for_each_kernel_on(const Op& operation, const device& target, cache_state cache, bool timed,
+                        decltype(prediction::reason)& reason, Visit&& visit) {
   require_valid(operation);
   opcost::for_each_step(operation, [&](const auto& step) {
     const cost counted = cost_of(step);
@@ -52,7 +51,6 @@ decltype(prediction::reason) for_each_kernel_on(const Op& operation, const devic
       for_each_kernel(step, counted, type, [&](const kernel& work) { visit(work, hardware); });
     }
   });
-  return reason;
 }
 
 /// Adds up an operator's kernels.
@@ -66,21 +64,26 @@ class predictor {
   prediction operator()(const Op& operation) const {
     prediction total{.time = duration{}};
     double longest = 0;
-    const bool timed = std::any_of(
-        own_.begin(), own_.end(), [](const kernel_fit& fit) { return is_memory_bound(fit.group); });
-    const auto reason = for_each_kernel_on(
-        operation, *target_, conditions_.cache, timed,
+    const bool timed =
+        !target_->peaks.f32 && std::any_of(own_.begin(), own_.end(), [](const kernel_fit& fit) {
+          return is_memory_bound(fit.group);
+        });
+    for_each_kernel_on(
+        operation, *target_, conditions_.cache, timed, total.reason,
         [&](const kernel& work, const machine& hardware) { add(total, longest, work, hardware); });
-    if (!reason.empty()) return {.reason = reason};
+    if (!total.reason.empty()) total = {.reason = total.reason};
     return total;
   }
 
  private:
   void add(prediction& total, double& longest, const kernel& work, const machine& hardware) const {
     const chosen_fit chosen = choose_fit(work, *target_, own_, donors_);
-    maybe<kernel_fit> unfitted;
-    if (chosen.fit == nullptr) unfitted = starting_fit(work, *target_);
-    const kernel_fit& fit = chosen.fit != nullptr ? *chosen.fit : *unfitted;
+    if (chosen.fit != nullptr) return add(total, longest, work, hardware, chosen, *chosen.fit);
+    add(total, longest, work, hardware, chosen, starting_fit(work, *target_));
+  }
+
+  void add(prediction& total, double& longest, const kernel& work, const machine& hardware,
+           const chosen_fit& chosen, const kernel_fit& fit) const {
     const bool halved = !chosen.same_device && has_halved_rate(work);
     const kernel_time time =
         halved ? time_at_halved_rate(work, hardware, fit)
@@ -108,7 +111,7 @@ class predictor {
     if (us <= longest) return;
 
     longest = us;
-    total.fitted_on = chosen.fit != nullptr ? chosen.fitted_on->id : decltype(device::id){};
+    if (chosen.fit != nullptr) total.fitted_on = chosen.fitted_on->id;
     total.fitted_type = fit.type;
     explain(total, time, fixed);
   }

@@ -17,10 +17,10 @@ struct doubt {
 inline constexpr double unmeasured_spread = 1;
 
 /// Chosen so that the range holds about nine in ten timings of a device that was left out.
-inline double transfer_spread(const device& target, const device& donor) {
-  if (is_power_limited(target) || is_power_limited(donor)) return 1;
-  if (target.vendor != donor.vendor || target.compute_capability.empty()) return 1;
-  return target.compute_capability == donor.compute_capability ? 0.2 : 0.6;
+inline double transfer_spread(const device& target, const device& lender) {
+  if (is_power_limited(target) || is_power_limited(lender)) return 1;
+  if (target.vendor != lender.vendor || target.compute_capability.empty()) return 1;
+  return target.compute_capability == lender.compute_capability.c_str() ? 0.2 : 0.6;
 }
 
 constexpr const char* caveat_of(kernel_feature feature) {

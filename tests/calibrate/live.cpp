@@ -1,0 +1,107 @@
+#include <doctest/doctest.h>
+
+#include <opcost/calibrate/live.hpp>
+#include <set>
+
+#include "made_up.hpp"
+#include "support/errors.hpp"
+
+namespace {
+
+using namespace opcost;
+
+/// Runs nothing. Working sets up to 4 MiB are twice as fast when hot.
+class made_up_backend final : public backend {
+ public:
+  int calls = 0;
+  int disturbed_from = 0;  ///< Calls from here to `disturbed_until` run at half speed.
+  int disturbed_until = 0;
+
+  std::string name() const override { return "made-up"; }
+  device target() const override {
+    return {.id = "made-up", .vendor = vendor::cpu, .sm_count = 1, .cache = 32_MiB};
+  }
+  settings provenance() const override { return {{"library", "1.2"}}; }
+
+  kernel_timing time(const any_op& op, const timing_options& options) override {
+    if (op.compute_type() != maybe<dtype>{dtype::f32}) throw unsupported("only f32");
+    if (op.family() == family::pooling) throw unsupported("no pooling");
+    const bool cached =
+        !options.cold_cache && op.family() == family::movement && op.cost().traffic() <= 4_MiB;
+    const bool disturbed = ++calls > disturbed_from && calls <= disturbed_until;
+    return {summarize({testing::made_up_time(op) * (cached ? 0.5 : 1) * (disturbed ? 2 : 1)}),
+            "rule"};
+  }
+
+  std::vector<host_tensor> evaluate(const any_op& /*op*/,
+                                    const std::vector<host_tensor>& /*inputs*/) override {
+    throw unsupported("it only times");
+  }
+};
+
+TEST_CASE(
+    "a survey finds the limits, skips what is unsupported, and times disturbed shapes again") {
+  made_up_backend runner;
+  runner.disturbed_from = 100;
+  runner.disturbed_until = 300;
+  const survey seen = run_survey(runner, {.layers = validation_layers});
+
+  CHECK(seen.reached.peaks.f32->giga() == doctest::Approx(80).epsilon(0.001));
+  CHECK(seen.limits.peaks.f32->giga() == doctest::Approx(84).epsilon(0.001));
+  CHECK(seen.limits.bandwidth->giga() == doctest::Approx(8.4).epsilon(0.001));
+  CHECK(*seen.limits.cache == 4_MiB);
+  CHECK_FALSE(seen.limits.peaks.bf16);
+  const std::set<std::string> notes{seen.timings.notes.begin(), seen.timings.notes.end()};
+  CHECK(notes.contains("skipped linear in bf16: only f32"));
+  CHECK(notes.contains("skipped pool in f32: no pooling"));
+  CHECK(notes.size() == seen.timings.notes.size());
+
+  CHECK(seen.timings.rows.size() > 250);
+  CHECK(seen.timings.rows.front().threads == 1);
+  CHECK(seen.timings.rows.front().source.ends_with("made-up library=1.2"));
+  CHECK(seen.layers.size() == validation_layers(seen.limits).size() - 1);
+  std::set<std::string> swept;
+  for (const timing_row& row : seen.timings.rows) {
+    swept.insert(row.op.label().c_str());
+    CHECK(row.time <= testing::made_up_time(row.op));
+  }
+  for (const layer_timing& layer : seen.layers) {
+    CHECK(layer.row.time == testing::made_up_time(layer.row.op));
+    CHECK_FALSE(swept.contains(layer.row.op.label().c_str()));
+  }
+}
+
+TEST_CASE("with known limits a survey times only the layers that it is given") {
+  made_up_backend runner;
+  const any_op dense = linear<f32>{.m = 8, .n = 16, .k = 32};
+  const auto layers = [&dense](const device& /*limits*/) {
+    return layers_of({{"first", dense}, {"second", dense}, {"idle", gemm<f32>{0, 0, 0}}});
+  };
+  const survey seen =
+      run_survey(runner, {.sweep = false, .layers = layers, .limits = testing::made_up_cpu});
+  REQUIRE(seen.layers.size() == 1);
+  CHECK(seen.layers[0].name == "first");
+  CHECK(seen.timings.rows.empty());
+  CHECK(seen.limits == testing::made_up_cpu);
+}
+
+TEST_CASE("shapes grow with the device, and stay affordable") {
+  const device& gpu = device_named("h100-sxm");
+  const auto flops_of = [](const device& target) {
+    flops total;
+    for (const model_layer& layer : validation_layers(target)) total += layer.op.cost().flops;
+    return total;
+  };
+  CHECK(flops_of(gpu) > 100 * flops_of(testing::made_up_cpu));
+  CHECK(*validation_layers(gpu).front().op.compute_type() == dtype::bf16);
+  CHECK(*validation_layers(device_named("t4")).front().op.compute_type() == dtype::f16);
+
+  std::set<dtype> types;
+  for (const sweep_case& one : calibration_sweep(gpu)) {
+    types.insert(*one.op.compute_type());
+    CHECK(roofline(one.op, gpu)->time <= 2_ms);
+  }
+  CHECK(types.size() == 7);
+}
+
+}  // namespace

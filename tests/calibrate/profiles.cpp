@@ -1,0 +1,67 @@
+#include <doctest/doctest.h>
+
+#include <opcost/import/profile.hpp>
+#include <opcost/ops.hpp>
+#include <opcost/report/profile.hpp>
+#include <string>
+
+#include "example_profile.hpp"
+#include "support/errors.hpp"
+#include "support/scratch_folder.hpp"
+
+namespace {
+
+using namespace opcost;
+
+// example_profile.hpp was written by `profile_header`. That it compiles is half of its test.
+static_assert(my_gpu_2_profile.device.id == "My \"GPU\" #2");
+static_assert(my_gpu_2_profile.device.bandwidth->per_second == 9e11);
+static_assert(my_gpu_2_profile.fits[0].constants[0] == 4.5);
+
+TEST_CASE("a profile's header is the text that defines the same profile") {
+  const auto body = [](const std::string& text) { return text.substr(text.find("#pragma")); };
+  CHECK(body(profile_header(my_gpu_2_profile)) == body(read_text_file(OPCOST_EXAMPLE_PROFILE)));
+}
+
+TEST_CASE("a profile reads back from JSON as it was") {
+  CHECK(parse_profile(profile_json(my_gpu_2_profile).dump()) == my_gpu_2_profile);
+  for (const profile* measured : measured_profiles) {
+    CHECK(parse_profile(profile_json(*measured).dump()) == *measured);
+  }
+}
+
+TEST_CASE("a profile of limits alone is enough to predict") {
+  const profile sketch = parse_profile(
+      R"({"schema_version": 1, "device": {"id": "next", "bf16": 4e15, "mem_bandwidth": 1e13}})");
+  CHECK(sketch.device.peaks.bf16->tera() == 4000);
+  CHECK(predict(gemm<bf16>{4096, 4096, 4096}, sketch).borrowed);
+}
+
+TEST_CASE("a damaged profile is refused with the field") {
+  const auto with = [](const std::string& from, const std::string& to) {
+    std::string text = profile_json(my_gpu_2_profile).dump();
+    return parse_profile(text.replace(text.find(from), from.size(), to), "p.json");
+  };
+  OPCOST_CHECK_ERROR("schema_version is 2", with("\"schema_version\": 1", "\"schema_version\": 2"));
+  OPCOST_CHECK_ERROR("calibrate again", with("\"model_version\": ", "\"model_version\": 9"));
+  OPCOST_CHECK_ERROR("p.json: fits[0]: constants: fixed_us: -4.5 is not from", with("4.5", "-4.5"));
+  OPCOST_CHECK_ERROR("constants: overlap is missing", with("\"overlap\"", "\"other\""));
+  OPCOST_CHECK_ERROR("device: mem_bandwidth: '0'", with("900000000000", "0"));
+  OPCOST_CHECK_ERROR("'vendor' is given twice", with("\"arch\"", "\"vendor\""));
+  OPCOST_CHECK_ERROR("group: 'gem'", with("\"gemm\"", "\"gem\""));
+  OPCOST_CHECK_ERROR("not valid JSON", with("]", ""));
+  OPCOST_CHECK_ERROR("not an opcost profile", parse_profile(R"({"traceEvents": []})"));
+}
+
+TEST_CASE("--device takes an id, a driver's name or a file") {
+  const testing::scratch_folder folder;
+  write_profile(folder / "p.json", my_gpu_2_profile);
+  write_profile(folder / "p.hpp", my_gpu_2_profile);
+  CHECK(load_profile(folder / "p.json") == my_gpu_2_profile);
+  CHECK(folder.read("p.hpp") == profile_header(my_gpu_2_profile));
+  CHECK(load_profile("Tesla T4").fits.size() > 0);
+  OPCOST_CHECK_ERROR("h100-sxm", load_profile("h100-smx"));
+  OPCOST_CHECK_ERROR("cannot read", load_profile(folder / "absent.json"));
+}
+
+}  // namespace
