@@ -104,7 +104,7 @@ TEST_CASE("whichever CUDA call fails, the program goes on and every operator is 
   };
   fake::boot();
   profile_two();
-  const std::vector<std::string> calls = fake::calls();
+  const std::vector<std::string> calls(fake::calls().begin(), fake::calls().end());
   int reported = 0;
   for (std::size_t failing = 0; failing < calls.size(); ++failing) {
     CAPTURE(calls[failing]);

@@ -45,8 +45,10 @@ TEST_CASE("operators are kept apart by shape, each with its most common path") {
   run_op("aten::bmm", 3, bmm<float>{.batch = 3, .m = 13, .n = 17, .k = 53});
   run_op("aten::mv", 2, gemv<float>{.m = 13, .k = 53});
   run_op("", 1, softmax<float>{.dims = {4, 5}});
+  run_op("", 0, backward(softmax<float>{.dims = {4, 5}}));
   const summary all = summarize(running.finish());
-  CHECK(names_of(all.by_shape) == "mm_13x17x53 mm_17x13x53 bmm_39x17x53 mv_13x1x53 softmax_4x5");
+  CHECK(names_of(all.by_shape) ==
+        "mm_13x17x53 mm_17x13x53 bmm_39x17x53 mv_13x1x53 softmax_4x5 softmax_backward_4x5");
   CHECK(common_path_text(all.by_shape[0]) == "a.b (x12)");
   CHECK(row_named(all.by_op, "aten::mm").calls == 16);
 }

@@ -7,6 +7,7 @@
 #include <opcost/workload/aggregate.hpp>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace opcost {
@@ -83,12 +84,17 @@ std::vector<totals> totals_named(std::vector<record> records, const estimator& e
 
 /// `mm_13x17x53`, `bmm_39x17x53`, `relu_8x64`: the name without its namespace, and the sizes.
 inline std::string name_with_shape(const record& entry) {
-  const std::string name = detail::without_namespace(entry);
+  std::string name = detail::without_namespace(entry);
   if (const std::string sizes = detail::product_suffix(entry.op); !sizes.empty())
     return name + sizes;
   if (entry.op.get_if<other_shapes>() != nullptr) return name + "_" + other_shapes::name;
-  // A label is words, then sizes: `layer_norm_8x64`.
-  const std::string text = entry.op.label().c_str();
+  // A label is words, then sizes, then perhaps more: `layer_norm_8x64_backward`.
+  std::string text = entry.op.label().c_str();
+  constexpr std::string_view backward = "_backward";
+  if (const std::size_t at = text.rfind(backward);
+      at != std::string::npos && name.find(backward) != std::string::npos) {
+    text.erase(at, backward.size());
+  }
   for (std::size_t at = text.find('_'); at != std::string::npos; at = text.find('_', at + 1)) {
     if (text[at + 1] >= '0' && text[at + 1] <= '9') return name + text.substr(at);
   }

@@ -38,7 +38,8 @@ class adapter final : public window_hook {
 
   void start() override {
     state_->can_read_inputs = detail::builds_match();
-    if (!state_->can_read_inputs) opcost::detail::add_profiler_note(detail::build_mismatch);
+    if (!state_->can_read_inputs)
+      opcost::detail::add_profiler_note("the operators' arguments could not be read from libtorch");
     const std::lock_guard guard{hooked_mutex};
     if (hooked) throw error("libtorch: a window can have only one adapter");
     handle_ = at::addGlobalCallback(
@@ -76,6 +77,9 @@ class adapter final : public window_hook {
     if (!name) return start_autograd(*state, function);
     // It only waits for the engine, whose threads are recorded.
     if (name->name == "aten::_backward") return nullptr;
+    // Observing a view takes longer than the view, and would swell the operator around it.
+    const bool nested = detail::operator_observer::innermost != nullptr;
+    if (nested && state->operators->role_of(name->name) == aten::role::free) return nullptr;
     return std::make_unique<detail::operator_observer>(std::move(state), std::move(*name),
                                                        function);
   }

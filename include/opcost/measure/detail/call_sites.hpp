@@ -145,7 +145,7 @@ class call_sites {
   template <op Op>
   OPCOST_COLD handle add_site(const call_key& key, std::uint32_t path, phase pass,
                               std::string_view name, const Op& operation) {
-    const any_op erased{operation};
+    const any_op& erased = operation;
     if (sites_.size() >= limit_) return merged(path, pass, name, erased);
     const std::uint32_t added = insert(key, {path, pass, std::string{name}, erased});
     if constexpr (std::is_same_v<Op, any_op>)

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <ATen/core/ivalue.h>  // Before other ATen headers, or Clang 14 rejects them as C++20.
+
 #include <ATen/Context.h>
 #include <ATen/Parallel.h>
 #include <ATen/core/dispatch/Dispatcher.h>
