@@ -80,12 +80,13 @@ TEST_SUITE("device" * doctest::skip(testing::lacks_gpu())) {
                    batch{.batch = 3, .m = 5, .n = 11, .k = 7, .broadcast_a = true},
                    batch{.batch = 3, .m = 5, .n = 11, .k = 7, .trans_a = true, .broadcast_b = true},
                    baddbmm<float>{.batch = 3, .m = 5, .n = 11, .k = 7},
-                   baddbmm<float>{.batch = 3, .m = 5, .n = 11, .k = 7, .bias = {5, 11}},
+
                    addbmm<float>{.batch = 3, .m = 5, .n = 11, .k = 7}, shared_weights,
                    backward(shared_weights), crossed, backward(crossed),
                    matmul<float>{.lhs = 7, .rhs = {3, 7, 11}},
                    grouped_gemm<float>{.groups = 8, .m = 12, .n = 11, .k = 7, .active = 3}});
-    check_outputs({baddbmm<float>{.batch = 3, .m = 5, .n = 11, .k = 7, .bias = {3, 1, 11}},
+    check_outputs({baddbmm<float>{.batch = 3, .m = 5, .n = 11, .k = 7, .bias = {5, 11}},
+                   baddbmm<float>{.batch = 3, .m = 5, .n = 11, .k = 7, .bias = {3, 1, 11}},
                    baddbmm<float>{.batch = 3, .m = 5, .n = 11, .k = 7, .bias = 11}},
                   support::optional);
   }
