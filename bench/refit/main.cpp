@@ -33,12 +33,11 @@ namespace opcost::inline OPCOST_ERROR_MODE {
 
 // clang-format off
 namespace detail::measured {
-
 )";
 
 std::string measured_header(const std::vector<opcost::profile>& profiles) {
   namespace source = opcost::detail::profile_source;
-  std::string text = preamble + source::version_check();
+  std::string text = preamble;
   std::vector<std::string> addresses;
   for (const opcost::profile& fitted : profiles) {
     const std::string name = source::identifier_of(fitted.device.id.c_str());

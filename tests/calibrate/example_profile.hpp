@@ -20,7 +20,7 @@ inline constexpr opcost::profile my_gpu_2_profile{
     opcost::kernel_fit{
       .group = opcost::kernel_group::gemm, .type = opcost::dtype::bf16,
       .stored_type = opcost::dtype::i4, .launch = opcost::launch_mode::graph, .features = 6,
-      .rows = 40, .median_error = 0.05, .p90_error = 0.2,
+      .rows = 40, .median_error = 0.05, .p90_error = 0.2, .scale = 1.25,
       .constants = {
         /*fixed_us*/ 4.5, /*batched_fixed*/ 1, /*math_efficiency*/ 0.9, /*batched_slowdown*/ 1,
         /*edge_cost*/ 6, /*load_rate*/ 60, /*unaligned_loads*/ 1.1, /*step_latency_ns*/ 3,

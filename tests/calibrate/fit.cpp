@@ -74,6 +74,29 @@ TEST_CASE("too few or degenerate timings are refused with the cause") {
   }
 }
 
+TEST_CASE("a few shapes of each kind scale the borrowed constants, and fewer are refused") {
+  const device& gpu = device_named("h200-sxm");
+  const predict_settings own_time{launch_mode::none, cache_state::hot};
+  std::vector<timing_row> rows;
+  const auto add = [&](const any_op& op, double slowdown) {
+    rows.push_back({.launch = launch_mode::none,
+                    .op = op,
+                    .time = *predict(op, gpu, own_time).time * slowdown});
+  };
+  for (int i = 0; i < 4; ++i) add(gemm<bf16>{4096, 2048 << i, 4096}, 1.3);
+  OPCOST_CHECK_ERROR("too few different shapes: 4", fit(rows, gpu));
+  for (int i = 0; i < 8; ++i) add(elementwise<bf16>{.x = {8192, 4096 << i}}, 1.1);
+
+  const calibration result = fit(rows, gpu);
+  CHECK(*result.profile.fits[0].scale == doctest::Approx(1.3).epsilon(0.01));
+  CHECK(*result.profile.fits[1].scale == doctest::Approx(1.1).epsilon(0.01));
+  CHECK(testing::contains(result.notes.at(0), "only scales borrowed constants"));
+  const gemm<bf16> unseen{3000, 5120, 8192};
+  CHECK(predict(unseen, result.profile).borrowed);
+  CHECK(*predict(unseen, result.profile).time / *predict(unseen, gpu).time ==
+        doctest::Approx(1.3).epsilon(0.01));
+}
+
 TEST_CASE("cross-validation keeps all rows of a layer in one fold") {
   std::vector<timing_row> rows;
   for (int m = 1; m <= 6; ++m) {

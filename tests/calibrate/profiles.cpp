@@ -17,6 +17,7 @@ using namespace opcost;
 static_assert(my_gpu_2_profile.device.id == "My \"GPU\" #2");
 static_assert(my_gpu_2_profile.device.bandwidth->per_second == 9e11);
 static_assert(my_gpu_2_profile.fits[0].constants[0] == 4.5);
+static_assert(*my_gpu_2_profile.fits[0].scale == 1.25);
 
 TEST_CASE("a profile's header is the text that defines the same profile") {
   const auto body = [](const std::string& text) { return text.substr(text.find("#pragma")); };

@@ -55,14 +55,15 @@ inline peak_rates peaks_reached(std::span<const timing_row> rows) {
   return peaks;
 }
 
-/// From the rows that are too large for any cache, or failing that from the largest quarter.
+/// From the rows that are cold or too large for any cache, or failing that the largest tenth.
 inline maybe<byte_rate> bandwidth_reached(std::span<const timing_row> rows) {
   std::vector<double> sizes;
   for (const timing_row& row : rows) sizes.push_back(row.op.cost().traffic().to_double());
-  const double large = std::min(quantile(sizes, 0.75), 256e6);
+  const double large = std::min(quantile(sizes, 0.9), 200e6);
   double best = 0;
   for (std::size_t i = 0; i < rows.size(); ++i) {
-    if (sizes[i] >= large) best = std::max(best, sizes[i] / rows[i].time.seconds);
+    const bool from_memory = rows[i].cache == cache_state::cold || sizes[i] >= large;
+    if (from_memory) best = std::max(best, sizes[i] / rows[i].time.seconds);
   }
   return best > 0 ? maybe<byte_rate>{byte_rate{best / best_efficiency}} : maybe<byte_rate>{};
 }

@@ -5,9 +5,11 @@
 #include <functional>
 #include <map>
 #include <opcost/calibrate/detail/fit_constants.hpp>
+#include <opcost/calibrate/detail/fit_scale.hpp>
 #include <opcost/calibrate/detail/numbers.hpp>
 #include <opcost/calibrate/timing_row.hpp>
 #include <opcost/device/profile.hpp>
+#include <optional>
 #include <set>
 #include <span>
 #include <string>
@@ -30,6 +32,9 @@ using fit_progress = std::function<void(std::size_t, std::size_t, const std::str
 namespace detail::fitting {
 
 inline constexpr std::size_t fold_count = 5;
+inline constexpr std::size_t least_shapes_to_scale = 3;
+/// A table with fewer shapes than this is refused whole.
+inline constexpr std::size_t least_shapes_in_all = 12;
 inline constexpr double worst_useful_median = 0.5;
 
 inline void check_rows(std::span<const timing_row> rows) {
@@ -51,9 +56,7 @@ inline void check_rows(std::span<const timing_row> rows) {
 }
 
 /// Why these timings cannot fix the constants; empty if they can.
-inline std::string degeneracy_of(const sample_group& group, const device& target) {
-  const std::size_t constants = latency::formula_of(group.fit.group, target).constants.size();
-  const std::size_t needed = std::max<std::size_t>(constants / 2, 6);
+inline std::string degeneracy_of(const sample_group& group, std::size_t needed) {
   const std::size_t shapes = numbered(group.samples, size_of).size();
   if (shapes < needed) {
     return "too few different shapes: " + std::to_string(shapes) + ", where at least " +
@@ -77,9 +80,15 @@ inline std::string degeneracy_of(const sample_group& group, const device& target
   return {};
 }
 
-/// Each sample's time by constants that were fitted on the other folds.
-inline std::vector<double> cross_validate(const sample_group& group, const device& target) {
-  const std::vector<sample>& samples = group.samples;
+/// Where a fit starts, and what of it the timings may change.
+struct fit_method {
+  kernel_fit start;
+  kernel_fit (*fit)(kernel_fit, const std::vector<const sample*>&, const device&);
+};
+
+/// Each sample's time by a fit on the other folds.
+inline std::vector<double> cross_validate(const std::vector<sample>& samples,
+                                          const fit_method& method, const device& target) {
   const std::vector<std::size_t> folds = folds_of(samples, fold_count);
   std::vector<double> predicted(samples.size());
   for (std::size_t fold = 0; fold < fold_count; ++fold) {
@@ -87,7 +96,7 @@ inline std::vector<double> cross_validate(const sample_group& group, const devic
     for (std::size_t i = 0; i < samples.size(); ++i) {
       if (folds[i] != fold) others.push_back(&samples[i]);
     }
-    const kernel_fit fit = fit_constants(group.fit, others, target);
+    const kernel_fit fit = method.fit(method.start, others, target);
     for (std::size_t i = 0; i < samples.size(); ++i) {
       if (folds[i] == fold) predicted[i] = predicted_us(samples[i], fit, target);
     }
@@ -96,11 +105,11 @@ inline std::vector<double> cross_validate(const sample_group& group, const devic
 }
 
 /// Adds the group's fit to the result. Returns why it did not, or nothing.
-inline std::string add_fit(calibration& result, const sample_group& group, const device& target) {
-  if (std::string why = degeneracy_of(group, target); !why.empty()) return why;
+inline std::string add_fit(calibration& result, const sample_group& group,
+                           const fit_method& method) {
   if (result.profile.fits.size() == decltype(profile::fits)::capacity) return "the profile is full";
-
-  const std::vector<double> predicted = cross_validate(group, target);
+  const device& target = result.profile.device;
+  const std::vector<double> predicted = cross_validate(group.samples, method, target);
   std::vector<double> errors;
   std::vector<const sample*> all;
   for (const sample& timed : group.samples) {
@@ -112,14 +121,33 @@ inline std::string add_fit(calibration& result, const sample_group& group, const
     return "the model stays " + std::to_string(std::lround(100 * std::min(median, 1e6))) +
            "% off (median): check that the times are microseconds, and the device and type right";
   }
-  kernel_fit fit = fit_constants(group.fit, all, target);
-  fit.median_error = to_four_digits(median);
-  fit.p90_error = to_four_digits(quantile(errors, 0.9));
+  kernel_fit fit = method.fit(method.start, all, target);
+  // A few shapes cannot show borrowed constants to be better than they were at home.
+  fit.median_error = std::max(to_four_digits(median), method.start.median_error);
+  fit.p90_error = std::max(to_four_digits(quantile(errors, 0.9)), method.start.p90_error);
   result.profile.fits.push_back(fit);
   for (std::size_t i = 0; i < all.size(); ++i) {
     result.held_out[all[i]->row] = duration::from_us(predicted[i]);
   }
   return {};
+}
+
+/// Fits every constant if the timings allow, otherwise a scale if `may_scale`. Returns what the
+/// user should know, or nothing.
+inline std::string fit_group(calibration& result, const sample_group& group, bool may_scale) {
+  const device& target = result.profile.device;
+  const std::size_t constants = latency::formula_of(group.fit.group, target).constants.size();
+  const std::size_t needed = std::max<std::size_t>(constants / 2, 6);
+  std::string why = degeneracy_of(group, needed);
+  if (why.empty()) {
+    why = add_fit(result, group, {group.fit, fit_constants});
+    return why.empty() ? why : "not fitted: " + why;
+  }
+  const std::optional<kernel_fit> borrowed = borrowed_fit(group, target);
+  const std::size_t shapes = numbered(group.samples, size_of).size();
+  const bool scales = may_scale && borrowed && shapes >= least_shapes_to_scale && shapes < needed;
+  const bool scaled = scales && add_fit(result, group, {*borrowed, fit_scale}).empty();
+  return (scaled ? "only scales borrowed constants: " : "not fitted: ") + why;
 }
 
 inline std::string sources_of(std::span<const timing_row> rows) {
@@ -137,7 +165,8 @@ inline std::string rows_text(int rows) {
 }  // namespace detail::fitting
 
 /// Fits the latency model to one device's timings, with five-fold cross-validation. A group of
-/// kernels whose timings are too few or degenerate is left out with a note; if that leaves
+/// kernels whose timings are too few or degenerate gets a note, and is left out or only
+/// scales borrowed constants; if that leaves
 /// nothing, it throws `error` with the notes. The result depends on its arguments alone.
 inline calibration fit(std::span<const timing_row> rows, const device& target,
                        const fit_progress& progress = {}) {
@@ -152,13 +181,17 @@ inline calibration fit(std::span<const timing_row> rows, const device& target,
   for (const auto& [reason, affected] : left_out) {
     result.notes.push_back(fitting::rows_text(affected) + " not fitted: " + reason);
   }
+  std::size_t shapes = 0;
+  for (const auto& group : groups)
+    shapes += fitting::numbered(group.samples, fitting::size_of).size();
   for (std::size_t i = 0; i < groups.size(); ++i) {
     const std::string name = fitting::name_of_key(groups[i].fit);
     if (progress) progress(i, groups.size(), name);
-    const std::string refusal = fitting::add_fit(result, groups[i], target);
-    if (refusal.empty()) continue;
-    std::string note = name + " (" + fitting::rows_text(groups[i].fit.rows) + ") not fitted: ";
-    result.notes.push_back(note.append(refusal));
+    const std::string remark =
+        fitting::fit_group(result, groups[i], shapes >= fitting::least_shapes_in_all);
+    if (remark.empty()) continue;
+    std::string note = name + " (" + fitting::rows_text(groups[i].fit.rows) + ") ";
+    result.notes.push_back(note.append(remark));
   }
   if (progress) progress(groups.size(), groups.size(), "");
   if (result.profile.fits.empty()) {

@@ -2,6 +2,7 @@
 
 #include <opcost/core/config.hpp>
 #include <opcost/core/dtype.hpp>
+#include <opcost/core/maybe.hpp>
 
 namespace opcost::inline OPCOST_ERROR_MODE {
 
@@ -114,6 +115,9 @@ struct kernel_fit {
   /// |predicted / measured - 1| on shapes that were left out of the fit.
   double median_error = 0;
   double p90_error = 0;
+  /// Where the timings were too few for more, the constants are borrowed and only this factor on
+  /// the kernel's time is fitted.
+  maybe<double> scale{};
   /// In the order of `constant_names` (latency/constants.hpp).
   double constants[most_constants]{};
 

@@ -102,6 +102,7 @@ inline kernel_fit fit_from(const json_fields& fields, const device& target) {
                  .rows = static_cast<int>(fields.number("rows", 0, 2e9)),
                  .median_error = fields.number("median_error", 0, 1e9),
                  .p90_error = fields.number("p90_error", 0, 1e9)};
+  if (fields.has("scale")) fit.scale = fields.number("scale", 1e-3, 1e3);
   for (const json_element feature : fields.list("features")) {
     try {
       fit.features |= bit_of(parse_enum<kernel_feature>(json_text(feature)));

@@ -15,8 +15,6 @@ namespace opcost::inline OPCOST_ERROR_MODE {
 // clang-format off
 namespace detail::measured {
 
-static_assert(opcost::latency_model_version == 1, "the latency model has changed: fit again");
-
 inline constexpr opcost::profile a100_pcie_40gb{
   .device = opcost::device_named("a100-pcie-40gb"),
   .source = "neusight",

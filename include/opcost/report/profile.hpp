@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <opcost/device/profile.hpp>
 #include <opcost/latency/constants.hpp>
 #include <opcost/latency/predict.hpp>
@@ -14,15 +15,18 @@ namespace opcost {
 
 /// A row per fit, with its errors on shapes that it had not seen.
 inline table fits_table(const profile& fitted) {
+  const bool scaled = std::any_of(fitted.fits.begin(), fitted.fits.end(),
+                                  [](const kernel_fit& fit) { return fit.scale.has_value(); });
   table result{{{"group", "kernels", align::left},
                 {"type", "type", align::left},
                 {"stored_type", "stored as", align::left},
                 {"launch", "launch", align::left},
                 {"rows", "timings"},
+                {"scale", scaled ? "borrowed, scaled by" : ""},
                 {"median_error", "median error"},
                 {"p90_error", "90th percentile"}}};
   for (const kernel_fit& fit : fitted.fits) {
-    result.add_row({fit.group, fit.type, fit.stored_type, fit.launch, fit.rows,
+    result.add_row({fit.group, fit.type, fit.stored_type, fit.launch, fit.rows, fit.scale,
                     percent_cell(fit.median_error), percent_cell(fit.p90_error)});
   }
   return result;

@@ -109,6 +109,7 @@ inline std::string fit_literal(const kernel_fit& fit, const device& target) {
               ".median_error = " + fitting::shortest_text(fit.median_error),
               ".p90_error = " + fitting::shortest_text(fit.p90_error)},
              6) +
+         (fit.scale ? " .scale = " + real_literal(*fit.scale) + "," : "") +
          "\n      .constants = {" + wrapped(constants, 8) + "}},";
 }
 

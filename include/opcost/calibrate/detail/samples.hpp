@@ -47,10 +47,9 @@ inline std::string name_of_key(const kernel_fit& fit) {
 
 /// The same sum as `predict` makes.
 inline double predicted_us(const sample& timed, const kernel_fit& fit, const device& target) {
-  const latency::formula model = latency::formula_of(fit.group, target);
   double total = 0;
   for (const latency::kernel& work : timed.kernels) {
-    const latency::kernel_time time = model.time(work, timed.hardware, fit.constants);
+    const latency::kernel_time time = latency::time_by(fit, work, timed.hardware, target);
     const latency::fixed_cost fixed =
         latency::fixed_cost_of(time, fit.launch, timed.launch, latency::is_cpu(target));
     total += latency::total_us(time, fixed, latency::floor_us(work, timed.hardware, time));

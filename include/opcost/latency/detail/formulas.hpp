@@ -45,6 +45,15 @@ constexpr formula formula_of(kernel_group group, const device& target) {
   return {gpu_stream::constants, gpu_stream::time};
 }
 
+inline kernel_time time_by(const kernel_fit& fit, const kernel& work, const machine& hardware,
+                           const device& target) {
+  kernel_time time = formula_of(fit.group, target).time(work, hardware, fit.constants);
+  if (fit.scale) {
+    for (double* part : {&time.busy, &time.compute, &time.memory}) *part *= *fit.scale;
+  }
+  return time;
+}
+
 /// The fit of a kernel that was never timed: every constant at its starting value.
 constexpr kernel_fit starting_fit(const kernel& work, const device& target) {
   kernel_fit fit{

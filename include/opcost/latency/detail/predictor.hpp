@@ -86,8 +86,7 @@ class predictor {
            const chosen_fit& chosen, const kernel_fit& fit) const {
     const bool halved = !chosen.same_device && has_halved_rate(work);
     const kernel_time time =
-        halved ? time_at_halved_rate(work, hardware, fit)
-               : formula_of(fit.group, *target_).time(work, hardware, fit.constants);
+        halved ? time_at_halved_rate(work, hardware, fit) : time_by(fit, work, hardware, *target_);
     const fixed_cost fixed = fixed_cost_of(time, fit.launch, conditions_.launch, is_cpu(*target_));
     // The margin keeps the result above the roofline through the change of unit.
     const double floor = floor_us(work, hardware, time) * (1 + 1e-12);
@@ -104,7 +103,7 @@ class predictor {
     total.startup += duration::from_us(fixed.startup);
     total.compute += duration::from_us(time.compute);
     total.memory += duration::from_us(time.memory);
-    total.borrowed = total.borrowed || chosen.fit == nullptr || !chosen.same_device ||
+    total.borrowed = total.borrowed || chosen.fit == nullptr || fit.scale || !chosen.same_device ||
                      fit.group != fit_group(work.group, *target_) || fit.type != work.type ||
                      fit.stored_type != work.stored_type;
     if (total.caveat == nullptr) total.caveat = doubted.caveat;
@@ -129,7 +128,7 @@ class predictor {
                                   const kernel_fit& fit) const {
     const double at_peak = work.flops / hardware.peak;
     hardware.peak *= 2;
-    kernel_time time = formula_of(fit.group, *target_).time(work, hardware, fit.constants);
+    kernel_time time = time_by(fit, work, hardware, *target_);
     time.compute = smooth_max(time.compute, at_peak, 8);
     time.busy = smooth_max(time.busy, at_peak, 8);
     return time;

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cmath>
+#include <opcost/calibrate/detail/fit_constants.hpp>
+#include <opcost/calibrate/detail/least_squares.hpp>
+#include <opcost/latency/predict.hpp>
+#include <optional>
+#include <vector>
+
+// A trace of one model has a handful of shapes of each kind. They cannot fix two dozen constants,
+// but they can say how much slower or faster this GPU is than borrowed constants expect.
+
+namespace opcost::detail::fitting {
+
+/// The shipped constants nearest to the group, under its key. Nothing on a CPU.
+inline std::optional<kernel_fit> borrowed_fit(const sample_group& group, const device& target) {
+  const latency::chosen_fit nearest =
+      latency::choose_fit(group.samples.front().kernels.front(), target, {}, latency::donors);
+  if (nearest.fit == nullptr) return std::nullopt;
+  kernel_fit fit = *nearest.fit;
+  // What the lender's timings covered counts only for kernels of the same kind.
+  fit.features = group.fit.features | (same_key(fit, group.fit) ? fit.features : 0);
+  fit.group = group.fit.group;
+  fit.type = group.fit.type;
+  fit.stored_type = group.fit.stored_type;
+  fit.rows = group.fit.rows;
+  return fit;
+}
+
+/// Fits `scale` alone. It stays within a factor of four, since more means that the borrowed
+/// constants do not describe these kernels.
+inline kernel_fit fit_scale(kernel_fit fit, const std::vector<const sample*>& samples,
+                            const device& target) {
+  constexpr latency::constant_spec limits{"scale", 1, 0.25, 4};
+  constexpr double prior_weight = 0.03;
+  std::vector<double> free{0};
+  minimize(free, samples.size() + 1, [&](std::span<const double> x, std::span<double> residuals) {
+    fit.scale = to_constant(x[0], limits);
+    for (std::size_t i = 0; i < samples.size(); ++i) {
+      residuals[i] = robust_residual(predicted_us(*samples[i], fit, target), samples[i]->us);
+    }
+    residuals.back() = prior_weight * x[0];
+  });
+  fit.scale = to_four_digits(to_constant(free[0], limits));
+  return fit;
+}
+
+}  // namespace opcost::detail::fitting
