@@ -1,7 +1,9 @@
 // An operator of your own gets a bound, a prediction and a measurement like any other.
 
 #include <cstdio>
-#include <opcost/opcost.hpp>
+#include <opcost/device/lookup.hpp>
+#include <opcost/latency/predict.hpp>
+#include <opcost/measure/host_timer.hpp>
 #include <vector>
 
 /// y = a * x + y

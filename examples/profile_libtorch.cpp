@@ -38,6 +38,10 @@ int main() {
   const at::Tensor labels = at::arange(64).remainder(10);
   const float first_loss = train(weights, batch, labels);
 
+  // Descriptors also take their shapes straight from tensors.
+  const opcost::cost first_layer = cost_of(opcost::matmul_of(batch, weights[0]));
+  fmt::print("The first layer does {}.\n", readable(first_layer.flops));
+
   const opcost::libtorch::profiler profiler;  // Prints its table when it ends.
 
   float loss = 0;

@@ -44,7 +44,9 @@ class Manual(unittest.TestCase):
         library = ROOT / "include" / "opcost"
         folders = "|".join(path.name for path in library.iterdir() if path.is_dir())
         for page in PAGES:
-            for header in re.findall(rf"[`<](?:opcost/)?((?:{folders})/[\w/]+\.hpp)", page.read_text()):
+            for header in re.findall(
+                rf"[`<](?:opcost/)?((?:{folders})/[\w/]+\.hpp)", page.read_text()
+            ):
                 self.assertTrue((library / header).exists(), f"{page.name}: {header}")
 
 

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <opcost/device/lookup.hpp>
+#include <opcost/import/benchmark_results.hpp>
 #include <opcost/import/calls.hpp>
 #include <opcost/import/model_config.hpp>
 #include <opcost/import/profile.hpp>
@@ -39,7 +40,8 @@ inline void settings_target(std::string_view input) {
     if (!word.empty()) words.emplace_back(word);
   }
   if (words.empty()) return;
-  const any_op operation = descriptors().make(words[0], parse_settings({words.begin() + 1, words.end()}));
+  const any_op operation =
+      descriptors().make(words[0], parse_settings({words.begin() + 1, words.end()}));
   render_row(cost_report(operation), output_format::json);
   predict_on(operation, h100);
   predict_on(operation.backward(), h100);
@@ -62,12 +64,15 @@ inline void profile_target(std::string_view input) {
 }
 
 inline void calls_target(std::string_view input) {
-  for (const aten::call& call : parse_calls(input, "input")) cost_report(aten::operators().map(call).op);
+  for (const aten::call& call : parse_calls(input, "input"))
+    cost_report(aten::operators().map(call).op);
 }
 
 inline void config_target(std::string_view input) {
   cost_of_step(parse_model_config(input).model, {.batch = 2, .seq = 3});
 }
+
+inline void results_target(std::string_view input) { parse_benchmark_results(input, "input"); }
 
 inline void trace_target(std::string_view input) {
   const trace_summary trace = parse_trace(input);
@@ -77,9 +82,9 @@ inline void trace_target(std::string_view input) {
 
 /// By the name of the folder under inputs/.
 inline const std::map<std::string, void (*)(std::string_view)> targets{
-    {"calls", calls_target}, {"config", config_target}, {"profile", profile_target},
-    {"settings", settings_target}, {"text", text_target}, {"timings", timings_target},
-    {"trace", trace_target}};
+    {"calls", calls_target},     {"config", config_target},     {"profile", profile_target},
+    {"results", results_target}, {"settings", settings_target}, {"text", text_target},
+    {"timings", timings_target}, {"trace", trace_target}};
 
 /// Whether the reader accepted the input.
 inline bool feed(const std::string& target, std::string_view input) {

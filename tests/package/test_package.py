@@ -118,7 +118,9 @@ class FromSource(PackageTest):
         self.assertEqual(self.output_of(folder), ["23426"])
         targets = json.loads(run("meson", "introspect", "--targets", folder / "build"))
         self.assertEqual([target["name"] for target in targets], ["consumer"])
-        self.assertNotRegex(log, r"opcost\| (Run-time dependency|Library|Has header|Program) .*(YES|NO)")
+        self.assertNotRegex(
+            log, r"opcost\| (Run-time dependency|Library|Has header|Program) .*(YES|NO)"
+        )
 
     @unittest.skipUnless("cpu" in PARTS, "oneDNN is not installed")
     def test_a_meson_subproject_gives_a_part_that_is_asked_for(self):

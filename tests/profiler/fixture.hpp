@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "support/errors.hpp"
+#include "support/rows.hpp"
 
 namespace opcost::testing {
 
@@ -55,13 +56,6 @@ template <class Op = gemm<float>>
 void run_op(const std::string& name, std::uint64_t microseconds, const Op& operation = small_gemm) {
   const op_scope scope{name, operation};
   scripted_clock::spend(microseconds);
-}
-
-inline totals row_named(const std::vector<totals>& rows, const std::string& name) {
-  for (const totals& row : rows) {
-    if (row.name == name) return row;
-  }
-  throw std::runtime_error("no row is named " + name);
 }
 
 inline std::string names_of(const std::vector<totals>& rows) {

@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "support/rows.hpp"
+
 namespace opcost::testing {
 
 /// The `args` of an `aten::mm` of [m, k] by [k, n].
@@ -93,7 +95,7 @@ class trace_builder {
   int correlation_ = 0;
 };
 
-inline const totals& row_named(const std::vector<totals>& rows, const std::string& name) {
+inline const totals& traced_row(const std::vector<totals>& rows, const std::string& name) {
   const auto found =
       std::find_if(rows.begin(), rows.end(), [&](const totals& row) { return row.name == name; });
   if (found == rows.end()) throw error("no row is named " + name);

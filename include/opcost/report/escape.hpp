@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <algorithm>
 #include <cstddef>
+#include <opcost/core/config.hpp>
 #include <string>
 #include <string_view>
 
