@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <cstring>
 #include <memory>
+#include <opcost/cpu/detail/arena.hpp>
 #include <opcost/cpu/detail/build_plan.hpp>
 #include <opcost/cpu/detail/threads.hpp>
 #include <opcost/cpu/host.hpp>
@@ -39,8 +40,9 @@ class onednn_backend final : public backend {
     const detail::thread_limit limit{threads_};
     detail::plan steps = plan_for(operation);
     const std::size_t size = steps.block_bytes();
-    const std::int64_t copies = options.cold_cache ? copies_for(operation, size) : 1;
-    std::byte* first = reserve(size * static_cast<std::size_t>(copies));
+    const std::int64_t copies =
+        options.cold_cache ? detail::copies_for_cold(host_, operation.cost(), size) : 1;
+    std::byte* first = arena_.reserve(size * static_cast<std::size_t>(copies));
     const auto block = [&](std::int64_t call) {
       return first + size * static_cast<std::size_t>(call % copies);
     };
@@ -58,12 +60,7 @@ class onednn_backend final : public backend {
     check_inputs(operation, inputs);
     const detail::thread_limit limit{threads_};
     detail::plan steps = plan_for(operation);
-    std::byte* block = reserve(steps.block_bytes());
-    // NaN in every floating type, so that an element which the kernel skips cannot pass for right.
-    std::fill_n(block, steps.block_bytes(), std::byte{0xFF});
-    steps.load(block, inputs);
-    steps.run(block);
-    return steps.results(block);
+    return steps.evaluate(arena_.reserve(steps.block_bytes()), inputs);
   }
 
  private:
@@ -74,48 +71,18 @@ class onednn_backend final : public backend {
   }
 
   detail::plan plan_for(const any_op& operation) const {
-    const bytes room = detail::available_memory() + bytes{arena_.size()};
     // The host's inputs and the kernel's copy of them exist side by side.
     const bytes operands = operands_of(operation).total_bytes();
-    const auto require = [&](bytes needed) {
-      if (needed <= room) return;
-      throw unsupported("it does not fit in memory: it needs " +
-                        std::string{to_text(needed.value / (1 << 20)).c_str()} + " MiB, and " +
-                        to_text(room.value / (1 << 20)).c_str() + " MiB are free");
-    };
-    require(2 * operands);
+    arena_.require_room(2 * operands);
     detail::plan steps = detail::build_plan(engine_, operation);
-    require(operands + bytes{steps.block_bytes()});
+    arena_.require_room(operands + bytes{steps.block_bytes()});
     return steps;
-  }
-
-  std::int64_t copies_for(const any_op& operation, std::size_t block_bytes) const {
-    // A gather touches only part of its table, and it is what is touched that must exceed the
-    // cache.
-    const bytes touched =
-        std::min(bytes{block_bytes}, operation.cost().algorithmic_traffic() + 1_KiB);
-    const std::int64_t wanted = copies_to_exceed(host_.cache.value_or(64_MiB), touched);
-    const std::size_t affordable = (1_GiB).value.low() / std::max<std::size_t>(block_bytes, 1);
-    return std::clamp<std::int64_t>(static_cast<std::int64_t>(affordable), 1, wanted);
-  }
-
-  /// The arena is kept between operators, because faulting in fresh pages takes longer than most
-  /// measurements.
-  std::byte* reserve(std::size_t size) {
-    constexpr std::size_t page = 4096;
-    if (arena_.size() < size + page) {
-      arena_ = std::vector<std::byte>{};
-      arena_.resize(size + page);
-    }
-    void* start = arena_.data();
-    std::size_t space = arena_.size();
-    return static_cast<std::byte*>(std::align(page, size, start, space));
   }
 
   int threads_;
   device host_;
   dnnl::engine engine_{dnnl::engine::kind::cpu, 0};
-  std::vector<std::byte> arena_;
+  detail::arena arena_;
 };
 
 namespace detail {

@@ -10,7 +10,9 @@
 #include <opcost/cpu/detail/plain_loops.hpp>
 #include <opcost/cpu/detail/pool.hpp>
 #include <opcost/cpu/detail/reductions.hpp>
+#include <opcost/measure/chain.hpp>
 #include <optional>
+#include <vector>
 
 namespace opcost::cpu::detail {
 
@@ -39,8 +41,7 @@ inline bool build_tuned(plan& steps, const any_op& operation) {
   });
 }
 
-inline plan build_plan(const dnnl::engine& engine, const any_op& operation) {
-  plan steps{engine, operands_of(operation)};
+inline void add_operator(plan& steps, const any_op& operation) {
   const dtype type = operation.compute_type().value_or(dtype::f32);
   if (type == dtype::tf32) throw unsupported("a CPU has no tf32 arithmetic");
   try {
@@ -51,7 +52,33 @@ inline plan build_plan(const dnnl::engine& engine, const any_op& operation) {
     throw unsupported(std::string{"oneDNN has no kernel for this "} + operation.name() + " in " +
                       name_of(type) + " on this processor");
   }
+}
+
+inline plan build_plan(const dnnl::engine& engine, const any_op& operation) {
+  plan steps{engine, operands_of(operation)};
+  add_operator(steps, operation);
   return steps;
+}
+
+/// Builds a chain in a plan that was made for its first step, with elementwise steps as post-ops
+/// if `fuse`. Returns one operator for each group of steps that runs together.
+inline std::vector<any_op> add_chain(plan& steps, const chain& linked, bool fuse) {
+  const std::vector<any_op>& all = linked.steps();
+  std::vector<any_op> groups;
+  for (std::size_t first = 0; first < all.size();) {
+    if (first > 0) steps.continue_with(operands_of(all[first]));
+    steps.followers.clear();
+    std::size_t end = first + 1;
+    for (; fuse && end < all.size() && all[end].get_if<elementwise<>>() != nullptr; ++end) {
+      steps.followers.push_back(*all[end].get_if<elementwise<>>());
+    }
+    add_operator(steps, all[first]);
+    end -= steps.followers.size();
+    if (end > first + 1) steps.set_label("post-ops");
+    groups.push_back(linked.fused(first, end - first));
+    first = end;
+  }
+  return groups;
 }
 
 }  // namespace opcost::cpu::detail

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cstddef>
-#include <opcost/cpu/detail/plan.hpp>
+#include <opcost/cpu/detail/post_ops.hpp>
 #include <type_traits>
 
 namespace opcost::cpu::detail {
@@ -43,10 +43,12 @@ class convolution {
   }
 
   void add_forward() {
-    const auto forward = describe_forward(dnnl::prop_kind::forward_inference, op_.bias);
     arguments tensors{{DNNL_ARG_SRC, steps_.input(0, plain_x(), x_)},
-                      {DNNL_ARG_WEIGHTS, steps_.input(1, plain_w(), forward.weights_desc())},
                       {DNNL_ARG_DST, steps_.output(0, plain_y(), y_)}};
+    dnnl::post_ops then;
+    absorb_followers(steps_, then, tensors, {op_.output_shape(), out_type_}, channels_last);
+    const auto forward = describe_forward(dnnl::prop_kind::forward_inference, op_.bias, then);
+    tensors.emplace_back(DNNL_ARG_WEIGHTS, steps_.input(1, plain_w(), forward.weights_desc()));
     if (op_.bias) tensors.emplace_back(DNNL_ARG_BIAS, steps_.input(2, bias_if(true)));
     steps_.add(forward, tensors);
   }
@@ -81,9 +83,11 @@ class convolution {
                                                    ? dnnl::algorithm::convolution_direct
                                                    : dnnl::algorithm::deconvolution_direct;
 
-  typename Forward::primitive_desc describe_forward(dnnl::prop_kind kind, bool bias) const {
-    return describe<Forward>(steps_.engine, {}, kind, algorithm, x_, w_, bias_if(bias), y_,
-                             window_.strides, window_.dilation, window_.before, window_.after);
+  typename Forward::primitive_desc describe_forward(dnnl::prop_kind kind, bool bias,
+                                                    const dnnl::post_ops& then = {}) const {
+    return describe<Forward>(steps_.engine, followed_by(then), kind, algorithm, x_, w_,
+                             bias_if(bias), y_, window_.strides, window_.dilation, window_.before,
+                             window_.after);
   }
 
   shape weight_dims(dim outer, dim inner) const {

@@ -1,58 +1,9 @@
 #pragma once
 
 #include <cstddef>
-#include <limits>
-#include <opcost/cpu/detail/plan.hpp>
-#include <optional>
+#include <opcost/cpu/detail/post_ops.hpp>
 
 namespace opcost::cpu::detail {
-
-struct unary_function {
-  dnnl::algorithm algorithm;
-  float alpha = 0;
-  float beta = 0;
-};
-
-/// The function of x alone, any other operand being the scalar.
-inline std::optional<unary_function> unary_of(pointwise function) {
-  using is = dnnl::algorithm;
-  constexpr auto scalar = static_cast<float>(scalar_operand);
-  constexpr float huge = std::numeric_limits<float>::max();
-  switch (function) {
-    case pointwise::add: return {{is::eltwise_linear, 1, scalar}};
-    case pointwise::sub: return {{is::eltwise_linear, 1, -scalar}};
-    case pointwise::mul: return {{is::eltwise_linear, scalar}};
-    case pointwise::div: return {{is::eltwise_linear, 1 / scalar}};
-    case pointwise::pow: return {{is::eltwise_pow, 1, scalar}};
-    case pointwise::min: return {{is::eltwise_clip, -huge, scalar}};
-    case pointwise::max: return {{is::eltwise_clip, scalar, huge}};
-    case pointwise::neg: return {{is::eltwise_linear, -1}};
-    case pointwise::abs: return {{is::eltwise_abs}};
-    case pointwise::sqrt: return {{is::eltwise_sqrt}};
-    case pointwise::rsqrt: return {{is::eltwise_pow, 1, -0.5F}};
-    case pointwise::exp: return {{is::eltwise_exp}};
-    case pointwise::log: return {{is::eltwise_log}};
-    case pointwise::tanh: return {{is::eltwise_tanh}};
-    case pointwise::relu: return {{is::eltwise_relu}};
-    case pointwise::sigmoid: return {{is::eltwise_logistic}};
-    case pointwise::silu: return {{is::eltwise_swish, 1}};
-    case pointwise::gelu: return {{is::eltwise_gelu_erf}};
-    case pointwise::gelu_tanh: return {{is::eltwise_gelu_tanh}};
-    default: return {};
-  }
-}
-
-inline std::optional<dnnl::algorithm> binary_of(pointwise function) {
-  switch (function) {
-    case pointwise::add: return dnnl::algorithm::binary_add;
-    case pointwise::sub: return dnnl::algorithm::binary_sub;
-    case pointwise::mul: return dnnl::algorithm::binary_mul;
-    case pointwise::div: return dnnl::algorithm::binary_div;
-    case pointwise::min: return dnnl::algorithm::binary_min;
-    case pointwise::max: return dnnl::algorithm::binary_max;
-    default: return {};
-  }
-}
 
 inline dnnl::eltwise_forward::primitive_desc describe_unary(const plan& steps,
                                                             const unary_function& f,
@@ -79,13 +30,21 @@ inline void add_binary(plan& steps, dnnl::algorithm algorithm, const placed& x, 
 
 inline bool build(plan& steps, const elementwise<>& op) {
   const tensor_spec result = op.result();
-  const auto format = [&](const tensor_spec& spec) {
-    return row_major(with_rank(spec.dims, result.dims.rank()), spec.type);
-  };
+  // After a convolution the data stays in the order in which that left it.
+  const bool follows_images = op.x == result.dims && steps.is_handed_channels_last();
+  const auto stored = follows_images ? channels_last : row_major;
   const auto input = [&](int i) {
-    return steps.input(static_cast<std::size_t>(i), format(op.operand(i)));
+    const auto index = static_cast<std::size_t>(i);
+    const dtype type = op.operand(i).type;
+    const shape dims = with_rank(op.operand(i).dims, result.dims.rank());
+    return follows_images ? steps.input(index, row_major(dims, type), stored(dims, type))
+                          : steps.input(index, row_major(dims, type));
   };
-  const auto output = [&] { return steps.output(0, format(result)); };
+  const auto output = [&] {
+    const layout seen = row_major(result.dims, result.type);
+    return follows_images ? steps.output(0, seen, stored(result.dims, result.type))
+                          : steps.output(0, seen);
+  };
   // oneDNN's unary kernels keep the shape and the type.
   const bool x_is_like_result =
       op.x.elements() == result.dims.elements() && op.operand(0).type == result.type;
@@ -93,7 +52,15 @@ inline bool build(plan& steps, const elementwise<>& op) {
   if (const auto unary = unary_of(op.function); unary && !op.y && x_is_like_result) {
     add_unary(steps, *unary, input(0), output());
   } else if (const auto binary = binary_of(op.function); binary && op.y) {
-    add_binary(steps, *binary, input(0), input(1), output());
+    const placed x = input(0);
+    const placed y = input(1);
+    const placed z = output();
+    arguments tensors{{DNNL_ARG_SRC_0, x}, {DNNL_ARG_SRC_1, y}, {DNNL_ARG_DST, z}};
+    dnnl::post_ops then;
+    absorb_followers(steps, then, tensors, result, stored);
+    steps.add(describe<dnnl::binary>(steps.engine, followed_by(then), *binary, x.format, y.format,
+                                     z.format),
+              tensors);
   } else if (op.function == pointwise::swiglu && x_is_like_result) {
     steps.set_label("unfused");
     add_unary(steps, *unary_of(pointwise::silu), input(0), output());

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cstdint>
-#include <opcost/cpu/detail/plan.hpp>
+#include <opcost/cpu/detail/post_ops.hpp>
 #include <opcost/measure/reference/indexing.hpp>
 #include <set>
 
@@ -13,22 +13,30 @@ inline void add_matmul(plan& steps, const placed& a, const placed& b, const plac
             {{DNNL_ARG_SRC, a}, {DNNL_ARG_WEIGHTS, b}, {DNNL_ARG_DST, c}});
 }
 
-/// `bias` has the rank of `c`. oneDNN's own bias is fast only as a row, so any other is a post-op.
-inline void add_matmul_with_bias(plan& steps, const product& op, const shape& bias_dims,
-                                 const placed& a, const placed& b, const placed& c) {
-  const placed bias = steps.input(2, row_major(bias_dims, op.c));
+/// With the product's bias, if any, and the plan's followers. oneDNN's own bias is fast only as a
+/// row, so any other is a post-op.
+inline void add_product(plan& steps, const product& op, const shape& c_dims, const placed& a,
+                        const placed& b, const placed& c) {
   arguments tensors{{DNNL_ARG_SRC, a}, {DNNL_ARG_WEIGHTS, b}, {DNNL_ARG_DST, c}};
-  if (bias_dims[-1] == op.n && bias_dims.elements() == op.n) {
-    tensors.emplace_back(DNNL_ARG_BIAS, bias);
-    return steps.add(
-        describe<dnnl::matmul>(steps.engine, {}, a.format, b.format, bias.format, c.format),
-        tensors);
-  }
   dnnl::post_ops then;
-  then.append_binary(dnnl::algorithm::binary_add, bias.format);
-  tensors.emplace_back(DNNL_ARG_ATTR_MULTIPLE_POST_OP(0) | DNNL_ARG_SRC_1, bias);
-  steps.add(describe<dnnl::matmul>(steps.engine, followed_by(then), a.format, b.format, c.format),
-            tensors);
+  layout row;
+  if (op.bias) {
+    const shape all = with_rank(*op.bias, c_dims.rank());
+    const shape dims = all.slice(all.rank() - c_dims.rank(), all.rank());
+    const placed bias = steps.input(2, row_major(dims, op.c));
+    if (dims[-1] == op.n && dims.elements() == op.n) {
+      row = bias.format;
+      tensors.emplace_back(DNNL_ARG_BIAS, bias);
+    } else {
+      then.append_binary(dnnl::algorithm::binary_add, bias.format);
+      tensors.emplace_back(DNNL_ARG_ATTR_MULTIPLE_POST_OP(0) | DNNL_ARG_SRC_1, bias);
+    }
+  }
+  const bool is_whole = op.batch() * op.m * op.n == c_dims.elements();
+  if (is_whole) absorb_followers(steps, then, tensors, {c_dims, op.c});
+  steps.add(
+      describe<dnnl::matmul>(steps.engine, followed_by(then), a.format, b.format, row, c.format),
+      tensors);
 }
 
 inline layout matrices(const shape& stored, dtype type, bool transposed) {
@@ -47,22 +55,21 @@ inline bool build_one_by_one(plan& steps, const product& op) {
   const placed c = steps.output(0, row_major({op.m, op.n}, op.c));
   std::set<std::size_t> started;
   namespace loops = opcost::detail::reference;
-  loops::for_each_position(
-      op.batch_dims(), [&](const loops::position& at, std::int64_t /*offset*/) {
-        const auto nth = [&](const placed& first, const shape& batch) {
-          return first.as(first.format,
-                          at.in(batch) * static_cast<std::int64_t>(first.format.get_size()));
-        };
-        const placed target = nth(c, op.c_batch);
-        const bool is_first = started.insert(target.offset).second;
-        if (is_first && op.bias) {
-          return add_matmul_with_bias(steps, op, last_two(*op.bias), nth(a, op.a_batch),
-                                      nth(b, op.b_batch), target);
-        }
-        dnnl::post_ops then;
-        if (!is_first) then.append_sum();
-        add_matmul(steps, nth(a, op.a_batch), nth(b, op.b_batch), target, then);
-      });
+  loops::for_each_position(op.batch_dims(), [&](const loops::position& at,
+                                                std::int64_t /*offset*/) {
+    const auto nth = [&](const placed& first, const shape& batch) {
+      return first.as(first.format,
+                      at.in(batch) * static_cast<std::int64_t>(first.format.get_size()));
+    };
+    const placed target = nth(c, op.c_batch);
+    const bool is_first = started.insert(target.offset).second;
+    if (is_first && op.bias) {
+      return add_product(steps, op, {op.m, op.n}, nth(a, op.a_batch), nth(b, op.b_batch), target);
+    }
+    dnnl::post_ops then;
+    if (!is_first) then.append_sum();
+    add_matmul(steps, nth(a, op.a_batch), nth(b, op.b_batch), target, then);
+  });
   return true;
 }
 
@@ -75,11 +82,7 @@ inline bool build(plan& steps, const product& op) {
   const placed a = steps.input(0, matrices(with_rank(op.a_shape(), rank), op.a, op.trans_a));
   const placed b = steps.input(1, matrices(with_rank(op.b_shape(), rank), op.b, op.trans_b));
   const placed c = steps.output(0, row_major(with_rank(op.c_shape(), rank), op.c));
-  if (op.bias) {
-    add_matmul_with_bias(steps, op, with_rank(*op.bias, rank), a, b, c);
-  } else {
-    add_matmul(steps, a, b, c);
-  }
+  add_product(steps, op, with_rank(op.c_shape(), rank), a, b, c);
   return true;
 }
 

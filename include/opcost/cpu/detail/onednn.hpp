@@ -49,12 +49,16 @@ typename Primitive::primitive_desc describe_backward(const dnnl::engine& engine,
   }
 }
 
-inline void append_scale(dnnl::post_ops& steps, float factor) {
+inline void append_unary(dnnl::post_ops& steps, dnnl::algorithm function, float alpha, float beta) {
 #if DNNL_VERSION_MAJOR >= 3
-  steps.append_eltwise(dnnl::algorithm::eltwise_linear, factor, 0);
+  steps.append_eltwise(function, alpha, beta);
 #else
-  steps.append_eltwise(1, dnnl::algorithm::eltwise_linear, factor, 0);
+  steps.append_eltwise(1, function, alpha, beta);
 #endif
+}
+
+inline void append_scale(dnnl::post_ops& steps, float factor) {
+  append_unary(steps, dnnl::algorithm::eltwise_linear, factor, 0);
 }
 
 inline dnnl::primitive_attr followed_by(const dnnl::post_ops& steps) {

@@ -88,17 +88,11 @@ inline void build_reference_loop(plan& steps, const any_op& operation) {
     throw unsupported(
         "oneDNN has no kernel for this form, and above 2 GFLOP a plain loop takes too long");
   }
-  std::vector<std::size_t> offsets;
+  const std::vector<std::size_t> offsets = steps.raw_operands();
+  const std::size_t inputs = steps.operands.inputs.size();
   std::vector<tensor_view> views;
-  for (const tensor_spec& spec : steps.operands.inputs) {
-    offsets.push_back(steps.raw_input(views.size()));
-    views.push_back({spec, nullptr});
-  }
-  const std::size_t inputs = views.size();
-  for (const tensor_spec& spec : steps.operands.outputs) {
-    offsets.push_back(steps.raw_output(views.size() - inputs));
-    views.push_back({spec, nullptr});
-  }
+  for (const tensor_spec& spec : steps.operands.inputs) views.push_back({spec, nullptr});
+  for (const tensor_spec& spec : steps.operands.outputs) views.push_back({spec, nullptr});
   const auto loop = [=](std::byte* block) mutable {
     for (std::size_t i = 0; i < views.size(); ++i) views[i].data = block + offsets[i];
     run_reference(operation, std::span{views}.first(inputs), std::span{views}.subspan(inputs));

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstring>
+#include <deque>
 #include <functional>
 #include <opcost/cpu/detail/onednn.hpp>
 #include <opcost/measure/host_tensor.hpp>
@@ -31,18 +32,53 @@ using arguments = std::vector<std::pair<int, placed>>;
 /// the block is a fresh set of operands, and rotating through copies keeps the cache cold.
 class plan {
  public:
-  plan(dnnl::engine on, operand_list tensors)
-      : engine(std::move(on)), operands(std::move(tensors)), stream_(engine) {}
+  /// Plans that are given the same `least_sizes`, if those are large enough, put their tensors in
+  /// the same places, and so can share a block.
+  plan(dnnl::engine on, operand_list tensors, std::vector<std::size_t> least_sizes = {})
+      : engine(std::move(on)),
+        operands(std::move(tensors)),
+        stream_(engine),
+        sizes_(std::move(least_sizes)) {}
 
   const dnnl::engine engine;
-  const operand_list operands;
+  /// Those of the operator that is being built.
+  operand_list operands;
+  /// What follows it in a chain. A primitive removes those that it takes on as post-ops.
+  std::deque<elementwise<>> followers;
+
+  /// Goes on to the next operator of a chain, whose first input is the result so far.
+  void continue_with(operand_list next) {
+    handed_ = outputs_.at(0);
+    outputs_.clear();
+    first_input_ += operands.inputs.size() - 1;
+    operands = std::move(next);
+    earlier_kernels_ = kernel_name() + " -> ";
+    kernels_.clear();
+    label_.clear();
+  }
+
+  /// Whether the operator before this one left its result with the channels innermost.
+  bool is_handed_channels_last() const {
+    if (!handed_ || !handed_->change) return false;
+    const tensor_spec& first = operands.inputs.front();
+    return first.dims.rank() > 2 &&
+           handed_->change->stored == channels_last(first.dims, first.type);
+  }
 
   /// Places an operand as it is, for a plain loop. Returns its offset.
   std::size_t raw_input(std::size_t index) {
-    return place(inputs_, index, storage_bytes(operands.inputs[index]), {});
+    return place_input(index, storage_bytes(operands.inputs[index]), {});
   }
   std::size_t raw_output(std::size_t index) {
     return place(outputs_, index, storage_bytes(operands.outputs[index]), {});
+  }
+
+  /// Every input and then every output.
+  std::vector<std::size_t> raw_operands() {
+    std::vector<std::size_t> offsets;
+    for (std::size_t i = 0; i < operands.inputs.size(); ++i) offsets.push_back(raw_input(i));
+    for (std::size_t i = 0; i < operands.outputs.size(); ++i) offsets.push_back(raw_output(i));
+    return offsets;
   }
 
   /// Places an operand whose row-major data `seen` describes.
@@ -51,7 +87,7 @@ class plan {
 
   /// Likewise, but the kernel gets it as `stored`. The conversion is not timed.
   placed input(std::size_t index, const layout& seen, const layout& stored) {
-    return {stored, place(inputs_, index, stored.get_size(), conversion{seen, stored})};
+    return {stored, place_input(index, stored.get_size(), conversion{seen, stored})};
   }
   placed output(std::size_t index, const layout& seen, const layout& stored) {
     return {stored, place(outputs_, index, stored.get_size(), conversion{seen, stored})};
@@ -85,10 +121,18 @@ class plan {
   void set_label(std::string label) { label_ = std::move(label); }
   std::string kernel_name() const {
     const std::string kernels = opcost::detail::join(kernels_, " + ");
-    return label_.empty() ? kernels : label_ + ": " + kernels;
+    return earlier_kernels_ + (label_.empty() ? kernels : label_ + ": " + kernels);
+  }
+
+  /// The room that a tensor takes in the block. One more cache line between tensors keeps equal
+  /// offsets in them from sharing a cache set.
+  static std::size_t spaced(std::size_t size) {
+    constexpr std::size_t line = 64;
+    return (size + 2 * line - 1) / line * line;
   }
 
   std::size_t block_bytes() const { return block_bytes_; }
+  const std::vector<std::size_t>& tensor_sizes() const { return sizes_; }
 
   void load(std::byte* block, const std::vector<host_tensor>& inputs) {
     for (const slot& entry : inputs_) {
@@ -105,7 +149,11 @@ class plan {
 
   void run(std::byte* block) { execute(steps_, block); }
 
-  std::vector<host_tensor> results(std::byte* block) {
+  std::vector<host_tensor> evaluate(std::byte* block, const std::vector<host_tensor>& inputs) {
+    // NaN in every floating type, so that an element which the kernel skips cannot pass for right.
+    std::fill_n(block, block_bytes_, std::byte{0xFF});
+    load(block, inputs);
+    run(block);
     std::vector<host_tensor> all{operands.outputs.begin(), operands.outputs.end()};
     for (const slot& entry : outputs_) {
       std::byte* target = all[entry.index].data.data();
@@ -136,10 +184,11 @@ class plan {
     std::byte* bound_to = nullptr;
   };
 
-  std::size_t reserve(std::size_t size) {
-    // One more cache line between tensors keeps equal offsets in them from sharing a cache set.
-    constexpr std::size_t line = 64;
-    return std::exchange(block_bytes_, block_bytes_ + (size + 2 * line - 1) / line * line);
+  std::size_t reserve(std::size_t needed) {
+    if (reserved_ == sizes_.size()) sizes_.push_back(0);
+    std::size_t& size = sizes_[reserved_++];
+    size = std::max(size, needed);
+    return std::exchange(block_bytes_, block_bytes_ + spaced(size));
   }
 
   std::size_t place(std::vector<slot>& slots, std::size_t index, std::size_t size,
@@ -149,6 +198,26 @@ class plan {
     }
     slots.push_back({index, reserve(size), size, std::move(change)});
     return slots.back().offset;
+  }
+
+  std::size_t place_input(std::size_t index, std::size_t size, std::optional<conversion> change) {
+    if (!handed_ || index > 0) return place(inputs_, first_input_ + index, size, std::move(change));
+    if (change && handed_->change && handed_->change->stored == change->stored)
+      return handed_->offset;
+    if (handed_->change) convert_handed(handed_->change->stored, handed_->change->seen);
+    if (change) convert_handed(change->seen, change->stored);
+    handed_->change = std::move(change);
+    return handed_->offset;
+  }
+
+  /// Between two steps of a chain, a change of layout is part of the timed work.
+  void convert_handed(const layout& from, const layout& to) {
+    if (from == to) return;
+    const placed source{from, handed_->offset};
+    const placed target = scratch(to);
+    add(dnnl::reorder::primitive_desc{engine, from, engine, to},
+        {{DNNL_ARG_FROM, source}, {DNNL_ARG_TO, target}});
+    handed_->offset = target.offset;
   }
 
   void push(step next, const std::string& name) {
@@ -179,6 +248,11 @@ class plan {
   }
 
   dnnl::stream stream_;
+  std::vector<std::size_t> sizes_;
+  std::size_t reserved_ = 0;
+  std::optional<slot> handed_;
+  std::size_t first_input_ = 0;  ///< Of the current operator, among the chain's inputs.
+  std::string earlier_kernels_;
   std::vector<slot> inputs_;
   std::vector<slot> outputs_;
   std::vector<step> preparation_;
