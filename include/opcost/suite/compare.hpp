@@ -1,0 +1,186 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <numeric>
+#include <opcost/import/benchmark_results.hpp>
+#include <opcost/measure/timing.hpp>
+#include <opcost/report/table.hpp>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace opcost::suite {
+
+/// From the most urgent on.
+enum class verdict : unsigned char { broken, slower, faster, removed, added, untimed, same };
+
+constexpr const char* name_of(verdict kind) {
+  switch (kind) {
+    case verdict::broken: return "broken";
+    case verdict::slower: return "slower";
+    case verdict::faster: return "faster";
+    case verdict::removed: return "removed";
+    case verdict::added: return "added";
+    case verdict::untimed: return "untimed";
+    case verdict::same: return "same";
+  }
+  return nullptr;
+}
+
+struct benchmark_change {
+  std::string name;
+  suite::verdict verdict = suite::verdict::same;
+  std::optional<duration> before{};
+  std::optional<duration> after{};
+  std::optional<double> change{};  ///< `after / before - 1`.
+  /// Two standard deviations of `change`; absent if neither file shows any noise.
+  std::optional<double> noise{};
+  std::string failure{};
+
+  /// `threshold` is a fraction.
+  bool fails(double threshold) const {
+    return verdict == suite::verdict::broken ||
+           (verdict == suite::verdict::slower && change.value_or(HUGE_VAL) > threshold);
+  }
+};
+
+struct comparison {
+  std::vector<benchmark_change> changes{};  ///< By verdict, then by size.
+  std::vector<std::string> notes{};
+};
+
+namespace detail {
+
+inline std::vector<double> seconds_of(const benchmark_result& result) {
+  std::vector<double> seconds;
+  for (const duration time : result.repetitions) seconds.push_back(time.seconds);
+  return seconds;
+}
+
+inline std::optional<duration> typical_time(const benchmark_result& result) {
+  if (!result.failure.empty()) return {};
+  if (result.repetitions.empty()) return result.median;
+  return duration{opcost::detail::median_of(seconds_of(result))};
+}
+
+/// The larger of the relative spreads between repetitions and within them.
+inline std::optional<double> relative_noise(const benchmark_result& result) {
+  const std::vector<double> seconds = seconds_of(result);
+  const double typical = typical_time(result).value_or(duration{}).seconds;
+  std::optional<double> between;
+  if (seconds.size() >= 5) {
+    between = opcost::detail::relative_spread_of(seconds);
+  } else if (seconds.size() >= 2 && typical > 0) {  // Too few for a median of deviations.
+    const auto size = static_cast<double>(seconds.size());
+    const double mean = std::accumulate(seconds.begin(), seconds.end(), 0.0) / size;
+    double squares = 0;
+    for (const double time : seconds) squares += (time - mean) * (time - mean);
+    between = std::sqrt(squares / (size - 1)) / typical;
+  } else if (result.deviation && typical > 0) {
+    between = result.deviation->seconds / typical;
+  }
+  if (result.spreads.empty()) return between;
+  return std::max(between.value_or(0), opcost::detail::median_of(result.spreads));
+}
+
+/// `old` is null for a benchmark that is new.
+inline benchmark_change change_of(const benchmark_result* old, const benchmark_result& now) {
+  benchmark_change row{.name = now.name, .after = typical_time(now), .failure = now.failure};
+  if (old != nullptr) row.before = typical_time(*old);
+  if (!row.after) {
+    const bool is_wrong = now.failure.starts_with("wrong output");
+    row.verdict = row.before || is_wrong ? verdict::broken : verdict::untimed;
+    return row;
+  }
+  if (!row.before) {
+    row.verdict = verdict::added;
+    return row;
+  }
+  const std::optional<double> noise_before = relative_noise(*old);
+  const std::optional<double> noise_after = relative_noise(now);
+  if (noise_before || noise_after) {
+    row.noise = 2 * std::hypot(noise_before.value_or(0), noise_after.value_or(0));
+  }
+  if (*row.before > duration{}) row.change = *row.after / *row.before - 1;
+  // Against the shorter time, so that the verdict is the same with the files exchanged.
+  const auto [shorter, longer] = std::minmax(*row.before, *row.after);
+  if (longer > shorter * (1 + row.noise.value_or(0))) {
+    row.verdict = *row.after > *row.before ? verdict::slower : verdict::faster;
+  }
+  return row;
+}
+
+inline std::vector<std::string> differences(const settings& old, const settings& now) {
+  std::vector<std::string> notes;
+  for (const setting& before : old) {
+    if (!before.key.starts_with("opcost_") && before.key != "host_name") continue;
+    const auto after = std::find_if(now.begin(), now.end(),
+                                    [&](const setting& fact) { return fact.key == before.key; });
+    if (after == now.end() || after->value == before.value) continue;
+    notes.push_back(
+        fmt::format("the runs differ in {}: {}, then {}", before.key, before.value, after->value));
+  }
+  return notes;
+}
+
+}  // namespace detail
+
+/// Matches benchmarks by name. Throws `error` if the files have none in common.
+inline comparison compare(const benchmark_results& old, const benchmark_results& now) {
+  comparison result{.notes = detail::differences(old.context, now.context)};
+  std::map<std::string, const benchmark_result*> left;
+  for (const benchmark_result& before : old.benchmarks) left.emplace(before.name, &before);
+  for (const benchmark_result& after : now.benchmarks) {
+    const auto match = left.extract(after.name);
+    result.changes.push_back(detail::change_of(match ? match.mapped() : nullptr, after));
+  }
+  if (left.size() == old.benchmarks.size()) {
+    throw error(old.source + " and " + now.source + " have no benchmark in common");
+  }
+  for (const auto& [name, before] : left) {
+    result.changes.push_back({name, verdict::removed, detail::typical_time(*before)});
+  }
+
+  const auto rank = [](const benchmark_change& row) {
+    return std::pair{row.verdict, -std::abs(row.change.value_or(0))};
+  };
+  std::stable_sort(result.changes.begin(), result.changes.end(),
+                   [&](const auto& a, const auto& b) { return rank(a) < rank(b); });
+  const auto unknown =
+      std::count_if(result.changes.begin(), result.changes.end(),
+                    [](const benchmark_change& row) { return row.change && !row.noise; });
+  if (unknown > 0) {
+    result.notes.push_back(
+        fmt::format("no noise was measured for {} of them, so any change counts; run with "
+                    "--benchmark_repetitions=5",
+                    unknown));
+  }
+  return result;
+}
+
+inline table changes_table(const std::vector<benchmark_change>& changes, double threshold) {
+  table rows{{{"verdict", "verdict", align::left},
+              {"old_us", "old"},
+              {"new_us", "new"},
+              {"change", "change"},
+              {"noise", "noise"},
+              {"fails", "fails"},
+              {"name", "name", align::left},
+              {"failure", ""}}};
+  for (const benchmark_change& row : changes) {
+    const bool failed = !row.failure.empty();
+    rows.add_row({row.verdict,
+                  row.before,
+                  row.after,
+                  {row.change, row.change ? fmt::format("{:+.1f}%", 100 * *row.change) : "-"},
+                  percent_cell(row.noise),
+                  row.fails(threshold),
+                  {row.name, failed ? row.name + "  " + row.failure : row.name},
+                  failed ? json{row.failure} : json{}});
+  }
+  return rows;
+}
+
+}  // namespace opcost::suite

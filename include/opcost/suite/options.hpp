@@ -1,0 +1,97 @@
+#pragma once
+
+#include <cstdint>
+#include <opcost/device/kernel_fit.hpp>
+#include <opcost/workload/settings.hpp>
+#include <string>
+
+namespace opcost::suite {
+
+/// The passes in one call: forward, or forward and then backward.
+enum class run_mode : unsigned char { fwd, both };
+
+constexpr const char* name_of(run_mode mode) {
+  switch (mode) {
+    case run_mode::fwd: return "fwd";
+    case run_mode::both: return "both";
+  }
+  return nullptr;
+}
+
+enum class timer_kind : unsigned char { cpu, wall, events, graph };
+
+constexpr const char* name_of(timer_kind timer) {
+  switch (timer) {
+    case timer_kind::cpu: return "cpu";
+    case timer_kind::wall: return "wall";
+    case timer_kind::events: return "events";
+    case timer_kind::graph: return "graph";
+  }
+  return nullptr;
+}
+
+/// What holds for every benchmark of a run.
+struct run_options {
+  std::string backend{};  ///< "cpu" or "cuda". Before an engine is open, empty means either.
+  maybe<dtype> type{};    ///< f32 if absent.
+  maybe<std::int64_t> threads{};
+  maybe<int> gpu{};
+  cache_state cache = cache_state::cold;
+  maybe<timer_kind> timer{};
+  maybe<std::int64_t> warm_up{};     ///< Untimed calls. If absent, warming up goes by time.
+  maybe<std::int64_t> iterations{};  ///< If absent, Google Benchmark chooses.
+  run_mode mode = run_mode::fwd;
+  bool fused = true;
+  bool print_kernel = false;
+  bool dynamic = true;  ///< Whether benchmarks that have `vary` cycle through shapes.
+  double dynamic_range = 1.2;
+  std::int64_t seed = 1;
+  std::string device{};  ///< An id or a profile file, for the bound and the prediction.
+
+  static void fields(auto&& visit, auto&... options) {
+    visit("backend", options.backend...);
+    visit("type", options.type...);
+    visit("threads", options.threads...);
+    visit("gpu", options.gpu...);
+    visit("cache", options.cache...);
+    visit("timer", options.timer...);
+    visit("warm-up", options.warm_up...);
+    visit("iterations", options.iterations...);
+    visit("mode", options.mode...);
+    visit("fused", options.fused...);
+    visit("print-kernel", options.print_kernel...);
+    visit("dynamic", options.dynamic...);
+    visit("dynamic-range", options.dynamic_range...);
+    visit("seed", options.seed...);
+    visit("device", options.device...);
+  }
+
+  bool asks_for_cpu() const {
+    return backend == "cpu" || threads || (timer && *timer <= timer_kind::wall);
+  }
+  bool asks_for_cuda() const {
+    return backend == "cuda" || gpu || (timer && *timer >= timer_kind::events);
+  }
+
+  /// Throws `error` with the rule that is broken.
+  void check() const {
+    if (!backend.empty() && backend != "cpu" && backend != "cuda") {
+      throw error("--backend: " + opcost::detail::in_quotes(backend) +
+                  " is not known; choose from cpu, cuda");
+    }
+    if (asks_for_cpu() && asks_for_cuda()) {
+      throw error(
+          "--threads and the timers cpu and wall go with --backend cpu; --gpu and the timers "
+          "events and graph go with --backend cuda");
+    }
+    if (timer && *timer == timer_kind::cpu && threads.value_or(1) > 1) {
+      throw error("--timer cpu counts one thread's time; with more threads use --timer wall");
+    }
+    if (gpu.value_or(0) < 0) throw error("--gpu must be a device's ordinal, from 0");
+    if (warm_up.value_or(0) < 0) throw error("--warm-up must not be negative");
+    if (iterations.value_or(1) < 1) throw error("--iterations must be at least 1");
+    if (!(dynamic_range >= 1)) throw error("--dynamic-range must be at least 1");
+  }
+};
+
+}  // namespace opcost::suite

@@ -1,0 +1,96 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <opcost/measure/chain.hpp>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace opcost::suite {
+
+/// What a benchmark's own kernel or reference works on: dense row-major tensors. A kernel on the
+/// CUDA backend gets device pointers, and must only put work on the stream.
+struct kernel_call {
+  std::span<const tensor_view> inputs;
+  std::span<const tensor_view> outputs;
+  void* stream = nullptr;  ///< A `cudaStream_t`; null on the CPU.
+
+  template <class T>
+  const T* input(std::size_t index) const {
+    return at<T>(inputs, index, "input");
+  }
+  template <class T>
+  T* output(std::size_t index) const {
+    return at<T>(outputs, index, "output");
+  }
+
+ private:
+  template <class T>
+  static T* at(std::span<const tensor_view> all, std::size_t index, const char* role) {
+    const auto name = [&] { return std::string{role} + " " + std::to_string(index); };
+    if (index >= all.size()) throw error("the benchmark has no " + name());
+    const dtype type = all[index].spec.type;
+    if (sizeof(T) != static_cast<std::size_t>(plain_size_of(type))) {
+      throw error(name() + " holds " + name_of(type) + ", but was asked for in elements of " +
+                  std::to_string(sizeof(T)) + " bytes");
+    }
+    return reinterpret_cast<T*>(all[index].data);
+  }
+};
+
+using kernel_function = std::function<void(const kernel_call&)>;
+
+/// One pass of a benchmark at one shape.
+struct problem {
+  chain steps;
+  /// Each of these may be absent; the backend's library and the descriptors then stand in.
+  kernel_function kernel{};
+  kernel_function reference{};
+  std::optional<operand_list> own_operands{};
+
+  operand_list operands() const { return own_operands ? *own_operands : operands_of(steps); }
+
+  std::vector<host_tensor> inputs() const {
+    if (!own_operands) return random_inputs(steps);
+    std::vector<host_tensor> all;
+    for (const tensor_spec& spec : own_operands->inputs) {
+      host_tensor& input = all.emplace_back(spec);
+      fill_random(input.view(), all.size());
+    }
+    return all;
+  }
+};
+
+/// The passes of one timed call, in order. Each has operands of its own.
+using call = std::vector<problem>;
+
+namespace detail {
+
+/// Calls a user's function on tensors whose addresses change from call to call.
+class bound_kernel {
+ public:
+  bound_kernel(kernel_function function, const operand_list& tensors)
+      : function_(std::move(function)), inputs_(tensors.inputs.size()) {
+    for (const tensor_spec& spec : tensors.inputs) views_.push_back({spec, nullptr});
+    for (const tensor_spec& spec : tensors.outputs) views_.push_back({spec, nullptr});
+  }
+
+  /// `address_of` takes the index of a tensor, among the inputs and then the outputs.
+  template <class Address>
+  void operator()(Address address_of, void* stream = nullptr) {
+    for (std::size_t i = 0; i < views_.size(); ++i) {
+      views_[i].data = static_cast<std::byte*>(address_of(i));
+    }
+    function_({std::span{views_}.first(inputs_), std::span{views_}.subspan(inputs_), stream});
+  }
+
+ private:
+  kernel_function function_;
+  std::size_t inputs_;
+  std::vector<tensor_view> views_;
+};
+
+}  // namespace detail
+}  // namespace opcost::suite

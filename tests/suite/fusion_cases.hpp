@@ -1,0 +1,22 @@
+#pragma once
+
+#include <doctest/doctest.h>
+
+#include <opcost/suite/check.hpp>
+
+namespace opcost::testing {
+
+inline elementwise<> step_on(const shape& x, pointwise function, const maybe<shape>& y = {}) {
+  return {.function = function, .x = x, .y = y, .type = dtype::f32};
+}
+
+/// Checks the chain's output, and returns how many groups of steps it runs as.
+inline std::size_t checked_groups(suite::engine& kernels, const chain& linked) {
+  const suite::call passes{{linked}};
+  const suite::check_result result = suite::check_pass(kernels, passes.front());
+  REQUIRE(result.outcome.has_value());
+  CHECK(result.outcome->error <= result.outcome->tolerance);
+  return kernels.prepare(passes, {passes}).groups.at(0).size();
+}
+
+}  // namespace opcost::testing
