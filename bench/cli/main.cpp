@@ -10,6 +10,7 @@
 #include <opcost/measure/failure.hpp>
 #include <opcost/workload/parse.hpp>
 
+#include "bench.hpp"
 #include "command.hpp"
 
 namespace opcost::cli {
@@ -76,6 +77,7 @@ int run_program(std::vector<std::string> words) {
   for (const auto& entry : commands()) add_subcommand(program, *entry, format);
 
   if (words.empty()) words.emplace_back("validate");
+  if (words.front() == "bench") exec_suite({words.begin() + 1, words.end()});
   refuse_unknown_subcommand(words.front());
   std::reverse(words.begin(), words.end());  // CLI11 takes them from the back.
   try {

@@ -28,9 +28,10 @@ struct bias_gelu : on_activations {
   chain descriptors() const { return {step(pointwise::add, shape{width}), step(pointwise::gelu)}; }
 };
 
+/// Not by default on a GPU, where cuDNN would compile two kernels for each shape.
 struct dynamic_bias_gelu : bias_gelu {
   static texts configurations(const run_options& options) {
-    return for_backend(options, {"rows=128 width=3072"}, {"rows=1024 width=3072"});
+    return for_backend(options, {"rows=128 width=3072"}, {});
   }
   void vary(shape_sampler& draw) { rows = draw(rows); }
 };

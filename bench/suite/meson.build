@@ -27,3 +27,13 @@ suite_program = executable(
   dependencies: suite_dep,
   install: true,
 )
+
+if cpu_dep.found()
+  executable(
+    'opcost-agreement',
+    'agreement.cpp',
+    dependencies: [benchmark_dep, cpu_dep],
+    override_options: ['optimization=1'],
+    build_by_default: false,
+  )
+endif

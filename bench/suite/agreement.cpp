@@ -56,3 +56,5 @@ BENCHMARK(harness_against_bare_loop)
     ->Unit(benchmark::kMicrosecond);
 
 }  // namespace
+
+BENCHMARK_MAIN();
