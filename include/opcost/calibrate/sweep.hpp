@@ -33,7 +33,7 @@ inline constexpr auto sweep_parts = std::to_array<sweep_part>({
     {&random_shapes::convolution, 64, 60},
     {&random_shapes::prefill, 20, 14},
     {&random_shapes::decode, 12, 14},
-    {&random_shapes::pointwise_op, 28, 10},
+    {&random_shapes::pointwise_op, 32, 10},
     {&random_shapes::softmax_op, 12, 8},
     {&random_shapes::norm, 24, 6},
     {&random_shapes::pooling_op, 10, 0},

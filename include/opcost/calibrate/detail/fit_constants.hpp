@@ -44,8 +44,8 @@ inline std::vector<const sample*> thinned(const std::vector<const sample*>& samp
 /// shapes that cross-validation leaves out.
 inline kernel_fit fit_constants(kernel_fit fit, const std::vector<const sample*>& all,
                                 const device& target) {
-  // Holds a constant near its starting value until the timings outweigh it.
-  constexpr double prior_weight = 0.08;
+  // Holds a constant near its starting value until the timings outweigh it. A CPU's are noisier.
+  const double prior_weight = latency::is_cpu(target) ? 0.2 : 0.08;
   const std::vector<const sample*> samples = thinned(all);
   const auto specs = latency::formula_of(fit.group, target).constants;
   std::vector<double> prior;

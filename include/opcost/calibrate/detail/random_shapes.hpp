@@ -117,7 +117,7 @@ class random_shapes {
   }
 
   any_op movement(dtype type) {
-    if (chance(0.3)) return fill<>{.dims = rows(), .type = type};
+    if (chance(0.3)) return fill<>{.dims = {size(16, 8192 * reach_, 1), 1024}, .type = type};
     return copy<>{.dims = rows(), .type = type};
   }
 

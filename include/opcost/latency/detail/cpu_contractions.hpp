@@ -20,22 +20,22 @@ enum constant : unsigned char {
   pack_transposed_b,
   long_rows,  ///< More per element of B, once each of its rows has a page of its own.
   long_rows_transposed,
-  thin_rows,    ///< Below this many rows, B is read in place.
+  thin_rows,    ///< Below this many rows of A, an untransposed B is read in place.
   store_cost,   ///< Per element of C.
   spill,        ///< Slowdown once C outgrows the core's own cache.
   matrix_cost,  ///< Per product of a batch.
 };
 
 inline constexpr auto constants = cpu_memory::followed_by(std::to_array<constant_spec>({
-    {"math_efficiency", 0.9, 0.02, 1.05},
-    {"pack_a", 10, 0.2, 1000},
-    {"pack_b", 15, 0.2, 1000},
+    {"math_efficiency", 0.93, 0.02, 1.1},
+    {"pack_a", 5, 0.2, 1000},
+    {"pack_b", 30, 0.2, 1000},
     {"pack_transposed_b", 25, 0.2, 1000},
-    {"long_rows", 30, 0.5, 1000},
-    {"long_rows_transposed", 10, 0.2, 1000},
-    {"thin_rows", 4, 0.5, 64},
+    {"long_rows", 50, 0.5, 1000},
+    {"long_rows_transposed", 5, 0.2, 1000},
+    {"thin_rows", 24, 1, 512},
     {"store_cost", 15, 0.2, 1000},
-    {"spill", 0.05, 0.002, 2},
+    {"spill", 0.15, 0.002, 2},
     {"matrix_cost", 2e4, 100, 1e7},
 }));
 
@@ -47,12 +47,13 @@ inline kernel_time time(const kernel& work, const machine& cpu, const double* c)
   const double size = element_bytes(work.type);
   const double spilled = cpu_memory::past_inner_cache(m * n * size, cpu, c);
   const double pages = (sizes.trans_b ? sizes.k : n) * size / 4096;
-  const double pack =
-      sizes.trans_b ? c[pack_transposed_b] + c[long_rows_transposed] * smooth_step<1>(pages / 4)
-                    : c[pack_b] + c[long_rows] * smooth_step<1>(pages);
+  const double copied =
+      m > 1 ? c[pack_transposed_b] + c[long_rows_transposed] * smooth_step<1>(pages / 4) : 0;
+  const double in_place = c[pack_b] * smooth_step<2>(m / c[thin_rows]) +
+                          c[long_rows] * smooth_step<2>(pages) * smooth_step<2>(m / 4);
   const double math = 2 * m * n * sizes.k / c[math_efficiency] * (1 + c[spill] * spilled);
   const double packing =
-      m * sizes.k * c[pack_a] + n * sizes.k * pack * smooth_step<2>(m / c[thin_rows]);
+      m * sizes.k * c[pack_a] + n * sizes.k * (sizes.trans_b ? copied : in_place);
   const double effort = math + packing + m * n * c[store_cost] + c[matrix_cost];
   return cpu_memory::around(sizes.batch * effort / cpu.peak, "packed gemm", work, cpu, c);
 }
@@ -63,25 +64,25 @@ namespace cpu_conv {
 
 enum constant : unsigned char {
   math_efficiency = cpu_memory::constant_count,
-  pointwise_slowdown,
+  pointwise_spill,
   data_gradient_slowdown,
   weight_gradient_slowdown,
   depthwise_slowdown,
   thin_input_slowdown,  ///< For the few channels of an image.
-  stride_slowdown,      ///< For strides that need a copy or leave gaps.
+  stride_slowdown,      ///< For the data gradient, which a stride fills with gaps.
   row_columns,          ///< Columns that starting a row of outputs is worth.
   store_cost,           ///< Per element written.
   weight_cost,          ///< Per weight, once they outgrow the core's own cache.
 };
 
 inline constexpr auto constants = cpu_memory::followed_by(std::to_array<constant_spec>({
-    {"math_efficiency", 0.92, 0.02, 1.05},
-    {"pointwise_slowdown", 1, 0.4, 4},
+    {"math_efficiency", 0.92, 0.02, 1.1},
+    {"pointwise_spill", 0.2, 0.005, 4},
     {"data_gradient_slowdown", 1.05, 0.4, 8},
     {"weight_gradient_slowdown", 1.15, 0.4, 8},
-    {"depthwise_slowdown", 3, 0.5, 200},
+    {"depthwise_slowdown", 5, 0.5, 200},
     {"thin_input_slowdown", 1.15, 0.5, 16},
-    {"stride_slowdown", 1.05, 0.4, 4},
+    {"stride_slowdown", 1.5, 0.4, 6},
     {"row_columns", 0.3, 0.01, 20},
     {"store_cost", 15, 0.2, 1000},
     {"weight_cost", 30, 0.2, 1000},
@@ -89,18 +90,20 @@ inline constexpr auto constants = cpu_memory::followed_by(std::to_array<constant
 
 inline kernel_time time(const kernel& work, const machine& cpu, const double* c) {
   const conv_sizes& conv = work.conv;
-  double slowdown = conv.taps == 1 ? c[pointwise_slowdown] : 1 + c[row_columns] / conv.out_columns;
+  const double size = element_bytes(work.type);
+  // A 1x1 convolution is a gemm, which goes over its output once for each block of channels.
+  const double spilled = cpu_memory::past_inner_cache(work.traffic(), cpu, c);
+  double slowdown =
+      conv.taps == 1 ? 1 + c[pointwise_spill] * spilled : 1 + c[row_columns] / conv.out_columns;
   if (conv.pass == conv_pass::backward_data) slowdown *= c[data_gradient_slowdown];
   if (conv.pass == conv_pass::backward_weight) slowdown *= c[weight_gradient_slowdown];
-  if (conv.stride > 1 && (conv.taps == 1 || conv.pass == conv_pass::backward_data))
-    slowdown *= c[stride_slowdown];
+  if (conv.stride > 1 && conv.pass == conv_pass::backward_data) slowdown *= c[stride_slowdown];
   if (conv.groups > 1 && conv.c_in == 1) {
     slowdown *= c[depthwise_slowdown];
   } else {
     slowdown *=
         round_up(conv.c_out, cpu_lanes) / conv.c_out * (conv.c_in < 8 ? c[thin_input_slowdown] : 1);
   }
-  const double size = element_bytes(work.type);
   const double weights = conv.groups * conv.c_in * conv.c_out * conv.taps;
   const double effort =
       work.flops * slowdown / c[math_efficiency] + work.written / size * c[store_cost] +
@@ -125,11 +128,11 @@ enum constant : unsigned char {
 inline constexpr auto constants = cpu_memory::followed_by(std::to_array<constant_spec>({
     {"math_efficiency", 0.85, 0.02, 1.05},
     {"masked_share", 0.95, 0.01, 1.2},
-    {"score_cost", 130, 2, 1e4},
+    {"score_cost", 180, 2, 1e4},
     {"mask_cost", 20, 0.2, 2000},
     {"row_cost", 3000, 10, 1e6},
     {"pack_cost", 15, 0.2, 1000},
-    {"spill", 80, 0.5, 5000},
+    {"spill", 150, 0.5, 5000},
 }));
 
 inline kernel_time time(const kernel& work, const machine& cpu, const double* c) {

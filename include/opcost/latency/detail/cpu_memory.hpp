@@ -24,13 +24,13 @@ enum constant : unsigned char {
 
 inline constexpr auto constants = std::to_array<constant_spec>({
     {"fixed_us", 1, 0.01, 400},
-    {"cold_start_us", 1, 0.01, 100},
+    {"cold_start_us", 0.7, 0.01, 100},
     {"read_efficiency", 0.75, 0.05, 2},
     {"write_efficiency", 0.75, 0.05, 2},
     {"cache_share", 1.2, 0.05, 20},
-    {"cache_speed", 1.8, 0.3, 20},
+    {"cache_speed", 2.5, 0.3, 20},
     {"inner_kib", 800, 64, 16384},
-    {"inner_speed", 4, 0.5, 50},
+    {"inner_speed", 5, 0.5, 50},
     {"overlap", 1.4, 1, 8},
 });
 

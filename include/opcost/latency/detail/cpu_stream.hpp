@@ -18,7 +18,7 @@ inline constexpr auto constants = cpu_memory::followed_by(std::to_array<constant
     {"flop_cost", 8, 0.5, 2000},
     {"transcendental_cost", 60, 1, 5000},
     {"row_cost", 1500, 10, 1e5},
-    {"other_slowdown", 1.5, 0.1, 50},
+    {"other_slowdown", 2, 0.1, 50},
     {"strided_slowdown", 1, 0.1, 50},
 }));
 
