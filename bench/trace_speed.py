@@ -64,6 +64,15 @@ def inflate_s(packed: Path) -> float:
     return time.process_time() - start
 
 
+def tenfold_growth(program: Path, small: Path, large: Path) -> tuple[float, Usage]:
+    """A long run cannot dodge noise as the best of several short ones does, so use their mean."""
+    full_report(program, large)  # The first reading of a new file is slower.
+    before = [full_report(program, small).cpu_s for _ in range(5)]
+    usage = full_report(program, large)
+    after = [full_report(program, small).cpu_s for _ in range(5)]
+    return usage.cpu_s / (sum(before + after) / 10), usage
+
+
 def verdict(text: str, holds: bool) -> bool:
     print(f"  {text}{'' if holds else '  MISSED'}", flush=True)
     return holds
@@ -72,11 +81,11 @@ def verdict(text: str, holds: bool) -> bool:
 def measure(options: argparse.Namespace, name: str, folder: Path) -> bool:
     plain, packed = folder / "trace.json", folder / "trace.json.gz"
 
-    def enlarge(copies: int) -> None:
+    def enlarge(copies: int, output: Path) -> None:
         script, source = options.traces / "enlarge.py", options.traces / f"{name}.json.gz"
-        run([sys.executable, str(script), str(source), str(plain), "--copies", str(copies)])
+        run([sys.executable, str(script), str(source), str(output), "--copies", str(copies)])
 
-    enlarge(SOURCES[name])
+    enlarge(SOURCES[name], plain)
     with plain.open("rb") as text, gzip.open(packed, "wb", 6) as output:
         shutil.copyfileobj(text, output)
     print(f"{name}, {plain.stat().st_size / 1e6:.0f} MB", flush=True)
@@ -109,11 +118,11 @@ def measure(options: argparse.Namespace, name: str, folder: Path) -> bool:
         ),
     ]
     if options.tenfold:
-        enlarge(10 * SOURCES[name])
-        large = full_report(options.program, plain)
-        growth = large.cpu_s / ours.cpu_s
-        text_line = f"tenfold  {large.cpu_s:.2f} s ({growth:.1f} times), {large.mib:.0f} MiB"
-        results.append(verdict(text_line, growth <= NOISE * 10 and large.mib <= 10 * ours.mib))
+        large_file = folder / "large.json"
+        enlarge(10 * SOURCES[name], large_file)
+        growth, large = tenfold_growth(options.program, plain, large_file)
+        line = f"tenfold  {large.cpu_s:.2f} s ({growth:.1f} times), {large.mib:.0f} MiB"
+        results.append(verdict(line, growth <= NOISE * 10 and large.mib <= 10 * ours.mib))
     return all(results)
 
 
@@ -124,7 +133,7 @@ def main() -> int:
     parser.add_argument("--program", type=Path, default=ROOT / "build/bench/cli/opcost")
     parser.add_argument("--traces", type=Path, default=ROOT.parent / "shared/traces")
     parser.add_argument("--rounds", type=int, default=3, help="the least time counts (default: 3)")
-    parser.add_argument("--tenfold", action="store_true", help="needs 3.3 GB of temporary space")
+    parser.add_argument("--tenfold", action="store_true", help="needs 3.6 GB of temporary space")
     options = parser.parse_args()
     if options.rounds < 1:
         parser.error("--rounds must be at least 1")

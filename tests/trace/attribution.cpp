@@ -9,7 +9,7 @@
 namespace opcost::testing {
 namespace {
 
-const std::string engine = "autograd::engine::evaluate_function: ";
+const std::string engine_prefix = "autograd::engine::evaluate_function: ";
 
 std::string addmm_args(const char* type) {
   return fmt::format(
@@ -35,7 +35,7 @@ trace_builder checkpointed_step() {
   trace.in_module("Net_0", 0, 50).in_module("Linear_0", 5, 20);
   trace.gpu_op("aten::mm", 10, numbered(mm_args(3, 5, 7), 40), 15, 2);
   trace.thread = 2;
-  trace.op(engine + "MmBackward0", 100, 90, numbered("", 40, 1))
+  trace.op(engine_prefix + "MmBackward0", 100, 90, numbered("", 40, 1))
       .op("MmBackward0", 101, 88, numbered("", 40, 1));
   trace.in_module("Linear_0", 105, 20)
       .gpu_op("aten::mm", 110, numbered(mm_args(3, 5, 7), 3), 115, 3);
@@ -52,7 +52,7 @@ TEST_CASE("a kernel belongs to the operator around its launch, whenever it runs"
   const trace_summary trace = builder.read();
   CHECK(trace.figures.kernels.time.us() == close_to(37));
   CHECK(trace.figures.attributed.time.us() == close_to(30));
-  CHECK(row_named(trace.work.by_op, "aten::mm").time.known.us() == close_to(30));
+  CHECK(traced_row(trace.work.by_op, "aten::mm").time.known.us() == close_to(30));
   CHECK(trace.uncosted.at(0).kernel == "loose");
   CHECK(trace.uncosted.at(0).gap == coverage_gap::no_operator);
 }
@@ -99,7 +99,7 @@ TEST_CASE("nested operators count once, at the level that did the work") {
 
 TEST_CASE("a wrapper counts if nothing inside it does") {
   const trace_summary trace = trace_builder{}.gpu_op("aten::linear", 0, linear_args, 5, 3).read();
-  CHECK(row_named(trace.work.by_op, "aten::linear").work.flops == flops{210});
+  CHECK(traced_row(trace.work.by_op, "aten::linear").work.flops == flops{210});
 }
 
 TEST_CASE("under autocast the inner operator ran, even if the two have equal times") {
@@ -123,8 +123,8 @@ TEST_CASE("backward and recomputed work is told apart, and reaches its module, i
     CHECK(matrix_flops_of(trace, phase::recompute) == 210);
     CHECK(matrix_flops_of(trace, phase::backward) == 420);
     REQUIRE(trace.work.by_module.size() == 2);
-    CHECK(row_named(trace.work.by_module, "Net_0.Linear_0").work.flops == flops{840});
-    CHECK(row_named(trace.work.by_module, "Net_0").time.known.us() == close_to(14));
+    CHECK(traced_row(trace.work.by_module, "Net_0.Linear_0").work.flops == flops{840});
+    CHECK(traced_row(trace.work.by_module, "Net_0").time.known.us() == close_to(14));
     std::shuffle(builder.events.begin(), builder.events.end(), random);
   }
 }
@@ -147,15 +147,15 @@ TEST_CASE("reentrant checkpointing has a backward pass inside the backward pass"
   trace_builder builder;
   builder.in_module("Other_0", 0, 20).gpu_op("aten::mm", 5, numbered(mm_args(1, 1, 1), 0), 10, 1);
   builder.thread = 2;  // It counts from 0 as well.
-  builder.op(engine + "CheckpointFunctionBackward", 100, 200, numbered("", 7, 1));
+  builder.op(engine_prefix + "CheckpointFunctionBackward", 100, 200, numbered("", 7, 1));
   builder.in_module("Linear_0", 105, 20)
       .gpu_op("aten::mm", 110, numbered(mm_args(3, 5, 7), 0), 115, 3);
-  builder.op(engine + "MmBackward0", 150, 50, numbered("", 0, 2));
+  builder.op(engine_prefix + "MmBackward0", 150, 50, numbered("", 0, 2));
   builder.gpu_op("aten::mm", 160, mm_args(3, 7, 5), 165, 4);
   const trace_summary trace = builder.read();
   CHECK(matrix_flops_of(trace, phase::recompute) == 210);
   CHECK(matrix_flops_of(trace, phase::backward) == 210);
-  CHECK(row_named(trace.work.by_module, "Linear_0").work.flops == flops{420});
+  CHECK(traced_row(trace.work.by_module, "Linear_0").work.flops == flops{420});
 }
 
 TEST_CASE("a backward pass that builds a graph is not recomputation") {
@@ -219,8 +219,8 @@ TEST_CASE("custom operators and missing shapes keep their time, and say what to 
   const trace_summary trace = builder.read();
   CHECK(trace.uncosted.at(0).gap == coverage_gap::unknown_operator);
   CHECK(trace.uncosted.at(1).gap == coverage_gap::no_shapes);
-  CHECK(row_named(trace.work.by_op, "my::fused").time.known.us() == close_to(9));
-  CHECK(!row_named(trace.work.by_op, "my::fused").bound.any_known);
+  CHECK(traced_row(trace.work.by_op, "my::fused").time.known.us() == close_to(9));
+  CHECK(!traced_row(trace.work.by_op, "my::fused").bound.any_known);
   CHECK(!trace.figures.mfu());
   CHECK(any_has(trace.hints, "record_shapes=True"));
 
@@ -237,7 +237,7 @@ TEST_CASE("on a CPU an operator has its own duration, and an unknown one what it
   builder.op("aten::new_composite", 200, 25).op("aten::mm", 202, 20, mm_args(3, 5, 7));
   const trace_summary trace = builder.read();
   CHECK(trace.ranks[0].clock == trace_clock::host);
-  CHECK(row_named(trace.work.by_op, "aten::mm").time.known.us() == close_to(50));
+  CHECK(traced_row(trace.work.by_op, "aten::mm").time.known.us() == close_to(50));
   REQUIRE(trace.uncosted.size() == 1);
   CHECK(trace.uncosted[0].total.time.us() == close_to(70));
 }

@@ -13,7 +13,7 @@ namespace {
 /// 40 MFLOP: 10 us at the round device's bf16 peak, and 40 us at its f32 peak.
 std::string forty_mflop(const char* type = "c10::BFloat16") { return mm_args(200, 250, 400, type); }
 
-trace_options on_device(const char* id) { return {.target = profile_of(device_named(id))}; }
+trace_options on_listed_device(const char* id) { return {.target = profile_of(device_named(id))}; }
 
 TEST_CASE("HFU counts recomputation and MFU does not, each type against its own peak") {
   trace_builder builder;
@@ -99,9 +99,9 @@ TEST_CASE("the device comes from the trace, and an option that contradicts it is
   builder.gpu_op("aten::mm", 0, forty_mflop(), 5, 40);
   CHECK(builder.read().ranks[0].target.value().id == "h100-sxm");
   CHECK(builder.read().work.total.predicted.whole());
-  CHECK(builder.read(on_device("h100-sxm")).warnings.empty());
-  CHECK(
-      any_has(builder.read(on_device("h200-sxm")).warnings, "recorded on 'NVIDIA H100 80GB HBM3'"));
+  CHECK(builder.read(on_listed_device("h100-sxm")).warnings.empty());
+  CHECK(any_has(builder.read(on_listed_device("h200-sxm")).warnings,
+                "recorded on 'NVIDIA H100 80GB HBM3'"));
 
   builder.sm_count = 32;  // A partition has the name, but not the limits.
   CHECK(!builder.read().ranks[0].target);
@@ -118,8 +118,8 @@ TEST_CASE("an unknown device still gets a report") {
   CHECK(!trace.figures.hfu());
   CHECK(!trace.work.total.bound.any_known);
   CHECK(any_has(trace.hints, "Pass --device"));
-  CHECK(builder.read(on_device("a100-sxm-40gb")).warnings.empty());
-  CHECK(any_has(builder.read(on_device("t4")).warnings, "108 SMs"));
+  CHECK(builder.read(on_listed_device("a100-sxm-40gb")).warnings.empty());
+  CHECK(any_has(builder.read(on_listed_device("t4")).warnings, "108 SMs"));
 }
 
 TEST_CASE("a type without a peak leaves MFU unknown") {

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <initializer_list>
+#include <opcost/core/config.hpp>
 #include <string>
 #include <string_view>
 

@@ -11,6 +11,7 @@
 #include <opcost/workload/trace_summary.hpp>
 #include <optional>
 #include <set>
+#include <string>
 #include <tuple>
 #include <utility>
 #include <vector>

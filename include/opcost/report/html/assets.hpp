@@ -1,5 +1,6 @@
 #pragma once
 
+#include <opcost/core/config.hpp>
 #include <opcost/report/escape.hpp>
 #include <string>
 #include <string_view>
