@@ -23,7 +23,7 @@ TEST_CASE("the short columns give the operators that they describe") {
   const std::string product_columns = "dtype,batch,m,n,k,trans_a,trans_b,bias";
   CHECK(op_in(product_columns, "f32,1,3,5,7,0,1,none") ==
         text_of_op(gemm<>{3, 5, 7, false, true, dtype::f32}));
-  CHECK(op_in(product_columns, "f32,2,3,5,7,1,0,none") ==
+  CHECK(op_in(product_columns, "f32,2.0,3,5,7,1.0,0.0,none") ==
         text_of_op(bmm<>{.batch = 2, .m = 3, .n = 5, .k = 7, .trans_a = true, .a = dtype::f32}));
   CHECK(op_in(product_columns, "f32,1,3,5,7,0,0,matrix") ==
         text_of_op(addmm<>{.m = 3, .n = 5, .k = 7, .bias = {3, 5}, .a = dtype::f32}));

@@ -138,6 +138,9 @@ class table_reader {
     using fitting::parse_cell;
     for (setting& cell : given) {
       cell.value = is_number_column(cell.key) ? number(cell) : unguarded(cell.value);
+      // A data frame turns a column of flags with gaps into real numbers.
+      if ((cell.value == "0.0" || cell.value == "1.0") && cell.key != "source")
+        cell.value.resize(1);
     }
     fitting::cell_list cells{std::move(given)};
     const std::string name = cells.take("device");
