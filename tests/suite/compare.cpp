@@ -49,6 +49,10 @@ TEST_CASE("a single repetition is judged by its spread, and an outlier hides not
   CHECK(change_between(rows_of({100}, noisy), rows_of({130}, noisy)).verdict == verdict::slower);
   CHECK(change_between(rows_of({100, 101, 99, 100, 900}), rows_of({120})).verdict ==
         verdict::slower);
+  const benchmark_results once = results_of(rows_of({100}, noisy));
+  CHECK(testing::contains(suite::compare(once, once).notes.at(0), "one repetition"));
+  const benchmark_results twice = results_of(rows_of({100, 101}));
+  CHECK(suite::compare(twice, twice).notes.empty());
   const auto bare = suite::compare(results_of(rows_of({100})), results_of(rows_of({101})));
   CHECK_FALSE(bare.changes.at(0).noise.has_value());
   CHECK(testing::contains(bare.notes.at(0), "no noise was measured"));

@@ -1,4 +1,4 @@
-"""The suite and `opcost compare` as a user runs them. CUDA runs on the fake, which measures nothing."""
+"""The suite and `opcost compare` as a user runs them. CUDA runs on the fake."""
 
 import csv
 import json

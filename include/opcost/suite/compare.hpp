@@ -157,6 +157,15 @@ inline comparison compare(const benchmark_results& old, const benchmark_results&
                     "--benchmark_repetitions=5",
                     unknown));
   }
+  const auto ran_once = [](const benchmark_results& file) {
+    return std::any_of(file.benchmarks.begin(), file.benchmarks.end(),
+                       [](const benchmark_result& one) { return one.repetitions.size() == 1; });
+  };
+  if (unknown == 0 && (ran_once(old) || ran_once(now))) {
+    result.notes.emplace_back(
+        "one repetition understates the noise between runs; use --benchmark_repetitions=5 "
+        "--benchmark_enable_random_interleaving=true");
+  }
   return result;
 }
 
