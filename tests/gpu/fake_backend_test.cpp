@@ -75,6 +75,8 @@ TEST_CASE_FIXTURE(on_gpu, "a backend runs on its own ordinal, and records what i
   const measurement result = measure(gemm<float>{100, 50, 40}, second, in_a_hurry);
   CHECK(result.time.median.us() == doctest::Approx(400));  // 400,000 FLOPs at 1 GFLOP/s
   CHECK(result.backend == "cuda");
+  CHECK(second.time(gemm<float>{100, 50, 40}, {.min_samples = 4, .max_samples = 4}).time.samples ==
+        4);
   CHECK(result.kernel == "cuBLASLt algorithm 21 (tile 20, split 1)");
   std::string facts;
   for (const setting& fact : result.provenance) facts += fact.key + "=" + fact.value + " ";

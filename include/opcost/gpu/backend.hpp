@@ -43,10 +43,12 @@ class cuda_backend final : public backend {
   }
 
   /// By the graph timer, or by events where the library's kernel cannot be captured. A short
-  /// `time_limit` shortens the graph, so that all its replays fit.
+  /// `time_limit` shortens the graph, so that all its replays fit, and a fixed number of samples is
+  /// the number of replays.
   kernel_timing time(const any_op& operation, const timing_options& options) override {
     opcost::detail::check_options(options);
     timer_options timer{.fall_back_to_events = true, .sampling = options};
+    if (options.min_samples == options.max_samples) timer.replays = options.max_samples;
     const duration share = options.time_limit / (2.0 * static_cast<double>(timer.replays));
     timer.budget = std::max({std::min(timer.budget, share), options.sample_time, 1_us});
     return time_with(operation, timer);
