@@ -16,7 +16,9 @@ std::vector<opcost::gemm<opcost::bf16>> gemms_to_predict() {
   std::uniform_real_distribution<double> exponent{0, 14};
   const auto size = [&] { return std::llround(std::exp2(exponent(random))); };
   std::vector<opcost::gemm<opcost::bf16>> all;
-  for (int i = 0; i < 4096; ++i) all.push_back({.m = size(), .n = size(), .k = size()});
+  constexpr std::size_t how_many = 4096;
+  all.reserve(how_many);
+  for (std::size_t i = 0; i < how_many; ++i) all.push_back({.m = size(), .n = size(), .k = size()});
   return all;
 }
 

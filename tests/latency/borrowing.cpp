@@ -19,7 +19,7 @@ std::string lender_for(const Op& operation, const char* id) {
 
 double width_of(const prediction& p) { return p.high / *p.time; }
 
-static_assert(profile_of(device_named("h100-sxm")).fits.size() > 0);
+static_assert(!profile_of(device_named("h100-sxm")).fits.empty());
 static_assert(profile_of(device_named("h200-sxm")).fits.empty());
 
 TEST_CASE("a measured device uses its own constants, through its profile or not") {

@@ -65,7 +65,8 @@ struct stream_sizes {
   bool scalar_operand = false;  ///< Such as x + 1.
   bool power = false;           ///< pow, the one function that GPUs cannot hide behind memory.
   bool transcendental = false;
-  bool strided = false;  ///< Reduces over other axes than the innermost.
+  bool hyperbolic = false;  ///< tanh, which some CPU kernels look up in a table, slowly.
+  bool strided = false;     ///< Reduces over other axes than the innermost.
 };
 
 struct kernel {

@@ -50,6 +50,7 @@ inline void describe(kernel& work, const elementwise<>& op) {
   work.stream.scalar_operand = op.tensors() < traits_of(op.function).max_tensors;
   work.stream.power = op.function == pointwise::pow;
   work.stream.transcendental = op.function >= pointwise::exp && op.function != pointwise::relu;
+  work.stream.hyperbolic = op.function == pointwise::tanh || op.function == pointwise::gelu_tanh;
 }
 
 inline void describe(kernel& work, const softmax<>& op) {
