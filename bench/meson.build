@@ -10,3 +10,7 @@ endif
 if fmt_dep.found() and eigen_dep.found()
   subdir('refit')
 endif
+
+if benchmark_dep.found() and fmt_dep.found() and (cpu_dep.found() or gpu_dep.found())
+  subdir('suite')
+endif

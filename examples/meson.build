@@ -48,3 +48,13 @@ if gpu_dep.found() and nvcc.found()
     suite: 'examples',
   )
 endif
+
+if is_variable('suite_dep') and cpu_dep.found()
+  test(
+    'own_benchmark',
+    executable('own_benchmark', 'own_benchmark.cpp', dependencies: suite_dep, override_options: ['optimization=0']),
+    args: ['--backend=cpu', '--iterations=3', 'bias_relu', 'rows=8', 'width=24'],
+    suite: 'examples',
+    timeout: 120,
+  )
+endif

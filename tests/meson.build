@@ -48,7 +48,7 @@ endif
 if program.found() and files_dep.found()
   suites += {
     'aten': suites['aten'] + ['call_lists'],
-    'calibrate': ['accuracy', 'commands', 'fit', 'live', 'profiles', 'timings'],
+    'calibrate': ['accuracy', 'commands', 'fit', 'live', 'profiles', 'stored', 'timings'],
     'fuzz': ['replay'],
     'library': ['aggregate', 'reference', 'sampling', 'settings', 'text'],
     'model': ['builder', 'command', 'config'],
@@ -62,6 +62,7 @@ data_args = [
   '-DOPCOST_EXAMPLE_PROFILE="@0@"'.format(here / 'calibrate/example_profile.hpp'),
   '-DOPCOST_FUZZ_INPUTS="@0@"'.format(here / 'fuzz/inputs'),
   '-DOPCOST_MODEL_CASES="@0@"'.format(here / 'model/cases.json'),
+  '-DOPCOST_STORED_FILES="@0@"'.format(here / 'calibrate/stored'),
   '-DOPCOST_PYTORCH_CALLS="@0@"'.format(here / 'aten/calls.jsonl'),
 ]
 
@@ -95,3 +96,4 @@ subdir('cli')
 subdir('compile')
 subdir('package')
 subdir('torch')
+subdir('suite')

@@ -98,7 +98,7 @@ TEST_CASE("a stride-0 dimension and overlapping windows count each address once"
 
 TEST_CASE("spec_of goes by a type's members") {
   struct view_like {
-    using value_type = float;
+    using value_type [[maybe_unused]] = float;
     static constexpr std::size_t rank() { return 2; }
     std::size_t extent(std::size_t axis) const { return axis == 0 ? 3 : 5; }
     std::size_t stride(std::size_t axis) const { return axis == 0 ? 1 : 3; }

@@ -1,0 +1,37 @@
+// Files that a release wrote. They are never edited: every later release must read them whole.
+
+#include <doctest/doctest.h>
+
+#include <opcost/import/profile.hpp>
+#include <opcost/import/timings.hpp>
+#include <opcost/latency/predict.hpp>
+
+TEST_CASE("a version-1 profile opens whole, and predicts from its own constants") {
+  const opcost::profile stored = opcost::read_profile(OPCOST_STORED_FILES "/profile-v1.json");
+  CHECK(stored.created == "2026-12-25T06:59:27Z");
+  CHECK(stored.device.peaks.f32->giga() == 126.8);
+  CHECK(stored.device.bandwidth->giga() == 9.371);
+  CHECK(*stored.device.cache == opcost::bytes{8388608});
+  REQUIRE(stored.fits.size() == 12);
+  CHECK(stored.fits[0].group == opcost::kernel_group::embedding);
+  CHECK(stored.fits[0].constants[0] == 2.78);
+
+  // The calibration that made the profile measured 1,990 us for this.
+  const opcost::prediction estimate = predict(opcost::embedding<float>{256, 4096, 512}, stored);
+  CHECK_FALSE(estimate.borrowed);
+  CHECK(estimate.time->us() == doctest::Approx(1990).epsilon(0.3));
+}
+
+TEST_CASE("a version-1 timing table opens whole") {
+  const opcost::timing_table stored = opcost::read_timings(OPCOST_STORED_FILES "/timings-v1.csv");
+  REQUIRE(stored.rows.size() == 25);
+  CHECK(stored.notes.empty());
+  CHECK(stored.devices.at(0).peaks.i8->giga() == 147.7);
+  CHECK(stored.rows[0].time.us() == doctest::Approx(1989.537));
+  CHECK(stored.rows[0].cache == opcost::cache_state::cold);
+  CHECK(stored.rows[0].threads == 1);
+  CHECK(stored.rows[2].op.cost().flops == opcost::flops{2LL * 2 * 7360 * 4096});
+  CHECK(stored.rows[3].op.cost().flops == opcost::flops{2LL * 4 * 48 * 48 * 32 * 16 * 9});
+  CHECK(output_shape(stored.rows[5].op) == opcost::shape{2});
+  CHECK(stored.rows[6].op.cost().flops == opcost::flops{2LL * 2 * 3 * (384 * 385 / 2) * 128});
+}
