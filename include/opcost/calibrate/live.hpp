@@ -73,7 +73,7 @@ inline survey run_survey(backend& runner, const survey_options& options = {}) {
     for (std::size_t i = 0; i < plan.size() && patient(); ++i) {
       if (plan[i].settled(guard)) continue;
       report(i, plan.size(), "again: " + plan[i].name);
-      for (int waits = 0; waits < 100 && !guard.is_quiet(guard.time());) ++waits;
+      for (int waits = 0; waits < 40 && !guard.is_quiet(guard.time());) ++waits;
       plan[i].visit(timer, guard);
     }
   }

@@ -29,7 +29,8 @@ class canary {
     return taken;
   }
 
-  bool is_quiet(duration taken) const { return taken <= 1.1 * best_; }
+  /// The best time may come from a burst of turbo, so the margin is wide.
+  bool is_quiet(duration taken) const { return taken <= 1.25 * best_; }
 
  private:
   backend& runner_;
