@@ -37,7 +37,7 @@ class Manual(unittest.TestCase):
 
     def test_each_link_leads_to_a_file(self):
         for page in PAGES:
-            for target in re.findall(r"\]\((?!https?:)([^)#]+)[^)]*\)", page.read_text()):
+            for target in re.findall(r"[^\[]\]\((?!https?:)([^)#]+)[^)]*\)", page.read_text()):
                 self.assertTrue((page.parent / target).exists(), f"{page.name}: {target}")
 
     def test_each_header_that_is_named_exists(self):

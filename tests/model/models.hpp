@@ -6,6 +6,8 @@
 #include <opcost/workload/transformer_presets.hpp>
 #include <string>
 
+#include "support/rows.hpp"
+
 namespace opcost::testing {
 
 /// Small enough for sums by hand, with sizes that differ so that swapped ones show.
@@ -24,13 +26,6 @@ inline std::string digits(count value) { return to_text(value).c_str(); }
 inline std::string family_flops(const summary& all, family kind) {
   const auto found = all.flops_by_family.find(kind);
   return digits(found == all.flops_by_family.end() ? 0 : found->second.value);
-}
-
-inline totals row_named(const std::vector<totals>& rows, const std::string& name) {
-  for (const totals& row : rows) {
-    if (row.name == name) return row;
-  }
-  throw error("no row is named " + name);
 }
 
 }  // namespace opcost::testing

@@ -22,8 +22,7 @@ inline bool needs_positive(pointwise function) {
 inline bool must_be_positive(const any_op& forward, std::size_t input) {
   if (const auto* op = forward.get_if<elementwise<>>()) return needs_positive(op->function);
   const maybe<norm_form> norm = norm_of(forward);
-  return norm && norm->given_stats &&
-         input == static_cast<std::size_t>(norm->params() + norm->stats());
+  return norm && norm->given_stats && static_cast<int>(input) == norm->params() + norm->stats();
 }
 
 inline double random_element(dtype type, bool positive, std::mt19937_64& random) {

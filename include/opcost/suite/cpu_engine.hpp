@@ -118,7 +118,8 @@ class cpu_engine final : public engine {
           kernel([&](std::size_t index) { return block + offsets[index]; });
         },
         "own kernel");
-    return {std::move(steps), {detail::as_one_kernel(pass)}};
+    std::vector<any_op> groups{detail::as_one_kernel(pass)};
+    return {std::move(steps), std::move(groups)};
   }
 
   cpu::onednn_backend backend_;

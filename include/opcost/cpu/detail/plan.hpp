@@ -192,21 +192,22 @@ class plan {
   }
 
   std::size_t place(std::vector<slot>& slots, std::size_t index, std::size_t size,
-                    std::optional<conversion> change) {
+                    const std::optional<conversion>& change) {
     for (const slot& entry : slots) {
       if (entry.index == index) return entry.offset;
     }
-    slots.push_back({index, reserve(size), size, std::move(change)});
+    slots.push_back({index, reserve(size), size, change});
     return slots.back().offset;
   }
 
-  std::size_t place_input(std::size_t index, std::size_t size, std::optional<conversion> change) {
-    if (!handed_ || index > 0) return place(inputs_, first_input_ + index, size, std::move(change));
+  std::size_t place_input(std::size_t index, std::size_t size,
+                          const std::optional<conversion>& change) {
+    if (!handed_ || index > 0) return place(inputs_, first_input_ + index, size, change);
     if (change && handed_->change && handed_->change->stored == change->stored)
       return handed_->offset;
     if (handed_->change) convert_handed(handed_->change->stored, handed_->change->seen);
     if (change) convert_handed(change->seen, change->stored);
-    handed_->change = std::move(change);
+    handed_->change = change;
     return handed_->offset;
   }
 
