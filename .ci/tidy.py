@@ -16,6 +16,7 @@ ROOT = Path(__file__).resolve().parents[1]
 # A file goes into the first unit that has a prefix of its path.
 UNITS = {
     "fake": ["tests/gpu/fake/"],
+    "without_ndebug": ["tests/torch/ndebug_mismatch"],
     "gpu": ["tests/gpu/"],
     "programs": ["bench/", "examples/", "tests/torch/", "tests/fuzz/libfuzzer", "tests/support/"],
     "tests": ["tests/"],

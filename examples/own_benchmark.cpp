@@ -42,6 +42,6 @@ struct bias_relu {
   void vary(opcost::suite::shape_sampler& draw) { rows = draw(rows); }
 };
 
-const opcost::suite::registration<bias_relu> entry{"bias_relu"};
+const opcost::suite::registration<bias_relu> bias_relu_entry{"bias_relu"};
 
 }  // namespace

@@ -17,7 +17,7 @@ using opcost::shape;
 
 /// Each layer takes the shape of its input, [batch, channels, height, width], and gives its
 /// output's.
-class network {
+class resnet {
  public:
   std::vector<opcost::record> records;
 
@@ -52,7 +52,7 @@ class network {
 };
 
 std::vector<opcost::record> resnet50(dim batch) {
-  network net;
+  resnet net;
   shape x = net.relu("stem", net.conv_norm("stem", {batch, 3, 224, 224}, 64, 7, 2));
   x = net.add("stem", opcost::pool<bf16>{.batch = batch,
                                          .channels = x[1],

@@ -33,8 +33,6 @@ inline cell text_or_null(const std::string& text) {
   return text.empty() ? std::nullopt : std::optional{text};
 }
 
-inline const char* heading_if(bool shown, const char* heading) { return shown ? heading : ""; }
-
 inline std::string plan_text(const prediction& estimate) {
   std::string text = estimate.algorithm;
   if (estimate.tile_m > 0) text += fmt::format(", {}x{} tiles", estimate.tile_m, estimate.tile_n);

@@ -46,6 +46,8 @@ std::string text_for_people(const T& value) {
   }
 }
 
+inline const char* heading_if(bool shown, const char* heading) { return shown ? heading : ""; }
+
 inline std::size_t display_width(const std::string& text) {
   const auto starts_letter = [](char byte) {
     return (static_cast<unsigned char>(byte) & 0xC0U) != 0x80;

@@ -64,8 +64,6 @@ inline flops flops_of(const summary& all, family kind) {
   return found != all.flops_by_family.end() ? found->second : flops{};
 }
 
-inline const char* heading_if(bool shown, const char* heading) { return shown ? heading : ""; }
-
 inline void add_step_facts(table& facts, const transformer_cost& costed) {
   const transformer_step& step = costed.step;
   const transformer_types& types = step.types;
