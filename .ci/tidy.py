@@ -30,7 +30,8 @@ def flags_of_all_targets(build: Path) -> list[str]:
         for word in shlex.split(entry["command"]):
             if word.startswith(("-D", "-isystem", "-W", "-std=")):
                 flags[word] = None
-    return [*flags, f"-I{ROOT / 'include'}", f"-I{ROOT / 'tests'}"]
+    # A renamed `main` loses its implicit return. The real builds still have that warning.
+    return [*flags, "-Wno-return-type", f"-I{ROOT / 'include'}", f"-I{ROOT / 'tests'}"]
 
 
 def write_units(folder: Path) -> list[Path]:
