@@ -92,14 +92,28 @@ TEST_CASE("ops.json gives 0 for a limit that is unknown, and keeps the other") {
   CHECK(number_of(mm, "mem_bound") == 0);
 }
 
-TEST_CASE("the table names paths, estimates and times that beat the roofline") {
+TEST_CASE("a shape that beats the roofline is flagged, however slow the operator's others are") {
+  profiler running{scripted({.target = round_device()})};
+  run_op("mm", 1'000'000);
+  run_op("mm", 1999, gemm<float>{.m = 100, .n = 100, .k = 100});  // 2e6 FLOPs: 2000 us.
+  // 2 * 100 * n FLOPs take 0.2 * n us, and over 400 * n bytes take 0.4 * n us.
+  for (std::uint64_t n = 10; n <= 100; n += 10)
+    run_op("mv", 3 * n / 10, gemm<float>{.m = 1, .n = n, .k = 100});
+  run_op("guess", 1, any_op{small_gemm}.with_cost({.flops = {5000}, .exact = false}));
+  const std::string text = to_text(running.finish());
+  CAPTURE(text);
+  CHECK(contains(text, "the clock: mm_100x100x100 (2.00 ms)\n"));
+  CHECK(contains(text, "in a cache: mv_1x100x100 (30.0 us), "));
+  CHECK(contains(text, "mv_1x30x100 (9.00 us), and 2 more\n"));
+}
+
+TEST_CASE("the table names paths and estimates") {
   const std::string text = to_text(two_modules(round_device()));
   CAPTURE(text);
   CHECK(contains(text, "mm_13x17x53"));
   CHECK(contains(text, "a.b (x12)"));
   CHECK(contains(text, "919 us"));  // 12 * (100 - 23.426) lost
   CHECK(contains(text, "cost only estimated (~): aten::guess (2.00 us)"));
-  CHECK(contains(text, "faster than the peak allows"));
   CHECK(contains(to_text(two_modules({})), "ranked by time;"));
   CHECK(contains(to_html(two_modules(round_device())), "mm_13x17x53"));
 }

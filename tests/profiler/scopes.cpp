@@ -49,7 +49,7 @@ TEST_CASE("operators are kept apart by shape, each with its most common path") {
   const summary all = summarize(running.finish());
   CHECK(names_of(all.by_shape) ==
         "mm_13x17x53 mm_17x13x53 bmm_39x17x53 mv_13x1x53 softmax_4x5 softmax_backward_4x5");
-  CHECK(common_path_text(all.by_shape[0]) == "a.b (x12)");
+  CHECK(detail::common_path_text(all.by_shape[0]) == "a.b (x12)");
   CHECK(row_named(all.by_op, "aten::mm").calls == 16);
 }
 
@@ -242,6 +242,38 @@ TEST_CASE("a scope may outlive its profiler") {
   profiler next{scripted()};
   run_op("mm", 1);
   CHECK(summarize(next.finish()).total.calls == 1);
+}
+
+TEST_CASE("a snapshot does not count the calls inside an operator that is still open") {
+  // As an adapter nests them, which learns only at the end whether the outer one counts.
+  const auto open = [](detail::open_call& call, const char* name) {
+    call.open(nullptr, [&](detail::call_sites& sites, std::uint32_t path) {
+      return sites.find(path, phase::forward, name, small_gemm);
+    });
+  };
+  profiler running{scripted()};
+  detail::open_call outer;
+  detail::open_call inner;
+  open(outer, "outer");
+  open(inner, "inner");
+  inner.close(detail::verdict::counts);
+  running.snapshot();
+  outer.close(detail::verdict::counts);
+  CHECK(names_of(summarize(running.finish()).by_op) == "outer");
+}
+
+TEST_CASE("timing a GPU's work by the host's clock is pointed out") {
+  const auto warns = [](const profiler_options& options, stream_handle stream) {
+    profiler running{options};
+    { const op_scope scope{small_gemm, stream}; }
+    return has_note(running.finish(), "gpu::event_clock");
+  };
+  int queue = 0;
+  const device card{.id = "card", .vendor = vendor::nvidia};
+  CHECK(warns({}, &queue));
+  CHECK(warns({.target = card}, nullptr));
+  CHECK_FALSE(warns({.target = round_device()}, nullptr));
+  CHECK_FALSE(warns(scripted({.target = card}), &queue));
 }
 
 TEST_CASE("the default clock is the wall clock") {

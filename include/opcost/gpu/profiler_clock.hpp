@@ -60,7 +60,7 @@ class device_origins {
 };
 
 /// A mark is an event's place in the pool.
-class event_stopwatch final : public stopwatch {
+class event_stopwatch final : public profiler_clock::stopwatch {
  public:
   explicit event_stopwatch(device_origins& origins) : origins_(origins) {}
 

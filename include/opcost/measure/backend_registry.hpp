@@ -11,8 +11,9 @@
 
 namespace opcost {
 
-/// A backend that is not open yet. It is made from any type whose `open()` gives one; the fields
-/// that the type lists are the backend's settings.
+namespace detail {
+
+/// A backend that is not open yet.
 class backend_entry {
  public:
   template <class Opener>
@@ -28,17 +29,20 @@ class backend_entry {
   std::function<std::unique_ptr<backend>()> open_;
 };
 
+}  // namespace detail
+
 /// The entry of a backend that takes no settings.
 template <std::derived_from<backend> Backend>
 struct default_backend {
   std::unique_ptr<backend> open() const { return std::make_unique<Backend>(); }
 };
 
-/// Whole backends by name. "cpu" and "cuda" are here once their headers are included.
+/// Whole backends by name. "cpu" and "cuda" are here once their headers are included. An entry is
+/// any type whose `open()` gives a backend; the fields that it lists are the backend's settings.
 ///
 ///   const opcost::registration<opcost::default_backend<my_npu>> entry{opcost::backends(), "npu"};
-inline registry<backend_entry>& backends() {
-  static registry<backend_entry> all{"backend"};
+inline registry<detail::backend_entry>& backends() {
+  static registry<detail::backend_entry> all{"backend"};
   return all;
 }
 
@@ -49,8 +53,8 @@ inline std::map<vendor, std::string>& vendor_backends() {
   return all;
 }
 
-/// A user's kernel for one operator: any type with `timing time(const any_op&, const
-/// timing_options&) const`, which sets up operands and hands a call to `time_host` or a GPU timer.
+namespace detail {
+
 class kernel_entry {
  public:
   template <class Kernel>
@@ -70,8 +74,6 @@ class kernel_entry {
   std::function<timing(const any_op&, const timing_options&)> time_;
 };
 
-namespace detail {
-
 using kernel_registries = std::map<std::string, registry<kernel_entry>>;
 
 inline kernel_registries& kernels_by_backend() {
@@ -90,10 +92,12 @@ inline registry<kernel_entry>* find_kernels(const std::string& backend_name) {
 }  // namespace detail
 
 /// Users' kernels for one backend, by the operator's name. They come before the backend's own.
+/// A kernel is any type with `timing time(const any_op&, const timing_options&) const`, which sets
+/// up operands and hands a call to `time_host` or a GPU timer.
 ///
 ///   const opcost::registration<my_quantize> entry{opcost::kernels("cpu"), "quantize"};
-inline registry<kernel_entry>& kernels(const std::string& backend_name) {
-  if (registry<kernel_entry>* found = detail::find_kernels(backend_name)) return *found;
+inline registry<detail::kernel_entry>& kernels(const std::string& backend_name) {
+  if (auto* found = detail::find_kernels(backend_name)) return *found;
   return detail::kernels_by_backend()
       .try_emplace(backend_name, backend_name + " kernel")
       .first->second;

@@ -203,6 +203,7 @@ inline prediction predict(const any_op& operation, empirical_model& model,
 }
 
 /// For `aggregate`: the target's roofline, and real runs as predictions. `model` must outlive it.
+/// It throws `unsupported` for an operator that has no kernel.
 inline estimator estimator_for(empirical_model& model,
                                std::optional<predict_settings> conditions = {}) {
   return [&model, conditions](const any_op& operation) {

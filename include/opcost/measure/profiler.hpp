@@ -6,6 +6,7 @@
 #include <exception>
 #include <memory>
 #include <mutex>
+#include <opcost/measure/detail/host_clock.hpp>
 #include <opcost/measure/detail/profiler_session.hpp>
 #include <opcost/measure/host_timer.hpp>
 #include <opcost/measure/profiler_clock.hpp>
@@ -53,6 +54,8 @@ inline void append_notes(std::vector<std::string>& notes, const omissions& left_
   if (left_out.paths_overflowed)
     notes.emplace_back(
         "modules that came after max_shapes was reached count towards their parents");
+  if (left_out.streams_on_host && std::count(notes.begin(), notes.end(), launches_only) == 0)
+    notes.emplace_back(launches_only);
 }
 
 }  // namespace detail
@@ -64,7 +67,8 @@ class profiler {
   explicit profiler(profiler_options options = {})
       : schedule_(std::move(options.windows), options.repeat_every), target_(options.target) {
     detail::session_state& shared = session_.shared;
-    shared.clock = options.clock ? std::move(options.clock) : std::make_shared<host_clock>();
+    shared.on_host = options.clock == nullptr;
+    shared.clock = shared.on_host ? std::make_shared<detail::host_clock>() : options.clock;
     shared.max_shapes = std::min<std::size_t>(options.max_shapes, INT32_MAX / 4);
     shared.timeline_room =
         static_cast<std::int64_t>(std::min<std::size_t>(options.max_timeline_calls, INT64_MAX));
@@ -204,7 +208,8 @@ class profiler {
                   .elapsed = elapsed(),
                   .clock = session_.shared.clock->name(),
                   .target = target_};
-    detail::omissions left_out;
+    const bool aims_at_gpu = target_ && target_->vendor == vendor::nvidia;
+    detail::omissions left_out{.streams_on_host = aims_at_gpu && session_.shared.on_host};
     const std::lock_guard guard{detail::the_profiler.mutex};
     for (std::size_t thread = 0; thread < session_.slots.size(); ++thread) {
       detail::log_slot& slot = *session_.slots[thread];

@@ -5,6 +5,7 @@
 #include <memory>
 #include <opcost/core/error.hpp>
 #include <optional>
+#include <utility>
 #include <vector>
 
 namespace opcost {

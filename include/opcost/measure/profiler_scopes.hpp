@@ -19,7 +19,7 @@ namespace opcost {
 /// Paths are kept even outside a window, so one that opens inside a module knows where it is.
 class module_scope {
  public:
-  explicit module_scope(std::string_view name, std::optional<std::int64_t> index = {})
+  [[nodiscard]] explicit module_scope(std::string_view name, std::optional<std::int64_t> index = {})
       : frame_{detail::this_thread.module, keep(name), index} {
     if (detail::followed_scope::wanted()) [[unlikely]]
       followed_.enter(frame_.text());
@@ -57,7 +57,8 @@ inline std::string current_module_path() {
 /// Marks this thread's operators as backward or recomputed work.
 class phase_scope {
  public:
-  explicit phase_scope(phase pass) : outer_(std::exchange(detail::this_thread.pass, pass)) {}
+  [[nodiscard]] explicit phase_scope(phase pass)
+      : outer_(std::exchange(detail::this_thread.pass, pass)) {}
   phase_scope(const phase_scope&) = delete;
   phase_scope& operator=(const phase_scope&) = delete;
   ~phase_scope() { detail::this_thread.pass = outer_; }
@@ -72,14 +73,15 @@ class phase_scope {
 class op_scope {
  public:
   template <op Op>
-  explicit op_scope(const Op& operation, stream_handle stream = nullptr) {
+  [[nodiscard]] explicit op_scope(const Op& operation, stream_handle stream = nullptr) {
     if (wanted()) [[unlikely]]
       begin({}, operation, stream);
   }
 
   /// `name` is what the program calls the operator, such as `mm`.
   template <op Op>
-  op_scope(std::string_view name, const Op& operation, stream_handle stream = nullptr) {
+  [[nodiscard]] op_scope(std::string_view name, const Op& operation,
+                         stream_handle stream = nullptr) {
     if (wanted()) [[unlikely]]
       begin(name, operation, stream);
   }
@@ -87,7 +89,8 @@ class op_scope {
   /// For a descriptor that takes time to build: `describe()` is called only inside a window.
   template <class Describe>
     requires op<std::invoke_result_t<const Describe&>>
-  op_scope(std::string_view name, const Describe& describe, stream_handle stream = nullptr) {
+  [[nodiscard]] op_scope(std::string_view name, const Describe& describe,
+                         stream_handle stream = nullptr) {
     if (wanted()) [[unlikely]]
       begin(name, describe(), stream);
   }

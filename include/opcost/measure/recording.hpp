@@ -36,6 +36,8 @@ struct recording {
   std::vector<std::string> notes{};  ///< What was left out or merged, and why.
 };
 
+namespace detail {
+
 /// Stands for the calls of one name that came after a profiler's limit on different shapes.
 struct other_shapes {
   opcost::family family = opcost::family::other;
@@ -47,8 +49,6 @@ struct other_shapes {
   opcost::cost cost() const { return work; }
   maybe<dtype> compute_type() const { return type; }
 };
-
-namespace detail {
 
 inline std::string without_namespace(const record& entry) {
   if (entry.name.empty()) return entry.op.name();
@@ -80,13 +80,10 @@ std::vector<totals> totals_named(std::vector<record> records, const estimator& e
   return aggregate(records, estimate).by_op;
 }
 
-}  // namespace detail
-
 /// `mm_13x17x53`, `bmm_39x17x53`, `relu_8x64`: the name without its namespace, and the sizes.
 inline std::string name_with_shape(const record& entry) {
-  std::string name = detail::without_namespace(entry);
-  if (const std::string sizes = detail::product_suffix(entry.op); !sizes.empty())
-    return name + sizes;
+  std::string name = without_namespace(entry);
+  if (const std::string sizes = product_suffix(entry.op); !sizes.empty()) return name + sizes;
   if (entry.op.get_if<other_shapes>() != nullptr) return name + "_" + other_shapes::name;
   // A label is words, then sizes, then perhaps more: `layer_norm_8x64_backward`.
   std::string text = entry.op.label().c_str();
@@ -106,14 +103,18 @@ inline std::string common_path_text(const totals& row) {
   return row.common_path + " (x" + std::to_string(row.common_path_calls) + ")";
 }
 
+}  // namespace detail
+
+using detail::common_path_text;
+
 /// Totals, ranked by the time lost against the target's roofline, or by time if there is no target.
-/// Rows of `by_shape` are named by `name_with_shape`. An estimator takes the roofline's place.
+/// Rows of `by_shape` are named as `mm_13x17x53`. An estimator takes the roofline's place.
 inline summary summarize(const recording& run, estimator estimate = {}) {
   if (!estimate && run.target) {
     estimate = [&](const any_op& operation) { return estimates{roofline(operation, *run.target)}; };
   }
   summary all = aggregate(run.records, estimate);
-  all.by_shape = detail::totals_named(run.records, estimate, name_with_shape);
+  all.by_shape = detail::totals_named(run.records, estimate, detail::name_with_shape);
   return all;
 }
 

@@ -8,6 +8,7 @@
 #include <map>
 #include <opcost/measure/recording.hpp>
 #include <opcost/report/json.hpp>
+#include <optional>
 #include <string>
 #include <tuple>
 #include <utility>

@@ -3,11 +3,13 @@
 #include <fmt/format.h>
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <opcost/measure/recording.hpp>
 #include <opcost/report/html.hpp>
 #include <opcost/report/summary.hpp>
 #include <opcost/report/table.hpp>
 #include <string>
+#include <utility>
 #include <vector>
 
 namespace opcost {
@@ -42,18 +44,19 @@ inline table recording_facts(const recording& run, const summary& all) {
   return facts;
 }
 
-/// Adds `heading: a (3 ms), b (1 ms)` for the rows that `wanted` picks, the slowest first.
+/// Adds `heading: a (3 ms), b (1 ms)` for the rows that `wanted` picks, the slowest first, and only
+/// counts those past `most`.
 template <class Wanted>
 void note_rows(std::vector<std::string>& notes, const std::string& heading,
-               std::vector<totals> rows, Wanted wanted) {
+               std::vector<totals> rows, Wanted wanted, std::size_t most = SIZE_MAX) {
   std::erase_if(rows, [&](const totals& row) { return !wanted(row); });
   if (rows.empty()) return;
   std::stable_sort(rows.begin(), rows.end(),
                    [](const totals& a, const totals& b) { return a.time.known > b.time.known; });
   std::vector<std::string> parts;
-  parts.reserve(rows.size());
-  for (const totals& row : rows)
-    parts.push_back(fmt::format("{} ({})", row.name, readable(row.time.known)));
+  for (std::size_t i = 0; i < std::min(rows.size(), most); ++i)
+    parts.push_back(fmt::format("{} ({})", rows[i].name, readable(rows[i].time.known)));
+  if (rows.size() > most) parts.push_back(fmt::format("and {} more", rows.size() - most));
   notes.push_back(heading + ": " + join(parts));
 }
 
@@ -69,15 +72,19 @@ inline std::vector<std::string> recording_notes(const recording& run, const summ
   note_rows(notes,
             fmt::format("no bound, as {} lacks the peak or bandwidth", run.target->id.c_str()),
             all.by_op, [](const totals& row) { return !row.bound.all_known; });
-  note_rows(notes, "faster than memory allows, so its data was in a cache", all.by_op,
-            [](const totals& row) {
-              return row.time.all_known && row.time.known < row.bound.known &&
-                     row.time.known >= row.compute_bound.known;
-            });
+  // By shape, since a slow one would hide a fast one in their sum. An estimate proves nothing.
+  const auto beats = [](const totals& row, const partial_time& floor) {
+    return row.work.exact && row.time.all_known && row.time.known < floor.known;
+  };
+  const auto cached = [&](const totals& row) {
+    return beats(row, row.bound) && !beats(row, row.compute_bound);
+  };
+  const auto impossible = [&](const totals& row) { return beats(row, row.compute_bound); };
+  constexpr std::size_t most_shapes = 8;
+  note_rows(notes, "faster than memory allows, so its data was in a cache", all.by_shape, cached,
+            most_shapes);
   note_rows(notes, "faster than the peak allows; check the target, the type and the clock",
-            all.by_op, [](const totals& row) {
-              return row.time.all_known && row.time.known < row.compute_bound.known;
-            });
+            all.by_shape, impossible, most_shapes);
   return notes;
 }
 

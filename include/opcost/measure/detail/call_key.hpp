@@ -8,6 +8,7 @@
 #include <opcost/workload/any_op.hpp>
 #include <string_view>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
 namespace opcost::detail {

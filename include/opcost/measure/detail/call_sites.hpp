@@ -10,6 +10,7 @@
 #include <string>
 #include <string_view>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
 namespace opcost::detail {
@@ -66,8 +67,8 @@ class call_sites {
     for (const site& entry : sites_) {
       places.push_back(records.size());
       const record blank{paths.text(entry.path), entry.op, entry.pass, 0, {}, entry.name};
-      append(records, blank, entry.timed, true);
-      append(records, blank, entry.untimed, false);
+      append(records, blank, entry.timed, entry.timed.time);
+      append(records, blank, entry.untimed, std::nullopt);
     }
     return places;
   }
@@ -181,15 +182,16 @@ class call_sites {
     return {number, std::make_unique<cost>(operation.cost())};
   }
 
-  static void append(std::vector<record>& records, record entry, const tally& sum, bool timed) {
+  static void append(std::vector<record>& records, record entry, const tally& sum,
+                     const std::optional<duration>& time) {
     if (sum.calls == 0) return;
     entry.repeats = sum.calls;
-    if (timed) entry.time = sum.time;
+    entry.time = time;
     if (entry.op.get_if<other_shapes>() == nullptr) return records.push_back(std::move(entry));
     // A record's calls all cost the same, so one call carries the sum and the others nothing.
     records.push_back(
         {entry.path, entry.op.with_cost(sum.work), entry.phase, 1, entry.time, entry.name});
-    if (timed) entry.time = duration{};
+    if (time) entry.time = duration{};
     if (--entry.repeats > 0) records.push_back(std::move(entry));
   }
 

@@ -10,6 +10,7 @@
 #include <opcost/measure/profiler_schedule.hpp>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <thread>
 #include <utility>
 #include <vector>
@@ -107,10 +108,13 @@ inline void add_profiler_note(const std::string& text) {
   if (std::find(notes.begin(), notes.end(), text) == notes.end()) notes.push_back(text);
 }
 
+inline constexpr const char* launches_only =
+    "the host's clock sees only the launch of an operator on a GPU: set the clock to "
+    "gpu::event_clock";
+
 inline bool profiler_reads_host_clock() {
   const std::lock_guard guard{the_profiler.mutex};
-  return the_profiler.session != nullptr &&
-         the_profiler.session->shared.clock->name() == host_clock{}.name();
+  return the_profiler.session != nullptr && the_profiler.session->shared.on_host;
 }
 
 /// A call in this thread's log. Each member does nothing once the profiler has ended.

@@ -7,9 +7,11 @@
 #include <exception>
 #include <memory>
 #include <opcost/measure/detail/call_sites.hpp>
+#include <opcost/measure/detail/host_clock.hpp>
 #include <opcost/measure/profiler_clock.hpp>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -19,6 +21,7 @@ namespace opcost::detail {
 struct session_state {
   std::uint64_t id = 0;
   std::shared_ptr<profiler_clock> clock{};
+  bool on_host = false;  ///< `clock` is a `host_clock`, which is read without virtual calls.
   std::size_t max_shapes = 0;
   std::atomic<std::int64_t> timeline_room{};
   std::atomic<std::uint64_t> step{};
@@ -33,7 +36,8 @@ struct omissions {
   std::uint64_t merged = 0;
   std::uint64_t off_timeline = 0;
   bool paths_overflowed = false;
-  std::string clock_error{};  ///< The first one.
+  bool streams_on_host = false;  ///< The host's clock timed work that was only queued.
+  std::string clock_error{};     ///< The first one.
 };
 
 /// How an open call ends.
@@ -51,7 +55,7 @@ class thread_log {
   explicit thread_log(session_state& shared)
       : shared_(shared),
         watch_(shared.clock->make_stopwatch()),
-        host_(watch_->as_host()),
+        host_(shared.on_host ? static_cast<host_clock::watch*>(watch_.get()) : nullptr),
         poll_after_(shared.clock->calls_per_poll()),
         paths_(shared.id, shared.max_shapes),
         sites_(shared.max_shapes) {}
@@ -93,7 +97,7 @@ class thread_log {
     const call& entry = queue_.front();
     const stopwatch::mark end = entry.stopped ? entry.end : host_->now();
     note_modules_left(entry);
-    add_timed(entry, host_stopwatch::between(entry.begin, end));
+    add_timed(entry, host_clock::watch::between(entry.begin, end));
     queue_.pop_back();
     ++first_id_;
     --open_calls_;
@@ -115,10 +119,13 @@ class thread_log {
     total.still_open += open_calls_;
     total.merged += sites_.merged_calls();
     total.paths_overflowed = total.paths_overflowed || paths_.overflowed();
+    total.streams_on_host = total.streams_on_host || (host_ != nullptr && met_stream_);
     if (total.clock_error.empty()) total.clock_error = left_out_.clock_error;
   }
 
  private:
+  using stopwatch = profiler_clock::stopwatch;
+
   enum class stage : unsigned char { open, ended, retired };
 
   struct call {
@@ -172,15 +179,15 @@ class thread_log {
     entry.state = stage::retired;
   }
 
-  /// Moves calls to the totals. Without `wait` it stops at the first that is still running.
+  /// Moves calls to the totals. Without `wait` it stops at the first that is still running. Those
+  /// inside an open call stay, since it may yet count in their place.
   void drain(bool wait) noexcept {
     since_poll_ = 0;
     std::size_t retired = 0;
-    for (std::size_t i = 0; i < queue_.size(); ++i) {
-      call& entry = queue_[i];
+    for (; retired < queue_.size() && queue_[retired].state != stage::open; ++retired) {
+      call& entry = queue_[retired];
       note_modules_left(entry);
       if (entry.state == stage::ended && !add_to_totals(entry, wait)) break;
-      if (entry.state == stage::retired && retired == i) ++retired;
     }
     queue_.erase(queue_.begin(), queue_.begin() + static_cast<std::ptrdiff_t>(retired));
     first_id_ += retired;
@@ -214,6 +221,7 @@ class thread_log {
 
   OPCOST_HOT void add_timed(const call& entry, const stopwatch::interval& time) {
     sites_.add(entry.site, time.length);
+    if (entry.stream != nullptr) met_stream_ = true;
     std::atomic<std::int64_t>& room = shared_.timeline_room;
     // Reading first keeps threads from fighting over the counter once it has run out.
     if (room.load(std::memory_order_relaxed) <= 0 ||
@@ -227,7 +235,7 @@ class thread_log {
 
   session_state& shared_;
   std::unique_ptr<stopwatch> watch_;
-  const host_stopwatch* host_;
+  const host_clock::watch* host_;
   std::size_t poll_after_;
   std::size_t since_poll_ = 0;
   module_paths paths_;
@@ -238,6 +246,7 @@ class thread_log {
   std::size_t open_calls_ = 0;
   std::vector<timed_call> timeline_;  ///< Here `record` holds the site's number.
   std::size_t continued_ = 0;
+  bool met_stream_ = false;
   omissions left_out_;
 };
 

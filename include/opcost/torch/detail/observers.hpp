@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cstdint>
 #include <exception>
 #include <functional>
 #include <memory>
@@ -20,6 +21,7 @@
 #include <optional>
 #include <string>
 #include <utility>
+#include <vector>
 
 namespace opcost::libtorch::detail {
 
@@ -89,9 +91,8 @@ inline bool allows_tf32(family kind) {
 }
 
 inline void warn_of_host_clock() {
-  if (!opcost::detail::profiler_reads_host_clock()) return;
-  opcost::detail::add_profiler_note(
-      "CUDA operators were timed on the host, which sees only their launch: use gpu::event_clock");
+  if (opcost::detail::profiler_reads_host_clock())
+    opcost::detail::add_profiler_note(opcost::detail::launches_only);
 }
 
 /// One operator. Whether it counts, or those that it calls do, is settled when it ends.
