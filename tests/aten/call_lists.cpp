@@ -73,13 +73,35 @@ TEST_CASE("a call list may have a byte-order mark, blank lines and a trace's nes
   CHECK(aten::operators().map(calls[2]).reason == "its shapes were not recorded");
 }
 
+TEST_CASE("a call list gives the same calls however it is laid out") {
+  const std::string call = R"({"name": "aten::mm", "Input Dims": [[3, 5], [5, 7]]})";
+  const std::string pretty =
+      "{\n  \"NAME\": \"mm\",\n  \"input_dims\": [[3.0, 5], [\"5\", 0.7e1]]\n}";
+  for (const std::string& text :
+       {"Calls of aten::mm\n[rank0]: done\n" + call + "\n# again\n" + call,
+        "[" + call + "," + call + "]", "// pasted\n" + call + ",\r\n" + call + ",\r\n",
+        "[\n" + pretty + ",\n" + pretty + "\n]\n", pretty + pretty}) {
+    CAPTURE(text);
+    const auto calls = parse_calls(text);
+    CHECK(calls.size() == 2);
+    for (const aten::call& one : calls) CHECK(flops_in(aten::operators().map(one).op) == 210);
+  }
+}
+
 TEST_CASE("a malformed call list names the line and the cause") {
   const std::string good = "{\"name\": \"aten::t\"}\n\n";
   OPCOST_CHECK_ERROR("list: holds no calls", parse_calls(" \n", "list"));
   OPCOST_CHECK_ERROR("list:3: not valid JSON", parse_calls(good + "{\"name\": ", "list"));
   OPCOST_CHECK_ERROR("list:3: a call must be a JSON object", parse_calls(good + "7", "list"));
   OPCOST_CHECK_ERROR("list:3: a call needs a \"name\"", parse_calls(good + "{}", "list"));
-  OPCOST_CHECK_ERROR("list:1: expected JSON Lines", parse_calls("[\n" + good + "]", "list"));
+  OPCOST_CHECK_ERROR("list:4: the list ends without its ]", parse_calls("[\n" + good, "list"));
+  OPCOST_CHECK_ERROR("list:1: not valid JSON", parse_calls("{'name': 'mm'}\n" + good, "list"));
+  OPCOST_CHECK_ERROR("list:1: not valid JSON", parse_calls("\"name\": \"mm\"}\n" + good, "list"));
+  OPCOST_CHECK_ERROR("list:3: not valid JSON: a colon is missing on line 5",
+                     parse_calls(good + "{\n\"name\": \"mm\",\n\"args\" {}}", "list"));
+  OPCOST_CHECK_ERROR("list:1: this is a trace", parse_calls(R"({"traceEvents": []})", "list"));
+  OPCOST_CHECK_ERROR("list:3: not valid JSON: nesting passes the limit of 64 levels",
+                     parse_calls(good + "{\"a\": " + std::string(100'000, '['), "list"));
   OPCOST_CHECK_ERROR("list:3: argument 1: '[-2]' has a negative size",
                      parse_calls(good + R"({"name": "add", "Input Dims": [[2], [-2]]})", "list"));
   OPCOST_CHECK_ERROR("cannot read", read_calls("no/such/file.jsonl"));

@@ -40,6 +40,10 @@ TEST_CASE("a user's text stays text in every format") {
 TEST_CASE("text is decoded from what Windows writes") {
   CHECK(decode_text("\xEF\xBB\xBFx\r\ny\rz\r\r\n", "f") == "x\ny\nz\n");
   CHECK(decode_text("\xFF\xFEx\0\xE9\0\r\0\n\0\x3D\xD8\x00\xDE"s, "f") == "xé\n\xF0\x9F\x98\x80");
+  CHECK(decode_text("x\r\r\ry\r", "f") == "x\n\n\ny\n");
+  OPCOST_CHECK_ERROR("f: the text is UTF-32", decode_text("\xFF\xFE\0\0x\0\0\0"s, "f"));
+  OPCOST_CHECK_ERROR("f: broken UTF-16 at byte 2", decode_text("x\0\x3D\xD8y\0"s, "f"));
+  OPCOST_CHECK_ERROR("f: broken UTF-16 at byte 2", decode_text("x\0\x00\xDE"s, "f"));
   CHECK(decode_text("\0x\0y"s, "f") == "xy");
   OPCOST_CHECK_ERROR("f: broken UTF-16", decode_text("\xFF\xFE\x3D\xD8"s, "f"));
   OPCOST_CHECK_ERROR("f: not a text file", decode_text("PK\3\4\0\0"s, "f"));

@@ -3,6 +3,7 @@
 
 #include <random>
 #include <string>
+#include <utility>
 
 #include "support/errors.hpp"
 #include "trace/trace_builder.hpp"
@@ -109,6 +110,63 @@ TEST_CASE("gzip is told by its content, and may have several members or padding"
   OPCOST_CHECK_ERROR("the gzip data is damaged", parse_trace(damaged));
 }
 
+TEST_CASE("UTF-16 is read in either byte order, with or without a mark, gzipped or not") {
+  const std::string text = small_products(3).gpu_op("@", 100, "", 105, 3).text();
+  for (const bool big_endian : {false, true}) {
+    const auto encoded = [&](const std::u16string& units) {
+      std::string raw;
+      for (const char16_t unit : units) {
+        raw += static_cast<char>(big_endian ? unit >> 8 : unit & 0xFF);
+        raw += static_cast<char>(big_endian ? unit & 0xFF : unit >> 8);
+      }
+      return raw;
+    };
+    std::u16string units{text.begin(), text.end()};
+    const std::size_t label = units.find(u'@');
+    units.replace(label, 1, u"é€\U0001F600");
+    const std::string plain = encoded(units);
+    const std::string marked = encoded(u'\uFEFF' + units);
+    for (const std::string& file : {plain, marked, gzipped(plain), gzipped(marked)}) {
+      const trace_summary trace = parse_trace(file);
+      CHECK(matrix_flops_of(trace, phase::forward) == 630);
+      CHECK(trace.uncosted.at(0).op == "é€\U0001F600");
+      CHECK(trace.warnings.empty());
+    }
+    for (const std::size_t batch : {1U, 3U, 101U}) CHECK(events_in(plain, batch).events == 12);
+    for (std::size_t size = 2 * label; size < 2 * label + 8; ++size)
+      CHECK(parse_trace(plain.substr(0, size)).ranks[0].truncated);
+    units[label + 3] = u'x';
+    OPCOST_CHECK_ERROR(fmt::format("broken UTF-16 at byte {}", 2 * label + 4),
+                       parse_trace(encoded(units)));
+  }
+}
+
+TEST_CASE("a title or a log around the trace changes nothing") {
+  const std::string text = small_products(3).text();
+  for (const std::string& file :
+       {"Run 7\r\n\r\n" + text, "[rank0]: saving\n{'loss': 2.5}\n" + text + "\ndone\n",
+        "{\"level\": \"info\"}\n" + text, "```json\n" + text + "\n```\x1A"}) {
+    const trace_summary trace = parse_trace(file);
+    CHECK(matrix_flops_of(trace, phase::forward) == 630);
+    CHECK(trace.exact);
+  }
+}
+
+TEST_CASE("keys may have any letter case, and whole numbers any spelling") {
+  const trace_summary trace = parse_trace(R"({"DeviceProperties": [{"ID": 0.0, "Name": "Tesla T4",
+    "NUMSMS": 4e1}], "DISTRIBUTEDINFO": {"Rank": 1e1}, "TRACEEVENTS": [
+    {"PH": "x", "Cat": "CPU_OP", "Name": "aten::mm", "PID": 1, "TID": 20, "TS": 0, "Dur": 5,
+     "Args": {"input dims": [[3.0, 7], [7, 0.5e1]], "INPUT TYPE": ["float", "float"]}},
+    {"ph": "X", "cat": "CUDA_Runtime", "name": "cudaLaunchKernel", "pid": 1.0, "tid": 2e1, "ts": 1,
+     "dur": 1, "args": {"correlation": 4e3}},
+    {"ph": "X", "cat": "kernel", "name": "k", "ts": 6, "dur": 9, "args": {"correlation": 4000.0}}]})");
+  CHECK(trace.figures.costed.time.us() == close_to(9));
+  CHECK(matrix_flops_of(trace, phase::forward, dtype::f32) == 210);
+  CHECK(trace.ranks[0].rank == 10);
+  CHECK(trace.ranks[0].target.value().id == "t4");
+  CHECK(trace.exact);
+}
+
 TEST_CASE("a trace cut at any byte gives exactly the events before the cut") {
   const trace_builder trace = small_products(2);
   const std::string text = trace.text();
@@ -189,7 +247,8 @@ TEST_CASE("faults in arguments that are not used are passed over") {
 TEST_CASE("damage that cannot be repaired is named with its byte offset") {
   const std::string text = small_products(3).text();
   const std::size_t colon = text.find("\"dur\":", 700) + 5;
-  OPCOST_CHECK_ERROR(fmt::format("trace: at byte {}, a colon is missing", colon),
+  OPCOST_CHECK_ERROR(fmt::format("trace:{}: at byte {}, a colon is missing",
+                                 1 + std::count(text.data(), &text[colon], '\n'), colon),
                      parse_trace(std::string{text}.replace(colon, 1, ";")));
   const std::size_t comma = text.find("},\n{", 700) + 1;
   OPCOST_CHECK_ERROR(fmt::format("at byte {}, a comma between events", comma + 1),
@@ -211,9 +270,11 @@ TEST_CASE("what is not a trace is refused") {
   OPCOST_CHECK_ERROR("the file is empty", parse_trace(gzipped(" \n")));
   OPCOST_CHECK_ERROR("not a PyTorch trace: it is neither JSON", parse_trace("name,time\n"));
   OPCOST_CHECK_ERROR("it has no traceEvents", parse_trace(R"({"hidden_size": 64})"));
-  OPCOST_CHECK_ERROR("does not hold events", parse_trace("[1, 2]"));
+  OPCOST_CHECK_ERROR("does not hold events", parse_trace(R"({"traceEvents": [1, 2]})"));
+  OPCOST_CHECK_ERROR("limit of 1 MiB for a title", parse_trace(std::string(3U << 20U, 'x')));
+  OPCOST_CHECK_ERROR("trace:2: at byte 6, the trace must start a line",
+                     parse_trace("title\nlog: {\"traceEvents\": []}"));
   OPCOST_CHECK_ERROR("none of its events", parse_trace(R"({"traceEvents": [{"ph": "M"}]})"));
-  OPCOST_CHECK_ERROR("UTF-16", parse_trace(std::string{"\xFF\xFE{\0}\0", 6}));
 }
 
 TEST_CASE("the limits of nesting and size hold wherever the event stands") {
@@ -245,7 +306,7 @@ TEST_CASE("a mutated trace gives a result or an error, and no kernel is made up"
       CHECK(parse_trace(changed).figures.kernels.calls <= 4);
       ++results;
     } catch (const error& problem) {
-      CHECK(std::string{problem.what()}.starts_with("trace: "));
+      CHECK(std::string{problem.what()}.starts_with("trace:"));
     }
   }
   CHECK(results > 60);

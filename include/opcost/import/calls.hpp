@@ -1,12 +1,16 @@
 #pragma once
 
-#include <algorithm>
 #include <cstddef>
+#include <cstdint>
+#include <opcost/import/detail/json_mender.hpp>
+#include <opcost/import/detail/json_text.hpp>
 #include <opcost/import/json_input.hpp>
 #include <opcost/import/text_file.hpp>
 #include <opcost/workload/aten/recorded.hpp>
+#include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace opcost {
@@ -14,46 +18,111 @@ namespace opcost {
 namespace detail {
 
 inline aten::call call_of_json(json_element event, const std::string& where) {
-  if (!event.is_object()) throw error(where + ": a call must be a JSON object");
-  std::string_view name;
-  if (event["name"].get(name) != simdjson::SUCCESS || trim(name).empty())
-    throw error(where + ": a call needs a \"name\", such as \"aten::mm\"");
-  const auto field = [&](std::string_view key) {
-    auto value = json_member(event, key);
-    const auto nested = json_member(event, "args");
-    if (!value && nested) value = json_member(*nested, key);
+  if (loose_member(event, "traceEvents"))
+    throw error(where + ": this is a trace, not a list of calls; give it to `opcost trace`");
+  const std::optional<json_element> named = loose_member(event, "name");
+  const std::string name = named && named->is_string() ? json_text(*named) : "";
+  if (trim(name).empty()) throw error(where + ": a call needs a \"name\", such as \"aten::mm\"");
+  const std::optional<json_element> nested = loose_member(event, "args");
+  const auto field = [&](const char* key) {
+    std::optional<json_element> value = loose_member(event, key);
+    if (!value && nested) value = loose_member(*nested, key);
     return value ? simdjson::minify(*value) : std::string{};
   };
-  std::string dims = field("Input Dims");
-  if (dims.empty()) dims = field("Input dims");
   try {
     return aten::detail::parse_recorded_call(
-        trim(name), {dims, field("Input Strides"), field("Input type"), field("Concrete Inputs")});
+        trim(name), {field("Input Dims"), field("Input Strides"), field("Input type"),
+                     field("Concrete Inputs")});
   } catch (const error& problem) {
     throw error(where + ": " + problem.what());
   }
 }
 
+/// Finds the objects of a call list, which may stand one to a line or in a JSON list.
+class call_list_reader {
+ public:
+  call_list_reader(std::string_view text, const std::string& name) : rest_(text), name_(name) {}
+
+  std::vector<aten::call> read() && {
+    while (skip_to_value() && !starts_json(rest_)) skip_title();
+    const bool is_list = take('[');
+    while (skip_to_value() && !(is_list && rest_.starts_with(']'))) {
+      read_call();
+      take(',');
+    }
+    if (is_list && !take(']')) throw error(here() + ": the list ends without its ]");
+    if (skip_to_value()) throw error(here() + ": more text follows the end of the list");
+    if (calls_.empty())
+      throw error(name_ + ": holds no calls; each is a JSON object with a \"name\"");
+    return std::move(calls_);
+  }
+
+ private:
+  std::string here() const { return name_ + ":" + std::to_string(line_); }
+  std::string_view rest_of_line() const { return rest_.substr(0, rest_.find('\n')); }
+
+  void consume(std::size_t size) {
+    line_ += count_newlines(rest_.substr(0, size));
+    rest_.remove_prefix(size);
+  }
+
+  /// Passes over white space and comments. False at the end.
+  bool skip_to_value() {
+    while (!rest_.empty()) {
+      const bool is_comment = rest_.starts_with('#') || rest_.starts_with("//");
+      if (!is_comment && !is_space(rest_.front())) return true;
+      consume(is_comment ? rest_of_line().size() : 1);
+    }
+    return false;
+  }
+
+  bool take(char mark) {
+    if (!skip_to_value() || !rest_.starts_with(mark)) return false;
+    consume(1);
+    return true;
+  }
+
+  /// A damaged first call must not pass for a title.
+  void skip_title() {
+    const std::string line = lower_case(rest_of_line());
+    if (line.starts_with('{') || line.find("name\"") != std::string::npos ||
+        line.find("'name'") != std::string::npos)
+      throw error(here() + ": not valid JSON: a call starts with { and a key in double quotes");
+    consume(line.size());
+  }
+
+  void read_call() {
+    const std::string where = here();
+    if (!rest_.starts_with('{')) throw error(where + ": a call must be a JSON object");
+    std::string object;
+    const scan_result found = json_mender::scan_strictly(rest_, object);
+    const std::uint64_t first_line = line_;
+    consume(found.at);
+    if (found.state != scan_result::whole) {
+      const bool elsewhere = line_ != first_line && !rest_.empty();
+      throw error(where + ": not valid JSON: " + found.cause +
+                  (elsewhere ? " on line " + std::to_string(line_) : ""));
+    }
+    calls_.push_back(call_of_json(parser_.parse(object, where), where));
+  }
+
+  std::string_view rest_;
+  const std::string& name_;
+  std::uint64_t line_ = 1;
+  json_input parser_;
+  std::vector<aten::call> calls_;
+};
+
 }  // namespace detail
 
-/// Operator calls in JSON Lines: on each line an object with `name` and, beside it or under `args`
-/// as in a trace, `Input Dims`, `Input Strides`, `Input type` and `Concrete Inputs`. Other keys and
-/// blank lines are ignored. A malformed line is an error that starts with `name` and its number.
-inline std::vector<aten::call> parse_calls(std::string_view text, const std::string& name) {
+/// Operator calls in JSON Lines or as a JSON list: objects with `name` and, beside it or under
+/// `args` as in a trace, `Input Dims`, `Input Strides`, `Input type` and `Concrete Inputs`. Other
+/// keys, a title and comments are ignored. A malformed call is an error that starts with `name` and
+/// the number of its line.
+inline std::vector<aten::call> parse_calls(std::string_view text,
+                                           const std::string& name = "calls") {
   const std::string decoded = decode_text(text, name);
-  detail::json_input parser;
-  std::vector<aten::call> calls;
-  std::size_t number = 0;
-  for (const std::string_view line : detail::split(decoded, "\n")) {
-    ++number;
-    if (line.empty()) continue;
-    const std::string where = name + ":" + std::to_string(number);
-    const bool spans_lines = line == "{" || (line.starts_with('[') && calls.empty());
-    if (spans_lines) throw error(where + ": expected JSON Lines, with one whole object a line");
-    calls.push_back(detail::call_of_json(parser.parse(line, where), where));
-  }
-  if (calls.empty()) throw error(name + ": holds no calls");
-  return calls;
+  return detail::call_list_reader{decoded, name}.read();
 }
 
 /// From a file, or from standard input for `-`.

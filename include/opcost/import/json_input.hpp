@@ -1,9 +1,13 @@
 #pragma once
 
 #include <simdjson.h>
-#include <cmath>
+#include <algorithm>
+#include <cstddef>
 #include <cstdint>
 #include <opcost/core/error.hpp>
+#include <opcost/core/spelling.hpp>
+#include <opcost/import/detail/json_mender.hpp>
+#include <opcost/import/detail/json_text.hpp>
 #include <opcost/workload/parse.hpp>
 #include <optional>
 #include <string>
@@ -41,6 +45,18 @@ inline std::optional<json_element> json_member(json_element object, std::string_
   json_element value;
   if (object[key].get(value) != simdjson::SUCCESS || value.is_null()) return std::nullopt;
   return value;
+}
+
+/// As `json_member`, whatever the case of the key's letters and its spaces, hyphens or underscores.
+inline std::optional<json_element> loose_member(json_element object, const char* key) {
+  if (const std::optional<json_element> exact = json_member(object, key)) return exact;
+  simdjson::dom::object members;
+  if (object.get(members) != simdjson::SUCCESS) return std::nullopt;
+  for (const simdjson::dom::key_value_pair member : members) {
+    if (!member.value.is_null() && same_name(std::string{member.key}.c_str(), key))
+      return member.value;
+  }
+  return std::nullopt;
 }
 
 /// A string's content, or any other value as JSON: text for `parse_integer` and its kin.

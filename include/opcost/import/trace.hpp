@@ -2,24 +2,21 @@
 
 #include <algorithm>
 #include <atomic>
-#include <cerrno>
 #include <cstddef>
-#include <cstdio>
-#include <cstring>
 #include <exception>
 #include <filesystem>
 #include <future>
-#include <memory>
-#include <opcost/import/trace/analysis.hpp>
-#include <opcost/import/trace/ranks.hpp>
-#include <opcost/import/trace/reader.hpp>
+#include <opcost/import/detail/input_file.hpp>
+#include <opcost/import/detail/trace/analysis.hpp>
+#include <opcost/import/detail/trace/ranks.hpp>
+#include <opcost/import/detail/trace/reader.hpp>
 #include <opcost/workload/aten.hpp>
 #include <opcost/workload/trace_summary.hpp>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <system_error>
 #include <thread>
-#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -42,11 +39,8 @@ inline rank_findings examine(byte_stream& input, const trace_options& options) {
 }
 
 inline rank_findings examine_file(const std::string& path, const trace_options& options) {
-  const auto close = [](std::FILE* file) { return file == stdin ? 0 : std::fclose(file); };
-  const std::unique_ptr<std::FILE, decltype(close)> file{
-      path == "-" ? stdin : std::fopen(path.c_str(), "rb"), close};
-  if (!file) throw error("cannot read " + in_quotes(path) + ": " + std::strerror(errno));
-  byte_stream input{file.get(), path};
+  input_file file{path};
+  byte_stream input{file};
   return examine(input, options);
 }
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <map>
-#include <opcost/import/trace/events.hpp>
+#include <opcost/import/detail/trace/events.hpp>
 #include <optional>
 #include <string>
 #include <utility>

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <map>
-#include <opcost/import/trace/attribution.hpp>
-#include <opcost/import/trace/ledger.hpp>
-#include <opcost/import/trace/modules.hpp>
-#include <opcost/import/trace/phases.hpp>
-#include <opcost/import/trace/timeline.hpp>
+#include <opcost/import/detail/trace/attribution.hpp>
+#include <opcost/import/detail/trace/ledger.hpp>
+#include <opcost/import/detail/trace/modules.hpp>
+#include <opcost/import/detail/trace/phases.hpp>
+#include <opcost/import/detail/trace/timeline.hpp>
 #include <optional>
 #include <utility>
 #include <vector>

@@ -4,12 +4,14 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <opcost/import/detail/json_mender.hpp>
+#include <opcost/import/detail/json_text.hpp>
+#include <opcost/import/detail/trace/event_decoder.hpp>
+#include <opcost/import/detail/trace/event_store.hpp>
+#include <opcost/import/detail/trace/events.hpp>
+#include <opcost/import/detail/trace/text_stream.hpp>
 #include <opcost/import/json_input.hpp>
-#include <opcost/import/trace/byte_stream.hpp>
-#include <opcost/import/trace/event_decoder.hpp>
-#include <opcost/import/trace/event_store.hpp>
-#include <opcost/import/trace/events.hpp>
-#include <opcost/import/trace/json_mender.hpp>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -18,6 +20,9 @@ namespace opcost::detail::kineto {
 
 /// Of one event, and of any other member of the outermost object.
 inline constexpr std::size_t most_event_bytes = std::size_t{16} << 20U;
+
+/// Of a title or a log, before the trace and again after it.
+inline constexpr std::size_t most_other_bytes = std::size_t{1} << 20U;
 
 /// Some other kind of file, as opposed to a damaged trace.
 class not_a_trace : public error {
@@ -40,9 +45,11 @@ class trace_reader {
   }
 
   trace_events read() && {
-    if (!read_document() || input_.was_cut()) trace_.cut_at = offset_ + unread().size();
+    if (!read_document() || input_.was_cut()) trace_.cut_at = here_.byte + unread().size();
     if (trace_.operators.empty() && trace_.gpu.empty()) {
-      if (trace_.cut_at) throw fault(*trace_.cut_at, "the file ends before any operator or kernel");
+      if (trace_.cut_at)
+        throw error(trace_.file + ": at byte " + std::to_string(*trace_.cut_at) +
+                    ", the file ends before any operator or kernel");
       throw not_a_trace(trace_.file, has_event_list_
                                          ? "none of its events is an operator or a kernel"
                                          : "it has no traceEvents list");
@@ -53,11 +60,18 @@ class trace_reader {
  private:
   static constexpr int end_of_input = -1;
 
+  /// In the text as it is after inflating, and in UTF-8.
+  struct position {
+    std::uint64_t byte = 0;
+    std::uint64_t line = 1;
+  };
+
   std::string_view unread() const { return {buffer_.data() + start_, end_ - start_}; }
 
   void consume(std::size_t size) {
+    here_.line += count_newlines(unread().substr(0, size));
+    here_.byte += size;
     start_ += size;
-    offset_ += size;
   }
 
   /// Reads until `size` bytes are unread, or the input ends.
@@ -87,17 +101,19 @@ class trace_reader {
     return true;
   }
 
-  error fault(std::uint64_t at, const std::string& cause) const {
-    return error(trace_.file + ": at byte " + std::to_string(at) + ", " + cause);
+  error fault(position at, const std::string& cause) const {
+    return error(trace_.file + ":" + std::to_string(at.line) + ": at byte " +
+                 std::to_string(at.byte) + (input_.is_converted() ? " of the text as UTF-8" : "") +
+                 ", " + cause);
   }
 
   /// Returns false, for a cut, if the input ends here or only zeros follow, as they may after a
   /// crash. Anything else is a fault.
   bool cut_or_fault(const std::string& cause) {
-    const std::uint64_t at = offset_;
+    const position at = here_;
     while (next_token() == '\0') consume(1);
     if (next_token() != end_of_input) throw fault(at, cause);
-    offset_ = at;
+    here_ = at;
     return false;
   }
 
@@ -111,25 +127,58 @@ class trace_reader {
       }
       const bool whole = found.state == scan_result::whole;
       if ((whole ? found.at : unread().size()) > most_event_bytes)
-        throw fault(offset_, "an event or other value passes the limit of 16 MiB");
-      if (whole && found.mended && trace_.mended++ == 0) trace_.first_mended_at = offset_;
+        throw fault(here_, "an event or other value passes the limit of 16 MiB");
+      if (whole && found.mended && trace_.mended++ == 0) trace_.first_mended_at = here_.byte;
       if (whole) consume(found.at);
       if (whole || at_end_) return whole;
     }
   }
 
   bool read_document() {
-    want(3);
-    if (unread().starts_with("\xEF\xBB\xBF")) consume(3);
-    const std::string_view head = unread().substr(0, 2);
-    if (head == "\xFF\xFE" || head == "\xFE\xFF" || head == std::string_view{"{\0", 2})
-      throw error(trace_.file + ": the text is UTF-16; convert it to UTF-8");
+    for (want(byte_order_mark.size()); unread().starts_with(byte_order_mark);
+         want(byte_order_mark.size()))
+      consume(byte_order_mark.size());
     if (next_token() == end_of_input) throw error(trace_.file + ": the file is empty");
-    if (next_token() != '{' && next_token() != '[')
-      throw not_a_trace(trace_.file, "it is neither JSON nor gzipped JSON");
-    if (!(next_token() == '[' ? read_events() : read_members())) return false;
-    if (next_token() != end_of_input) cut_or_fault("more text follows the end of the trace");
+    const std::uint64_t limit = here_.byte + most_other_bytes;
+    bool has_json = false;
+    // Lines of a log may be JSON themselves.
+    while (!has_event_list_ && skip_to_json(limit)) {
+      has_json = true;
+      if (!(next_token() == '[' ? read_events() : read_members())) return false;
+    }
+    if (!has_json) {
+      throw not_a_trace(trace_.file,
+                        std::string{"it is neither JSON nor gzipped JSON"} +
+                            (here_.byte > limit ? ", within the limit of 1 MiB for a title" : ""));
+    }
+    if (has_event_list_) check_remainder();
     return true;
+  }
+
+  /// Passes over the lines of a title or a log. False if no JSON starts by byte `limit`.
+  bool skip_to_json(std::uint64_t limit) {
+    while (next_token() != end_of_input && here_.byte <= limit) {
+      constexpr std::size_t look_ahead = 4096;
+      want(look_ahead);
+      if (starts_json(unread())) return true;
+      while (unread().find_first_of("\r\n") == std::string_view::npos && !at_end_ &&
+             unread().size() <= most_other_bytes)
+        want(2 * unread().size());
+      const std::string_view line = unread().substr(0, unread().find_first_of("\r\n"));
+      if (line.find('\0') != std::string_view::npos) return false;
+      if (line.find("\"traceEvents\"") != std::string_view::npos)
+        throw fault(here_, "the trace must start a line, with { and a key in double quotes");
+      consume(line.size());
+    }
+    return false;
+  }
+
+  /// A log may follow the trace. Keys there would belong to a second one, or to a damaged first.
+  void check_remainder() {
+    while (next_token() == '\0') consume(1);
+    want(most_other_bytes + 1);
+    if (unread().size() > most_other_bytes || unread().find("\":") != std::string_view::npos)
+      throw fault(here_, "more text follows the end of the trace");
   }
 
   bool read_members() {
@@ -140,10 +189,13 @@ class trace_reader {
       if (next_token() != '"') return cut_or_fault("a key in quotes is missing");
       if (!read_value(key)) return false;
       if (!take(':')) return cut_or_fault("a colon is missing");
-      const bool is_event_list = key == "\"traceEvents\"" && next_token() == '[';
-      if (!(is_event_list ? read_events() : read_value(text))) return false;
-      if (key == "\"deviceProperties\"" || key == "\"computeProperties\"") read_devices(text);
-      if (key == "\"distributedInfo\"")
+      const auto is = [&key](std::string_view name) {
+        return same_letters(std::string_view{key}.substr(1, key.size() - 2), name);
+      };
+      if (!(is("traceEvents") && next_token() == '[' ? read_events() : read_value(text)))
+        return false;
+      if (is("deviceProperties") || is("computeProperties")) read_devices(text);
+      if (is("distributedInfo"))
         trace_.rank = whole_member(metadata_.parse(text, trace_.file), "rank");
       if (!take(',') && next_token() != '}')
         return cut_or_fault("a comma or a closing bracket is missing");
@@ -151,8 +203,8 @@ class trace_reader {
     return true;
   }
 
-  static std::optional<std::int64_t> whole_member(json_element object, std::string_view key) {
-    const std::optional<json_element> value = json_member(object, key);
+  static std::optional<std::int64_t> whole_member(json_element object, const char* key) {
+    const std::optional<json_element> value = loose_member(object, key);
     const std::int64_t number = value ? parse_id(json_text(*value)) : no_id;
     return number >= 0 ? std::optional{number} : std::nullopt;
   }
@@ -161,7 +213,7 @@ class trace_reader {
     simdjson::dom::array list;
     if (metadata_.parse(text, trace_.file).get(list) != simdjson::SUCCESS) return;
     for (const json_element entry : list) {
-      const std::optional<json_element> name = json_member(entry, "name");
+      const std::optional<json_element> name = loose_member(entry, "name");
       trace_.devices.push_back({.ordinal = whole_member(entry, "id").value_or(no_id),
                                 .name = name ? json_text(*name) : "",
                                 .sm_count = whole_member(entry, "numSms"),
@@ -203,12 +255,12 @@ class trace_reader {
   }
 
   bool read_batch() {
-    if (offset_ < one_by_one_until_) return false;
+    if (here_.byte < one_by_one_until_) return false;
     want(batch_bytes_);
     const std::string_view text = unread().substr(0, batch_bytes_);
     const std::size_t size = guess_batch(text);
     if (size == 0 || !store(list_.assign("[").append(text.substr(0, size)), false)) {
-      one_by_one_until_ = offset_ + text.size();
+      one_by_one_until_ = here_.byte + text.size();
       return false;
     }
     consume(size);
@@ -216,7 +268,7 @@ class trace_reader {
   }
 
   bool read_one_event() {
-    const std::uint64_t at = offset_;
+    const position at = here_;
     if (!read_value(list_.assign("["))) return false;
     if (!store(list_, true)) throw fault(at, "an event is not valid JSON");
     return true;
@@ -229,11 +281,11 @@ class trace_reader {
     return true;
   }
 
-  byte_stream& input_;
+  text_stream input_;
   std::size_t batch_bytes_;
   std::string buffer_;
   std::size_t start_ = 0, end_ = 0;  ///< Of what is unread in the buffer.
-  std::uint64_t offset_ = 0;         ///< Of `start_`, in the inflated text.
+  position here_;                    ///< Of `start_`.
   std::uint64_t one_by_one_until_ = 0;
   bool at_end_ = false;
   bool has_event_list_ = false;

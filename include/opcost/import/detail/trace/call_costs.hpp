@@ -2,7 +2,7 @@
 
 #include <cstdint>
 #include <deque>
-#include <opcost/import/trace/events.hpp>
+#include <opcost/import/detail/trace/events.hpp>
 #include <opcost/workload/aten/operator_map.hpp>
 #include <opcost/workload/aten/recorded.hpp>
 #include <optional>

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <opcost/import/trace/events.hpp>
-#include <opcost/import/trace/names.hpp>
-#include <opcost/import/trace/nesting.hpp>
+#include <opcost/import/detail/trace/events.hpp>
+#include <opcost/import/detail/trace/names.hpp>
+#include <opcost/import/detail/trace/nesting.hpp>
 #include <opcost/workload/record.hpp>
 #include <vector>
 

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <algorithm>
-#include <opcost/import/trace/call_costs.hpp>
-#include <opcost/import/trace/events.hpp>
-#include <opcost/import/trace/names.hpp>
-#include <opcost/import/trace/nesting.hpp>
+#include <opcost/import/detail/trace/call_costs.hpp>
+#include <opcost/import/detail/trace/events.hpp>
+#include <opcost/import/detail/trace/names.hpp>
+#include <opcost/import/detail/trace/nesting.hpp>
 #include <string>
 #include <vector>
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstddef>
 #include <map>
-#include <opcost/import/trace/advice.hpp>
-#include <opcost/import/trace/ledger.hpp>
+#include <opcost/import/detail/trace/advice.hpp>
+#include <opcost/import/detail/trace/ledger.hpp>
 #include <opcost/workload/estimator.hpp>
 #include <optional>
 #include <string>

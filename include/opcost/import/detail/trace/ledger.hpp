@@ -4,10 +4,10 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
-#include <opcost/import/trace/attribution.hpp>
-#include <opcost/import/trace/call_costs.hpp>
-#include <opcost/import/trace/modules.hpp>
-#include <opcost/import/trace/timeline.hpp>
+#include <opcost/import/detail/trace/attribution.hpp>
+#include <opcost/import/detail/trace/call_costs.hpp>
+#include <opcost/import/detail/trace/modules.hpp>
+#include <opcost/import/detail/trace/timeline.hpp>
 #include <opcost/workload/trace_summary.hpp>
 #include <optional>
 #include <set>

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <opcost/import/trace/events.hpp>
-#include <opcost/import/trace/nesting.hpp>
-#include <opcost/import/trace/phases.hpp>
+#include <opcost/import/detail/trace/events.hpp>
+#include <opcost/import/detail/trace/nesting.hpp>
+#include <opcost/import/detail/trace/phases.hpp>
 #include <string>
 #include <unordered_map>
 #include <vector>

@@ -3,7 +3,8 @@
 #include <simdjson.h>
 #include <cstddef>
 #include <cstring>
-#include <opcost/import/trace/json_mender.hpp>
+#include <opcost/import/detail/json_mender.hpp>
+#include <opcost/import/detail/json_text.hpp>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -21,16 +22,21 @@ enum class category : unsigned char {
   transfer
 };
 
-/// Capitals are the spellings of 2021. ROCm also writes `cuda_runtime`.
+/// In 2021 they were `Operator`, `Runtime`, `Memcpy` and so on. ROCm also writes `cuda_runtime`.
 inline category category_of(std::string_view text) {
-  if (text == "cpu_op" || text == "Operator") return category::op;
-  if (text == "python_function") return category::python;
-  if (text.ends_with("_runtime") || text.ends_with("_driver") || text == "Runtime")
-    return category::launch;
-  if (text == "kernel" || text == "Kernel") return category::kernel;
-  if (text == "gpu_memcpy" || text == "gpu_memset" || text == "Memcpy" || text == "Memset")
+  const auto is = [text](std::string_view name) {
+    return text == name || same_letters(text, name);
+  };
+  const auto ends_in = [text](std::string_view end) {
+    return text.size() >= end.size() && same_letters(text.substr(text.size() - end.size()), end);
+  };
+  if (is("cpu_op") || is("operator")) return category::op;
+  if (is("python_function")) return category::python;
+  if (is("kernel")) return category::kernel;
+  if (is("gpu_memcpy") || is("gpu_memset") || is("memcpy") || is("memset"))
     return category::transfer;
-  return text == "user_annotation" ? category::annotation : category::other;
+  if (ends_in("_runtime") || ends_in("_driver") || is("runtime")) return category::launch;
+  return is("user_annotation") ? category::annotation : category::other;
 }
 
 /// The fields in use, as text without quotes. Lists stay JSON.
@@ -77,13 +83,14 @@ class event_decoder {
  private:
   using value = simdjson::ondemand::value;
 
-  /// Compares in place, since the padding makes it safe to read past a short key.
+  /// Compares in place and in any letter case. The padding makes it safe to read past a short key.
   struct key_text {
     const char* start;
 
     template <std::size_t Size>
     bool operator==(const char (&name)[Size]) const {
-      return std::memcmp(start, name, Size - 1) == 0 && start[Size - 1] == '"';
+      return start[Size - 1] == '"' && (std::memcmp(start, name, Size - 1) == 0 ||
+                                        same_letters({start, Size - 1}, {name, Size - 1}));
     }
   };
 
@@ -106,7 +113,7 @@ class event_decoder {
       if (key == "name") return read_name(content, event.name);
       if (!read(content, text)) return false;
       if (key == "ph") {
-        event.has_duration = text == "X";
+        event.has_duration = text == "X" || text == "x";
       } else if (key == "cat") {
         event.kind = category_of(text);
       } else if (key == "pid") {
@@ -138,7 +145,7 @@ class event_decoder {
   static std::string_view* argument_for(key_text key, raw_event& event) {
     if (key == "External id") return &event.external_id;
     if (key == "correlation") return &event.correlation;
-    if (key == "Input Dims" || key == "Input dims") return &event.dims;
+    if (key == "Input Dims") return &event.dims;
     if (key == "Input type") return &event.types;
     if (key == "Input Strides") return &event.strides;
     if (key == "Concrete Inputs") return &event.values;

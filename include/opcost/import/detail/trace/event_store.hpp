@@ -3,8 +3,8 @@
 #include <charconv>
 #include <cmath>
 #include <cstdint>
-#include <opcost/import/trace/event_decoder.hpp>
-#include <opcost/import/trace/events.hpp>
+#include <opcost/import/detail/trace/event_decoder.hpp>
+#include <opcost/import/detail/trace/events.hpp>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -34,11 +34,22 @@ inline std::optional<nanoseconds> parse_time(std::string_view text) {
   return 1000 * static_cast<nanoseconds>(us) + std::llround(1000 * (us - std::trunc(us)));
 }
 
-inline std::int64_t parse_id(std::string_view text) {
-  std::int64_t id = no_id;
-  std::from_chars(text.data(), text.data() + text.size(), id);
-  return id;
+/// A tool that rewrote the trace may have made `4096.0` or `4e3` of a whole number.
+inline std::optional<std::int64_t> parse_whole(std::string_view text) {
+  const char* const end = text.data() + text.size();
+  std::int64_t whole = 0;
+  const auto [rest, problem] = std::from_chars(text.data(), end, whole);
+  if (problem != std::errc{}) return std::nullopt;
+  if (rest == end) return whole;
+  constexpr double most_exact = 9007199254740992.0;  // 2^53
+  double real = 0;
+  const std::from_chars_result general = std::from_chars(text.data(), end, real);
+  const bool valid = general.ec == std::errc{} && general.ptr == end;
+  if (!valid || !(std::abs(real) <= most_exact) || real != std::trunc(real)) return std::nullopt;
+  return static_cast<std::int64_t>(real);
 }
+
+inline std::int64_t parse_id(std::string_view text) { return parse_whole(text).value_or(no_id); }
 
 /// Turns events as text into the small records of `trace_events`.
 class event_store {
@@ -81,12 +92,17 @@ class event_store {
     return interval{*start, *start + *length};
   }
 
+  static std::string plain_id(std::string_view text) {
+    const std::optional<std::int64_t> number = parse_whole(text);
+    return number ? std::to_string(*number) : std::string{text};
+  }
+
   /// Ids are compared as text, since they come as numbers and as strings.
   index thread_of(const raw_event& event) {
     if (last_thread_ == no_index || event.tid != last_tid_ || event.pid != last_pid_) {
       last_pid_ = event.pid;
       last_tid_ = event.tid;
-      last_thread_ = threads_.add(last_pid_ + '"' + last_tid_);
+      last_thread_ = threads_.add(plain_id(event.pid) + '"' + plain_id(event.tid));
     }
     return last_thread_;
   }

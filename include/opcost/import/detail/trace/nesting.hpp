@@ -1,7 +1,7 @@
 #pragma once
 
 #include <algorithm>
-#include <opcost/import/trace/events.hpp>
+#include <opcost/import/detail/trace/events.hpp>
 #include <tuple>
 #include <vector>
 

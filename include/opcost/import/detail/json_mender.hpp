@@ -4,18 +4,14 @@
 #include <algorithm>
 #include <cstddef>
 #include <initializer_list>
-#include <opcost/core/config.hpp>
+#include <opcost/import/detail/json_text.hpp>
 #include <string>
 #include <string_view>
 
-namespace opcost::detail::kineto {
+namespace opcost::detail {
 
-/// Levels of lists and objects in one event, the event included.
+/// Levels of lists and objects in one value, such as an event, itself included.
 inline constexpr int most_nesting = 64;
-
-constexpr bool is_space(char letter) {
-  return letter == ' ' || letter == '\n' || letter == '\r' || letter == '\t';
-}
 
 struct scan_result {
   enum { whole, unfinished, broken } state = whole;
@@ -42,6 +38,14 @@ class json_mender {
     if (lenient.state != scan_result::whole) out.resize(before);
     if (lenient.state == scan_result::broken) return strict;
     return lenient;
+  }
+
+  /// Mends nothing but `NaN` and `Infinity`, which become `null`. Any text may follow the value.
+  static scan_result scan_strictly(std::string_view text, std::string& out) {
+    json_mender scanner{text, true, false, out};
+    if (scanner.value(place::alone, 0)) return {scan_result::whole, scanner.at_};
+    const bool ended = scanner.at_ >= text.size();
+    return {scan_result::broken, scanner.at_, ended ? "the text ends too early" : scanner.cause_};
   }
 
  private:
@@ -200,6 +204,8 @@ class json_mender {
   bool strict_string() {
     const std::size_t start = at_++;
     while (peek(at_) != '"') {
+      if (peek(at_) == '\n' || peek(at_) == '\r')
+        return refuse("a string does not end on its line");
       if (static_cast<unsigned char>(peek(at_)) < ' ')
         return refuse("a string holds a control character");
       const std::size_t length = text_[at_] == '\\' ? escape_length() : 1;
@@ -251,4 +257,4 @@ class json_mender {
   const char* cause_ = "";
 };
 
-}  // namespace opcost::detail::kineto
+}  // namespace opcost::detail

@@ -2,13 +2,10 @@
 
 #include <zlib.h>
 #include <algorithm>
-#include <cerrno>
 #include <cstddef>
-#include <cstdio>
-#include <cstring>
 #include <new>
 #include <opcost/core/error.hpp>
-#include <opcost/workload/parse.hpp>
+#include <opcost/import/detail/input_file.hpp>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -20,8 +17,7 @@ namespace opcost::detail::kineto {
 class byte_stream {
  public:
   /// Neither the file nor the memory is owned.
-  byte_stream(std::FILE* file, std::string name)
-      : name_(std::move(name)), file_(file), block_(block_size) {
+  explicit byte_stream(input_file& file) : name_(file.path()), file_(&file), block_(block_size) {
     fetch();
     start();
   }
@@ -60,11 +56,7 @@ class byte_stream {
   }
 
   std::size_t read_file(char* out, std::size_t most) {
-    if (file_ == nullptr) return 0;
-    const std::size_t size = std::fread(out, 1, most, file_);
-    if (std::ferror(file_) != 0)
-      throw error("cannot read " + in_quotes(name_) + ": " + std::strerror(errno));
-    return size;
+    return file_ != nullptr ? file_->read(out, most) : 0;
   }
 
   bool fetch() {
@@ -104,7 +96,7 @@ class byte_stream {
   }
 
   std::string name_;
-  std::FILE* file_ = nullptr;
+  input_file* file_ = nullptr;
   std::vector<char> block_;
   std::string_view pending_;
   z_stream zlib_{};

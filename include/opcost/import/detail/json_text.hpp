@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+// What is asked of JSON text before or without parsing it.
+
+namespace opcost::detail {
+
+constexpr bool is_space(char letter) {
+  return letter == ' ' || letter == '\n' || letter == '\r' || letter == '\t';
+}
+
+/// Equal but for the case of ASCII letters.
+constexpr bool same_letters(std::string_view a, std::string_view b) {
+  const auto lower = [](char letter) {
+    return letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : int{letter};
+  };
+  if (a.size() != b.size()) return false;
+  for (std::size_t i = 0; i < a.size(); ++i) {
+    if (lower(a[i]) != lower(b[i])) return false;
+  }
+  return true;
+}
+
+inline std::uint64_t count_newlines(std::string_view text) {
+  constexpr std::size_t block = 128;  // A fixed length is what GCC vectorises at -O2.
+  std::uint64_t total = 0;
+  for (; text.size() >= block; text.remove_prefix(block)) {
+    const char* const letters = text.data();
+    unsigned char in_block = 0;
+    for (std::size_t i = 0; i < block; ++i)
+      in_block = static_cast<unsigned char>(in_block + (letters[i] == '\n' ? 1 : 0));
+    total += in_block;
+  }
+  for (const char letter : text) total += letter == '\n' ? 1U : 0U;
+  return total;
+}
+
+/// Whether `text` starts with an object or a list of objects, as opposed to a title or a line of a
+/// log such as `[rank0]: done` or `{'loss': 2.5}`.
+inline bool starts_json(std::string_view text) {
+  if (!text.starts_with('{') && !text.starts_with('[')) return false;
+  const std::size_t next = text.find_first_not_of(" \t\r\n", 1);
+  if (next == std::string_view::npos) return true;
+  return text[0] == '{' ? text[next] == '"' || text[next] == '}'
+                        : text[next] == '{' || text[next] == ']';
+}
+
+}  // namespace opcost::detail
