@@ -5,6 +5,9 @@
 #endif
 
 #define OPCOST_VERSION "0.1.0"
+#define OPCOST_VERSION_MAJOR 0
+#define OPCOST_VERSION_MINOR 1
+#define OPCOST_VERSION_PATCH 0
 
 /// Marks a function that also runs in CUDA kernels.
 #ifdef __CUDACC__
@@ -12,6 +15,8 @@
 #else
 #define OPCOST_HD
 #endif
+
+// The macros from here on are private.
 
 /// Goes before an OPCOST_HD template that may also be given host-only types, such as `any_op`.
 #ifdef __NVCC__

@@ -72,11 +72,11 @@ OPCOST_HD constexpr const char* name_of(dtype type) { return format_of(type).nam
 
 namespace detail {
 
-/// Four bits per type. A kernel cannot index a constant array, and a switch here would be most of
-/// the time that `cost_of` takes.
+/// Four bits for each of the first 16 types. A kernel cannot index a constant array, and a switch
+/// here would be most of the time that `cost_of` takes.
 OPCOST_HD constexpr std::uint64_t packed_plain_sizes() {
   std::uint64_t sizes = 0;
-  for (unsigned index = 0; name_of(static_cast<dtype>(index)) != nullptr; ++index) {
+  for (unsigned index = 0; index < 16; ++index) {
     const dtype_format format = format_of(static_cast<dtype>(index));
     if (format.block == 0) sizes |= static_cast<std::uint64_t>(format.bits / 8) << (4 * index);
   }

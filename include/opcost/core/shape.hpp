@@ -4,7 +4,9 @@
 #include <opcost/core/config.hpp>
 #include <opcost/core/count.hpp>
 #include <opcost/core/dim.hpp>
+#include <opcost/core/fixed_text.hpp>
 #include <opcost/core/maybe.hpp>
+#include <type_traits>
 
 namespace opcost::inline OPCOST_ERROR_MODE {
 
@@ -110,11 +112,14 @@ OPCOST_HD constexpr shape contiguous_strides(const shape& dims) {
   return strides;
 }
 
-/// Writes `2x3x5`, or `scalar`.
-template <int Capacity>
-OPCOST_HD constexpr void append(fixed_text<Capacity>& text, const shape& dims) {
+/// Writes `2x3x5`, or `scalar`. A template, because a lone integer converts to a shape too.
+template <int Capacity, class Shape>
+  requires std::is_same_v<Shape, shape>
+OPCOST_HD constexpr fixed_text<Capacity>& operator<<(fixed_text<Capacity>& text,
+                                                     const Shape& dims) {
   if (dims.rank() == 0) text << "scalar";
   for (int axis = 0; axis < dims.rank(); ++axis) text << (axis > 0 ? "x" : "") << dims[axis];
+  return text;
 }
 
 }  // namespace opcost::inline OPCOST_ERROR_MODE

@@ -120,9 +120,9 @@ struct conv {
   /// `conv_1x64x56x56_128x64x3x3_s2`: input, weights, then stride, dilation and groups if not 1.
   OPCOST_HD constexpr opcost::label label() const {
     opcost::label text = detail::make_label(transposed ? "conv_transposed" : name, input_shape());
-    append(text << "_", weight_shape());
-    if (stride.elements() != 1) append(text << "_s", stride);
-    if (dilation.elements() != 1) append(text << "_d", dilation);
+    text << "_" << weight_shape();
+    if (stride.elements() != 1) text << "_s" << stride;
+    if (dilation.elements() != 1) text << "_d" << dilation;
     if (groups != 1) text << "_g" << groups;
     return text;
   }

@@ -60,8 +60,7 @@ struct embedding {
   OPCOST_HD constexpr dtype compute_type() const { return out_type.value_or(type); }
   OPCOST_HD constexpr opcost::label label() const {
     opcost::label text = detail::make_label(name, {rows, width});
-    append(text << "_", indices);
-    return text;
+    return text << "_" << indices;
   }
 
  private:

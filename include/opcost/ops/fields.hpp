@@ -57,7 +57,7 @@ constexpr void append_field(message& text, const Field& field) {
   } else if constexpr (requires { field.c_str(); }) {
     text << field.c_str();
   } else if constexpr (std::is_same_v<Field, shape>) {
-    append(text, field);
+    text << field;
   } else if constexpr (std::is_enum_v<Field>) {
     const char* name = name_of(field);
     text << (name != nullptr ? name : "invalid");

@@ -59,8 +59,7 @@ struct matmul {
   OPCOST_HD constexpr opcost::cost cost() const { return as_product().cost(); }
   OPCOST_HD constexpr opcost::label label() const {
     opcost::label text = detail::make_label(name, lhs);
-    append(text << "_", rhs);
-    return text;
+    return text << "_" << rhs;
   }
 
   OPCOST_HD constexpr product_backward backward() const {

@@ -14,6 +14,22 @@ OPCOST_HD constexpr shape row_stats(shape dims, dim normalized_rank) {
   return dims;
 }
 
+/// RMS norm over the last dimensions. Layer norm adds the mean and a bias to it.
+template <class Norm>
+OPCOST_HD constexpr norm_form uncentred_rows(const Norm& norm) {
+  return {
+      .dims = norm.dims,
+      .stats_dims = row_stats(norm.dims, norm.normalized_rank),
+      .param_dims = norm.dims.slice(norm.dims.index_of(-norm.normalized_rank), norm.dims.rank()),
+      .centred = false,
+      .given_stats = false,
+      .weight = norm.weight,
+      .bias = false,
+      .save_stats = norm.save_stats,
+      .type = norm.type,
+      .param_type = norm.param_type.value_or(norm.type)};
+}
+
 }  // namespace detail
 
 /// Gives each row mean 0 and variance 1, then applies the weight and the bias.
@@ -52,16 +68,10 @@ struct layer_norm {
   }
 
   OPCOST_HD constexpr norm_form as_norm() const {
-    return {.dims = dims,
-            .stats_dims = detail::row_stats(dims, normalized_rank),
-            .param_dims = dims.slice(dims.index_of(-normalized_rank), dims.rank()),
-            .centred = true,
-            .given_stats = false,
-            .weight = weight,
-            .bias = bias,
-            .save_stats = save_stats,
-            .type = type,
-            .param_type = param_type.value_or(type)};
+    norm_form form = detail::uncentred_rows(*this);
+    form.centred = true;
+    form.bias = bias;
+    return form;
   }
   OPCOST_HD constexpr opcost::cost cost() const { return as_norm().cost(); }
   OPCOST_HD constexpr opcost::cost gradient_cost() const { return as_norm().gradient_cost(); }
@@ -108,18 +118,7 @@ struct rms_norm {
     return {};
   }
 
-  OPCOST_HD constexpr norm_form as_norm() const {
-    return {.dims = dims,
-            .stats_dims = detail::row_stats(dims, normalized_rank),
-            .param_dims = dims.slice(dims.index_of(-normalized_rank), dims.rank()),
-            .centred = false,
-            .given_stats = false,
-            .weight = weight,
-            .bias = false,
-            .save_stats = save_stats,
-            .type = type,
-            .param_type = param_type.value_or(type)};
-  }
+  OPCOST_HD constexpr norm_form as_norm() const { return detail::uncentred_rows(*this); }
   OPCOST_HD constexpr opcost::cost cost() const { return as_norm().cost(); }
   OPCOST_HD constexpr opcost::cost gradient_cost() const { return as_norm().gradient_cost(); }
   OPCOST_HD constexpr output_list outputs() const {

@@ -130,8 +130,7 @@ OPCOST_HD constexpr void require_valid(const Op& operation) {
 
 OPCOST_HD constexpr label make_label(const char* name, const shape& dims) {
   label text{name};
-  append(text << "_", dims);
-  return text;
+  return text << "_" << dims;
 }
 
 }  // namespace detail

@@ -105,8 +105,7 @@ struct pool {
   OPCOST_HD constexpr opcost::label label() const {
     opcost::label text =
         detail::make_label(function == pooling::max ? "max_pool" : "avg_pool", input_shape());
-    append(text << "_", kernel_dims());
-    return text;
+    return text << "_" << kernel_dims();
   }
 
  private:

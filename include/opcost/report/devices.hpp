@@ -11,10 +11,6 @@ namespace opcost {
 
 namespace detail {
 
-inline cell capacity_cell(const maybe<bytes>& size) {
-  return {size, size ? readable_capacity(*size) : "-"};
-}
-
 /// In TFLOP/s and without the unit, to keep a row of ten peaks on one line.
 inline cell tera_cell(const maybe<flop_rate>& peak) {
   return {peak, peak ? three_digits(peak->tera()) : "-"};

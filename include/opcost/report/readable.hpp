@@ -47,12 +47,13 @@ inline std::string readable(duration time) {
 
 inline std::string readable(const shape& dims) {
   fixed_text<200> text;
-  append(text, dims);
+  text << dims;
   return text.c_str();
 }
 
 /// For the sizes of memories and caches, which are quoted in powers of two: `80.0 GiB`.
 inline std::string readable_capacity(bytes size) {
+  if (size < 1_KiB) return readable(size);
   if (size >= 1_GiB) return detail::three_digits(size.to_double() / 0x1p30) + " GiB";
   if (size >= 1_MiB) return detail::three_digits(size.to_double() / 0x1p20) + " MiB";
   return detail::three_digits(size.to_double() / 0x1p10) + " KiB";

@@ -74,6 +74,14 @@ inline cell percent_cell(const std::optional<double>& fraction) {
   return {fraction, fraction ? readable_percent(*fraction) : "-"};
 }
 
+namespace detail {
+
+inline cell capacity_cell(const maybe<bytes>& size) {
+  return {size, size ? readable_capacity(*size) : "-"};
+}
+
+}  // namespace detail
+
 enum class align : unsigned char { right, left };
 
 struct column {

@@ -36,7 +36,7 @@ inline std::string outputs_text(const output_list& outputs) {
   for (int i = 0; i < outputs.size(); ++i) {
     text << (i > 0 ? "," : "");
     if (outputs[i]) {
-      append(text, *outputs[i]);
+      text << *outputs[i];
     } else {
       text << "none";
     }
@@ -68,8 +68,8 @@ class any_op {
   /// Its fields as text; empty if the type lists none.
   opcost::settings settings() const { return held_->settings(); }
 
-  /// `gemm m=13 n=17 ...`, as on the command line, followed by whatever was restated. Equal
-  /// operators give equal text and different ones different text, so it serves as a cache key.
+  /// `gemm m=13 n=17 ...`, as on the command line, followed by whatever was restated. Different
+  /// operators give different text, so it serves as a cache key. An optional field shows if set.
   std::string description() const {
     std::string text = name();
     for (const any_op& step : held_->steps)
