@@ -50,7 +50,7 @@ if program.found() and files_dep.found()
     'aten': suites['aten'] + ['call_lists'],
     'calibrate': ['accuracy', 'commands', 'fit', 'live', 'profiles', 'stored', 'timings'],
     'fuzz': ['replay'],
-    'library': ['aggregate', 'reference', 'sampling', 'settings', 'text'],
+    'library': ['aggregate', 'output_file', 'reference', 'sampling', 'settings', 'text'],
     'model': ['builder', 'command', 'config'],
     'profiler': suites['profiler'] + ['reports'],
     'trace': ['attribution', 'reading', 'reference', 'reports', 'utilisation'],
