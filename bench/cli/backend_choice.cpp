@@ -1,9 +1,7 @@
 #include "backend_choice.hpp"
 
 #include <dlfcn.h>
-#include <unistd.h>
 
-#include <array>
 #include <climits>
 
 #ifdef OPCOST_WITH_CPU
@@ -21,22 +19,13 @@ std::unique_ptr<backend> open_cpu([[maybe_unused]] std::int64_t threads) {
 #endif
 }
 
-/// With its final slash.
-[[maybe_unused]] std::string program_folder() {
-  std::array<char, PATH_MAX> path{};
-  if (::readlink("/proc/self/exe", path.data(), path.size() - 1) < 0) return "./";
-  const std::string_view file{path.data()};
-  return std::string{file.substr(0, file.rfind('/') + 1)};
-}
-
 std::unique_ptr<backend> open_cuda(std::int64_t ordinal) {
   if (ordinal < 0 || ordinal > INT_MAX) throw error("--gpu must be a device's ordinal, from 0");
 #ifdef OPCOST_MODULE_FOLDER
   // The module is beside the program in a build folder, and under the library folder once
   // installed.
-  std::string module = program_folder() + "libopcost-cuda.so";
-  if (::access(module.c_str(), F_OK) != 0)
-    module = program_folder() + OPCOST_MODULE_FOLDER "/libopcost-cuda.so";
+  std::filesystem::path module = program_folder() / "libopcost-cuda.so";
+  if (!exists(module)) module = program_folder() / OPCOST_MODULE_FOLDER / "libopcost-cuda.so";
   void* library = ::dlopen(module.c_str(), RTLD_NOW);  // Never closed: the backend lives in it.
   void* entry = library != nullptr ? ::dlsym(library, "opcost_open_cuda") : nullptr;
   if (entry == nullptr) throw system_failure(std::string{"cannot load CUDA: "} + ::dlerror());

@@ -10,10 +10,12 @@
 #include <string>
 #include <vector>
 
+#include "command.hpp"
+
 namespace opcost::cli {
 
 inline std::string suite_path() {
-  const auto folder = std::filesystem::read_symlink("/proc/self/exe").parent_path();
+  const auto folder = program_folder();
   // Installed side by side, or in a build tree.
   for (const auto& place : {folder, folder.parent_path() / "suite"}) {
     if (std::filesystem::exists(place / "opcost-bench")) return place / "opcost-bench";

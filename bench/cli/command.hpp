@@ -1,7 +1,10 @@
 #pragma once
 
+#include <filesystem>
+#include <functional>
 #include <memory>
 #include <opcost/report/table.hpp>
+#include <opcost/workload/parse.hpp>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -31,7 +34,18 @@ class arguments {
   void option(const char* names, std::optional<double>& value, const char* placeholder,
               const char* help);
 
+  /// One of an enumeration's names.
+  template <class Enum>
+  void choice(const char* names, std::optional<Enum>& value, const char* help) {
+    parsed(names, detail::join(detail::names_of<Enum>(), "|"), help,
+           [&value](const std::string& text) { value = parse_enum<Enum>(text); });
+  }
+
  private:
+  /// An `error` from `store` gets the option's name.
+  void parsed(const char* names, const std::string& placeholder, const char* help,
+              const std::function<void(const std::string&)>& store);
+
   CLI::App& subcommand_;
 };
 
@@ -59,6 +73,11 @@ template <class Command>
 struct command_entry {
   command_entry() { commands().push_back(std::make_unique<Command>()); }
 };
+
+/// Where the running program's file is.
+inline std::filesystem::path program_folder() {
+  return std::filesystem::read_symlink("/proc/self/exe").parent_path();
+}
 
 /// Writes results to standard output; a full disk is a `system_failure`.
 void print(std::string_view text);

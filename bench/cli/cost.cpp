@@ -31,17 +31,15 @@ class cost_command final : public command {
     args.option("--calls", calls_, "FILE.jsonl",
                 "Cost PyTorch operator calls, one JSON object a line");
     args.option("--device", device_, "ID|PROFILE", "Add a lower bound and a prediction");
-    args.option("--launch", launch_, "none|graph|stream|eager",
-                "Launch cost to predict with (default: stream)");
-    args.option("--cache", cache_, "cold|hot", "Cache state to predict for (default: cold)");
+    args.choice("--launch", launch_, "Launch cost to predict with (default: stream)");
+    args.choice("--cache", cache_, "Cache state to predict for (default: cold)");
   }
 
   exit_status run(output_format format) override {
-    if (device_.empty() && !(launch_.empty() && cache_.empty()))
-      throw error("--launch and --cache need --device");
+    if (device_.empty() && (launch_ || cache_)) throw error("--launch and --cache need --device");
     if (!device_.empty()) target_ = profile_from(device_);
-    if (!launch_.empty()) conditions_.launch = parse_enum<launch_mode>(launch_);
-    if (!cache_.empty()) conditions_.cache = parse_enum<cache_state>(cache_);
+    if (launch_) conditions_.launch = *launch_;
+    if (cache_) conditions_.cache = *cache_;
     if (!calls_.empty()) {
       if (!words_.empty() || backward_)
         throw error("--calls goes with neither an operator nor --backward");
@@ -81,8 +79,8 @@ class cost_command final : public command {
   std::vector<std::string> words_;
   std::string calls_;
   std::string device_;
-  std::string launch_;
-  std::string cache_;
+  std::optional<launch_mode> launch_;
+  std::optional<cache_state> cache_;
   bool backward_ = false;
   std::optional<profile> target_;
   predict_settings conditions_;

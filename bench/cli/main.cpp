@@ -9,6 +9,7 @@
 #include <new>
 #include <opcost/measure/failure.hpp>
 #include <opcost/workload/parse.hpp>
+#include <sstream>
 
 #include "bench.hpp"
 #include "command.hpp"
@@ -22,21 +23,7 @@ void clear_progress() {
   if (std::exchange(progress_is_showing, false)) std::fputs("\r\x1b[K", stderr);
 }
 
-template <class Parse>
-void add_parsed(CLI::App& subcommand, const char* names, const char* placeholder, const char* help,
-                Parse parse) {
-  const auto store = [=](const std::string& text) {
-    try {
-      if (text.empty()) throw error("the value is empty");
-      parse(text);
-    } catch (const error& problem) {
-      throw error(std::string{names} + ": " + problem.what());
-    }
-  };
-  subcommand.add_option_function<std::string>(names, store, help)->type_name(placeholder);
-}
-
-void add_subcommand(CLI::App& program, command& entry, output_format& format) {
+void add_subcommand(CLI::App& program, command& entry, std::optional<output_format>& format) {
   const command::description about = entry.describe();
   CLI::App& subcommand = *program.add_subcommand(about.name, about.summary);
   std::string footer = about.details.empty() ? "Examples:" : about.details + "\n\nExamples:";
@@ -45,22 +32,48 @@ void add_subcommand(CLI::App& program, command& entry, output_format& format) {
   subcommand.footer(footer);
   arguments args{subcommand};
   entry.declare(args);
-  add_parsed(subcommand, "--format", "table|json|csv", "Output format (default: table)",
-             [&format](const std::string& text) { format = parse_enum<output_format>(text); });
+  args.choice("--format", format, "Output format (default: table)");
 }
 
-/// CLI11 would only say that a subcommand is required.
-void refuse_unknown_subcommand(const std::string& typed) {
-  if (typed.starts_with('-')) return;
-  detail::nearest_names nearest{typed.c_str()};
+/// Puts the subcommand first, as CLI11 wants it: options may come before it, or stand alone for
+/// `validate`, and `help cost` means `cost --help`.
+void bring_subcommand_forward(std::vector<std::string>& words) {
   std::vector<std::string> names;
   for (const auto& entry : commands()) names.push_back(entry->describe().name);
-  for (const std::string& name : names) {
-    if (name == typed) return;
-    nearest.consider(name.c_str());
+  if (!words.empty() && words.front() == "help") {
+    words.erase(words.begin());
+    words.emplace_back("--help");
   }
-  throw error("unknown subcommand " + detail::in_quotes(typed) + " (nearest: " + nearest.c_str() +
-              "); choose from " + detail::join(names));
+  const std::string first = words.empty() ? "--" : words.front();
+  if (first == "-h" || first == "--help" || first == "--version") return;
+  const auto found = std::find_first_of(words.begin(), words.end(), names.begin(), names.end());
+  if (first.starts_with('-') && found == words.end()) {
+    words.insert(words.begin(), "validate");
+  } else if (first.starts_with('-') || found == words.begin()) {
+    std::rotate(words.begin(), found, found + 1);
+  } else {
+    detail::nearest_names nearest{first.c_str()};
+    for (const std::string& name : names) nearest.consider(name.c_str());
+    throw error("unknown subcommand " + detail::in_quotes(first) + nearest.hint().c_str() +
+                "; choose from " + detail::join(names));
+  }
+}
+
+/// CLI11 would only say that an argument was not expected.
+void refuse_unknown_option(const CLI::App& subcommand) {
+  for (const std::string& word : subcommand.remaining()) {
+    if (!word.starts_with("--") || word == "--") continue;
+    const std::string typed = word.substr(0, word.find('='));
+    detail::nearest_names nearest{typed.c_str()};
+    for (const CLI::Option* option : subcommand.get_options()) {
+      for (const std::string& name : option->get_lnames()) nearest.consider(("--" + name).c_str());
+    }
+    const bool may_be_key =
+        nearest.hint().empty() && subcommand.get_option_no_throw("operator") != nullptr;
+    throw error("unknown option " + detail::in_quotes(typed) + nearest.hint().c_str() +
+                (may_be_key ? "; an operator's fields are written KEY=VALUE" : "") +
+                "; see opcost " + subcommand.get_name() + " --help");
+  }
 }
 
 int run_program(std::vector<std::string> words) {
@@ -73,27 +86,45 @@ int run_program(std::vector<std::string> words) {
       "Exit status: 0 done, 1 a check failed, 2 bad usage or input, 3 backend or system failure.");
   program.set_version_flag("--version", "opcost " OPCOST_VERSION);
   program.require_subcommand(1);
-  output_format format = output_format::table;
+  std::optional<output_format> format;
   for (const auto& entry : commands()) add_subcommand(program, *entry, format);
 
-  if (words.empty()) words.emplace_back("validate");
+  bring_subcommand_forward(words);
   if (words.front() == "bench") exec_suite({words.begin() + 1, words.end()});
-  refuse_unknown_subcommand(words.front());
   std::reverse(words.begin(), words.end());  // CLI11 takes them from the back.
   try {
     program.parse(words);
   } catch (const CLI::Success& request) {
-    return program.exit(request);
+    std::ostringstream text;
+    program.exit(request, text);
+    print(text.str());
+    return done;
   } catch (const CLI::ParseError& problem) {
+    for (const CLI::App* subcommand : program.get_subcommands()) refuse_unknown_option(*subcommand);
     throw error(std::string{problem.what()} + "; see --help");
   }
   for (const auto& entry : commands()) {
-    if (program.got_subcommand(entry->describe().name)) return entry->run(format);
+    if (program.got_subcommand(entry->describe().name))
+      return entry->run(format.value_or(output_format::table));
   }
   return bad_input;
 }
 
 }  // namespace
+
+void arguments::parsed(const char* names, const std::string& placeholder, const char* help,
+                       const std::function<void(const std::string&)>& store) {
+  const auto store_or_refuse = [names, store](const std::string& text) {
+    try {
+      if (text.empty()) throw error("the value is empty");
+      store(text);
+    } catch (const error& problem) {
+      throw error(std::string{names} + ": " + problem.what());
+    }
+  };
+  subcommand_.add_option_function<std::string>(names, store_or_refuse, help)
+      ->type_name(placeholder);
+}
 
 void arguments::flag(const char* names, bool& value, const char* help) {
   subcommand_.add_flag(names, value, help);
@@ -101,8 +132,7 @@ void arguments::flag(const char* names, bool& value, const char* help) {
 
 void arguments::option(const char* names, std::string& value, const char* placeholder,
                        const char* help) {
-  add_parsed(subcommand_, names, placeholder, help,
-             [&value](const std::string& text) { value = text; });
+  parsed(names, placeholder, help, [&value](const std::string& text) { value = text; });
 }
 
 void arguments::option(const char* names, std::vector<std::string>& values, const char* placeholder,
@@ -112,14 +142,13 @@ void arguments::option(const char* names, std::vector<std::string>& values, cons
 
 void arguments::option(const char* names, std::optional<std::int64_t>& value,
                        const char* placeholder, const char* help) {
-  add_parsed(subcommand_, names, placeholder, help,
-             [&value](const std::string& text) { value = parse_integer(text); });
+  parsed(names, placeholder, help,
+         [&value](const std::string& text) { value = parse_integer(text); });
 }
 
 void arguments::option(const char* names, std::optional<double>& value, const char* placeholder,
                        const char* help) {
-  add_parsed(subcommand_, names, placeholder, help,
-             [&value](const std::string& text) { value = parse_real(text); });
+  parsed(names, placeholder, help, [&value](const std::string& text) { value = parse_real(text); });
 }
 
 std::vector<std::unique_ptr<command>>& commands() {
@@ -152,7 +181,9 @@ void show_progress(std::size_t finished, std::size_t total, std::string_view doi
 
 int main(int argc, char** argv) {
   using namespace opcost::cli;
+  // A closed pipe and a limit on file size are then errors of `write`, which have messages.
   std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
   try {
     return run_program({argv + 1, argv + argc});
   } catch (const opcost::error& problem) {

@@ -22,7 +22,7 @@ class measure_command final : public command {
     args.flag("--backward", backward_, "Time the operator's backward pass");
     backend_.declare(args);
     args.option("--device", device_, "ID|PROFILE", "Take the bound and the prediction from here");
-    args.option("--cache", cache_, "cold|hot",
+    args.choice("--cache", cache_,
                 "Rotate buffers beyond the cache, or reuse them (default: cold)");
     args.option("--time-limit", time_limit_, "SECONDS",
                 "Longest time to sample for (default: 0.5)");
@@ -30,9 +30,9 @@ class measure_command final : public command {
   }
 
   exit_status run(output_format format) override {
-    const any_op forward = operator_from(words_, "f32");
+    const any_op forward = operator_from(words_, dtype::f32);
     const any_op operation = backward_ ? forward.backward() : forward;
-    const auto cache = parse_enum<cache_state>(cache_);
+    const auto cache = cache_.value_or(cache_state::cold);
     if (time_limit_.value_or(1) <= 0) throw error("--time-limit must be above 0 seconds");
     timing_options options{.cold_cache = cache == cache_state::cold};
     if (time_limit_) options.time_limit = {*time_limit_};
@@ -82,7 +82,7 @@ class measure_command final : public command {
   std::vector<std::string> words_;
   backend_choice backend_;
   std::string device_;
-  std::string cache_ = "cold";
+  std::optional<cache_state> cache_;
   std::optional<double> time_limit_;
   bool backward_ = false;
   bool check_ = false;

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <opcost/device/lookup.hpp>
 #include <opcost/latency/predict.hpp>
-#include <opcost/workload/descriptors.hpp>
+#include <opcost/workload/parse_op.hpp>
 
 #ifdef OPCOST_WITH_FILES
 #include <opcost/import/profile.hpp>
@@ -11,18 +11,8 @@
 
 namespace opcost::cli {
 
-any_op operator_from(const std::vector<std::string>& words, const char* fallback_type) {
-  if (words.empty() || words.front().find('=') != std::string::npos) {
-    throw error("name an operator first, as in: gemm m=13 n=17 k=53 dtype=bf16");
-  }
-  settings given = parse_settings({words.begin() + 1, words.end()});
-  const auto is_type = [](const setting& entry) {
-    return detail::same_name(entry.key.c_str(), "dtype");
-  };
-  if (fallback_type != nullptr && std::none_of(given.begin(), given.end(), is_type)) {
-    given.push_back({"dtype", fallback_type});
-  }
-  return descriptors().make(words.front(), given);
+any_op operator_from(const std::vector<std::string>& words, std::optional<dtype> fallback) {
+  return parse_op(detail::join(words, " "), fallback);
 }
 
 std::string operator_help() {
@@ -37,7 +27,9 @@ std::string operator_help() {
     }
     text += "\n" + line;
   }
-  return text + "\nAdd --backward for an operator's gradients.";
+  return text +
+         "\nUsual names work too: mm, conv2d, max_pool2d, sdpa, gelu, sum and the like."
+         "\nAdd --backward for an operator's gradients.";
 }
 
 profile profile_from(const std::string& id_or_path) {

@@ -2,14 +2,14 @@
 
 #include <opcost/device/profile.hpp>
 #include <opcost/workload/any_op.hpp>
+#include <optional>
 #include <string>
 #include <vector>
 
 namespace opcost::cli {
 
-/// From words such as `gemm m=13 n=17 k=53 dtype=bf16`. `fallback_type`, if not null, stands in
-/// for a missing `dtype`.
-any_op operator_from(const std::vector<std::string>& words, const char* fallback_type = nullptr);
+/// From words such as `gemm m=13 n=17 k=53 dtype=bf16`; see `parse_op`.
+any_op operator_from(const std::vector<std::string>& words, std::optional<dtype> fallback = {});
 
 /// Each descriptor's name and keys, for `--help`.
 std::string operator_help();

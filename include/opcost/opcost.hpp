@@ -16,5 +16,6 @@
 #include <opcost/workload/aten.hpp>
 #include <opcost/workload/descriptors.hpp>
 #include <opcost/workload/estimator.hpp>
+#include <opcost/workload/parse_op.hpp>
 #include <opcost/workload/transformer_cost.hpp>
 #include <opcost/workload/transformer_presets.hpp>

@@ -129,8 +129,20 @@ class Frame(ProgramTest):
     def test_a_mistyped_subcommand_gets_the_nearest(self):
         self.assert_refused("mesure", "nearest: measure")
 
+    def test_a_mistyped_option_gets_the_nearest(self):
+        self.assert_refused(f"cost {SMALL_GEMM} --devise t4", "'--devise' (nearest: --device)")
+        self.assert_refused("cost gemm m=1 n=1 k=1 --dtype=f32", "written KEY=VALUE")
+        self.assert_refused(f"cost {SMALL_GEMM} --device t4 --cache warm", "--cache: 'warm'")
+
+    def test_options_may_come_first_and_alone_they_go_to_validate(self):
+        self.assertEqual(json.loads(run(f"--format json cost {SMALL_GEMM}").stdout)["flops"], 23426)
+        self.assert_refused("--max-eror 5", "(nearest: --max-error); see opcost validate --help")
+        self.assertEqual(run("help cost").stdout, run("cost --help").stdout)
+        self.assertIn("Subcommands:", run("help").stdout)
+
     def test_a_full_disk_fails_and_a_closed_pipe_does_not(self):
         with open("/dev/full", "w") as full:
+            self.assertEqual(run("--help", stdout=full).returncode, 3)
             result = run("devices", stdout=full)
         self.assertEqual(result.returncode, 3)
         self.assertIn("No space left", result.stderr)

@@ -26,7 +26,10 @@ TEST_CASE("a device is found by its id or its driver's whole name") {
 }
 
 TEST_CASE("an unknown id lists the nearest ones") {
-  OPCOST_CHECK_ERROR("'h100'; nearest: h100-pcie, h100-sxm, h100-nvl", device_named("h100"));
+  OPCOST_CHECK_ERROR("'h100' (nearest: h100-pcie, h100-sxm, h100-nvl)", device_named("h100"));
+  OPCOST_CHECK_ERROR("(nearest: h100-pcie, h100-sxm, h100-nvl)", device_named("NVIDIA H100"));
+  OPCOST_CHECK_ERROR("(nearest: rtx-4090)", device_named("4090"));
+  OPCOST_CHECK_ERROR("unknown device 'cpu'; `opcost devices`", device_named("cpu"));
   OPCOST_CHECK_ERROR("nearest: rtx-4090", device_named("rtx-4080"));
 }
 

@@ -12,7 +12,7 @@
 #include <opcost/report/timings.hpp>
 #include <opcost/report/trace.hpp>
 #include <opcost/workload/aten.hpp>
-#include <opcost/workload/descriptors.hpp>
+#include <opcost/workload/parse_op.hpp>
 #include <opcost/workload/transformer_cost.hpp>
 #include <stdexcept>
 #include <string>
@@ -35,13 +35,7 @@ inline void predict_on(const any_op& operation, const profile& target) {
 
 inline void settings_target(std::string_view input) {
   static const profile h100 = profile_of(device_named("h100-sxm"));
-  std::vector<std::string> words;
-  for (const std::string_view word : detail::split(input, " \n")) {
-    if (!word.empty()) words.emplace_back(word);
-  }
-  if (words.empty()) return;
-  const any_op operation =
-      descriptors().make(words[0], parse_settings({words.begin() + 1, words.end()}));
+  const any_op operation = parse_op(input);
   render_row(cost_report(operation), output_format::json);
   predict_on(operation, h100);
   predict_on(operation.backward(), h100);

@@ -1,6 +1,6 @@
 #include <doctest/doctest.h>
 
-#include <opcost/workload/descriptors.hpp>
+#include <opcost/workload/parse_op.hpp>
 
 #include "support/errors.hpp"
 #include "support/random_ops.hpp"
@@ -30,16 +30,19 @@ const registration<dropout_op> dropout_entry{descriptors(), "dropout"};
 }  // namespace
 
 TEST_CASE("whole numbers are read exactly, in the usual spellings") {
-  for (const char* text :
-       {"4096", " 4096 ", "+4096", "4096.0", "4.096e3", "4k", "4K", "40960e-1"}) {
+  for (const char* text : {"4096", " 4096 ", "+4096", "4096.0", "4.096e3", "4k", "4K", "4Ki",
+                           "40960e-1", "4_096", "4'096"}) {
     CHECK_MESSAGE(parse_integer(text) == 4096, text);
   }
   CHECK(parse_integer("1.5k") == 1536);
+  CHECK(parse_integer("2G") == 2147483648);
+  CHECK(parse_real("+1.5") == 1.5);
+  OPCOST_CHECK_ERROR("too long", parse_integer("0." + std::string(150, '0') + "1e100"));
   CHECK(parse_integer("-2M") == -2097152);
   CHECK(parse_integer("9007199254740993.0") == 9007199254740993);
   CHECK(parse_integer("9223372036854775807") == INT64_MAX);
-  for (const char* text :
-       {"", "-", ".", "k", "1.5", "0x10", "1e", "1,000", "1e-400", "nan", "4 4"}) {
+  for (const char* text : {"", "-", ".", "k", "1.5", "0x10", "1e", "1,000", "1e-400", "nan", "4 4",
+                           "_4", "4_", "4i", "4m"}) {
     OPCOST_CHECK_ERROR("is not a whole number", parse_integer(text));
   }
   for (const char* text : {"9223372036854775808", "1e19", "1e400"})
@@ -47,10 +50,12 @@ TEST_CASE("whole numbers are read exactly, in the usual spellings") {
 }
 
 TEST_CASE("shapes and types are read in the usual spellings") {
-  for (const char* text : {"2x3", "2,3", "[2, 3]", "(2,3)", "2X3"})
+  for (const char* text : {"2x3", "2,3", "[2, 3]", "(2,3)", "2X3", "2*3"})
     CHECK(parse_shape(text) == shape{2, 3});
   CHECK(parse_shape("[]") == shape{});
   OPCOST_CHECK_ERROR("not a whole number", parse_shape("2x"));
+  for (const char* text : {"4,096", "2x1,536", "[8, 1,024]"})
+    OPCOST_CHECK_ERROR("thousands separator", parse_shape(text));
   OPCOST_CHECK_ERROR("at most 8", parse_shape("1x1x1x1x1x1x1x1x1"));
   for (const char* text : {"bf16", "BF16", "bfloat16", "torch.bfloat16"})
     CHECK(parse_enum<dtype>(text) == dtype::bf16);
@@ -64,6 +69,36 @@ TEST_CASE("dtype sets every element type that is not given") {
   CHECK(made("embedding", {"rows=9", "width=1", "indices=2", "dtype=f16"}).cost().read ==
         bytes{16 + 4});
   CHECK(made("cat", {"inputs=[[2, 3], [4, 3]]", "dtype=i8"}).cost().written == 18_B);
+}
+
+TEST_CASE("dtype also reaches the other types where the first has a key of its own") {
+  const cost scaled = parse_op("gemm m=3 n=5 k=7 a=fp8 b=fp8 dtype=bf16").cost();
+  CHECK(scaled.read == bytes{21 + 35});
+  CHECK(scaled.written == bytes{15 * 2});
+  CHECK(parse_op("embedding rows=9 width=32 indices=2 type=q4_0 dtype=f16").cost().traffic() ==
+        bytes{2 * 8 + 2 * 18 + 2 * 32 * 2});
+  CHECK(parse_op("gemm m=3 n=5 k=7 a=bf16", dtype::f32).cost().written == bytes{15 * 2});
+  CHECK(parse_op("gemm m=3 n=5 k=7 b=bf16", dtype::f32).cost().written == bytes{15 * 4});
+}
+
+TEST_CASE("an operator is read from one line, under its usual names too") {
+  const auto same = [](const char* text, const any_op& expected) {
+    const any_op parsed = parse_op(text, dtype::f32);
+    CHECK_MESSAGE(parsed.label() == expected.label(), text);
+    CHECK_MESSAGE(parsed.cost() == expected.cost(), text);
+  };
+  same(" mm m=3, n=5,\tk=7 ", gemm<f32>{3, 5, 7});
+  same("softmax dims=[2, 3] axis=0", softmax<f32>{{2, 3}, 0});
+  same("LogSoftmax dims=2x3", softmax<f32>{.dims = {2, 3}, .log = true});
+  same("conv2d batch=1 c_in=2 c_out=3 input=9 kernel=3", conv<f32>{1, 2, 3, {9, 9}, 3});
+  same("avg_pool1d batch=1 channels=2 input=8 kernel=2",
+       pool<f32>{.batch = 1, .channels = 2, .input = 8, .kernel = 2, .function = pooling::avg});
+  same("gelu dims=2x3", elementwise<f32>{pointwise::gelu, {2, 3}});
+  same("mean dims=2x3", reduction<f32>{.dims = {2, 3}, .function = reducer::mean});
+  OPCOST_CHECK_ERROR("conv2d: input needs 2 spatial sizes", parse_op("conv2d input=3x9x9"));
+  OPCOST_CHECK_ERROR("function is given twice", parse_op("gelu function=relu"));
+  OPCOST_CHECK_ERROR("name an operator", parse_op(" m=1"));
+  OPCOST_CHECK_ERROR("unknown operator 'xylophone'; choose from", parse_op("xylophone"));
 }
 
 TEST_CASE("bad settings name the key") {

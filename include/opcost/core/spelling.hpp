@@ -7,7 +7,7 @@ namespace opcost::inline OPCOST_ERROR_MODE {
 
 namespace detail {
 
-using folded_name = fixed_text<96>;
+using folded_name = fixed_text<128>;
 
 /// Lower case without spaces, hyphens and underscores, so that `H100_SXM` meets `h100-sxm`.
 constexpr folded_name fold(const char* name) {
@@ -21,8 +21,17 @@ constexpr folded_name fold(const char* name) {
 
 constexpr bool same_name(const char* a, const char* b) { return fold(a) == fold(b); }
 
-/// How unlike `known` the `typed` name is: three per edit, but one per letter merely left off the
-/// end, so that `h100` is nearer to `h100-sxm` than to `a10`.
+constexpr bool is_part_of(const folded_name& part, const folded_name& whole) {
+  for (int start = 0; start + part.size() <= whole.size(); ++start) {
+    int same = 0;
+    while (same < part.size() && part.c_str()[same] == whole.c_str()[start + same]) ++same;
+    if (same == part.size()) return true;
+  }
+  return false;
+}
+
+/// How unlike `known` the `typed` name is: three per edit, but less for letters merely left off
+/// the end, so that `h100` is nearer to `h100-sxm` than to `a10`, or off both ends, as in `4090`.
 constexpr int unlikeness(const char* typed, const char* known) {
   const folded_name from = fold(typed);
   const folded_name to = fold(known);
@@ -44,7 +53,7 @@ constexpr int unlikeness(const char* typed, const char* known) {
     const int score = 3 * row[j] + (left_off < 2 ? left_off : 2);
     if (score < best) best = score;
   }
-  return best;
+  return best > 3 && from.size() > 2 && is_part_of(from, to) ? 3 : best;
 }
 
 /// Collects the known names that are nearest to a mistyped one.
@@ -52,14 +61,24 @@ class nearest_names {
  public:
   constexpr explicit nearest_names(const char* typed) : typed_(typed) {}
 
-  constexpr void consider(const char* known) {
-    const int score = unlikeness(typed_, known);
+  /// `other_spellings` count as `known` does, but are not shown.
+  constexpr void consider(const char* known, const char* other_spellings = "") {
+    int score = unlikeness(typed_, known);
+    if (score > 3 && fold(typed_).size() > 2 && is_part_of(fold(typed_), fold(other_spellings)))
+      score = 3;
     if (list_.empty() || score < best_) {
       list_ = known;
       best_ = score;
     } else if (score == best_) {
       list_ << ", " << known;
     }
+  }
+
+  /// ` (nearest: a, b)`, or nothing if half of the name would have to change.
+  constexpr fixed_text<320> hint() const {
+    fixed_text<320> text;
+    if (list_.empty() || 2 * best_ > 3 * fold(typed_).size()) return text;
+    return text << " (nearest: " << list_.c_str() << ")";
   }
 
   constexpr const char* c_str() const { return list_.c_str(); }

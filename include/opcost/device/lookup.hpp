@@ -25,10 +25,14 @@ constexpr bool has_driver_name(const device& candidate, const char* name) {
 
 [[noreturn]] inline void unknown_device(const char* name, const char* rule) {
   nearest_names nearest{name};
-  for (const device& candidate : datasheets) nearest.consider(candidate.id.c_str());
+  for (const device& candidate : datasheets)
+    nearest.consider(candidate.id.c_str(), candidate.driver_names.c_str());
   message text{rule};
-  fail(
-      (text << " '" << fixed_text<200>{name}.c_str() << "'; nearest: " << nearest.c_str()).c_str());
+  text << " '" << fixed_text<200>{name}.c_str() << "'" << nearest.hint().c_str();
+  text
+      << "; `opcost devices` lists the known ones, and `opcost calibrate -o FILE` writes a profile "
+         "of any other";
+  fail(text.c_str());
 }
 
 }  // namespace detail

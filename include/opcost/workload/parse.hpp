@@ -64,6 +64,8 @@ inline bool all_digits(std::string_view text) {
   return text.find_first_not_of("0123456789") == std::string_view::npos;
 }
 
+inline constexpr int longest_number = 100;
+
 /// Removes an exponent such as `e+3` from the end of `text`, and returns it; 0 if there is none.
 inline int take_exponent(std::string_view& text) {
   const auto mark = text.find_first_of("eE");
@@ -75,15 +77,28 @@ inline int take_exponent(std::string_view& text) {
       std::from_chars(digits.data(), digits.data() + digits.size(), exponent);
   if (problem != std::errc{} || end != digits.data() + digits.size()) return 0;
   text = text.substr(0, mark);
-  return std::clamp(exponent, -100, 100);
+  return std::clamp(exponent, -2 * longest_number, 2 * longest_number);
 }
 
-/// Removes `k` or `M` from the end of `text`, and returns the factor it stands for.
+/// Removes `k`, `M` or `G`, also written `Ki`, `Mi` and `Gi`, from the end of `text`, and returns
+/// the factor it stands for.
 inline int take_multiplier(std::string_view& text) {
-  const bool kilo = text.ends_with('k') || text.ends_with('K');
-  if (!kilo && !text.ends_with('M')) return 1;
-  text.remove_suffix(1);
-  return kilo ? 1024 : 1024 * 1024;
+  const std::string_view rest = text.substr(0, text.size() - (text.ends_with('i') ? 1 : 0));
+  const auto prefix =
+      rest.empty() ? std::string_view::npos : std::string_view{"kKMG"}.find(rest.back());
+  if (prefix == std::string_view::npos) return 1;
+  text = rest.substr(0, rest.size() - 1);
+  return 1 << (10 * std::max<std::size_t>(prefix, 1));
+}
+
+/// `1_000_000` and `1'000'000`, as in source code, lose their marks.
+inline std::string without_digit_marks(std::string_view text) {
+  std::string digits;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    const bool inside = i > 0 && i + 1 < text.size() && all_digits(text.substr(i + 1, 1));
+    if (!inside || (text[i] != '_' && text[i] != '\'')) digits += text[i];
+  }
+  return digits;
 }
 
 using alias = std::pair<const char*, const char*>;
@@ -134,6 +149,13 @@ inline constexpr auto aliases<attention_mask> =
                           {"window", "sliding_window"},
                           {"full", "none"}});
 
+template <class Enum>
+std::vector<const char*> names_of() {
+  std::vector<const char*> names;
+  while (const char* name = name_of(static_cast<Enum>(names.size()))) names.push_back(name);
+  return names;
+}
+
 inline std::size_t index_of_name(std::string_view text, const std::vector<const char*>& names) {
   const std::string typed{text};
   nearest_names nearest{typed.c_str()};
@@ -141,28 +163,31 @@ inline std::size_t index_of_name(std::string_view text, const std::vector<const 
     if (same_name(typed.c_str(), names[i])) return i;
     nearest.consider(names[i]);
   }
-  throw error(in_quotes(text) + " is not known (nearest: " + nearest.c_str() + "); choose from " +
+  throw error(in_quotes(text) + " is not known" + nearest.hint().c_str() + "; choose from " +
               join(names));
 }
 
 }  // namespace detail
 
-/// A whole number, read exactly: `4096`, `4096.0`, `4e3`, or `4k` and `1M` (1024 and 1024^2).
+/// A whole number, read exactly: `4096`, `4_096`, `4096.0`, `4e3`, or `4k`, `1M` and `1G`, which
+/// are powers of 1024.
 inline std::int64_t parse_integer(std::string_view text) {
+  const auto refuse = [&](const char* why) { return error(detail::in_quotes(text) + why); };
   std::string_view rest = detail::trim(text);
+  if (rest.size() > detail::longest_number) throw refuse(" is too long for a number");
   const bool negative = rest.starts_with('-');
   if (negative || rest.starts_with('+')) rest.remove_prefix(1);
   const int multiplier = detail::take_multiplier(rest);
   int exponent = detail::take_exponent(rest);
 
-  std::string digits{rest.substr(0, rest.find('.'))};
-  if (digits.size() < rest.size()) {
-    std::string_view fraction = rest.substr(digits.size() + 1);
+  const auto point = rest.find('.');
+  std::string digits = detail::without_digit_marks(rest.substr(0, point));
+  if (point != std::string_view::npos) {
+    std::string_view fraction = rest.substr(point + 1);
     while (fraction.size() > 1 && fraction.ends_with('0')) fraction.remove_suffix(1);
-    exponent -= static_cast<int>(std::min<std::size_t>(fraction.size(), 100));
+    exponent -= static_cast<int>(fraction.size());
     digits += fraction;
   }
-  const auto refuse = [&](const char* why) { return error(detail::in_quotes(text) + why); };
   if (digits.empty() || !detail::all_digits(digits)) throw refuse(" is not a whole number");
 
   const count roomy = count::from_halves(1U << 20U, 0);  // Far past 2^63, far from 2^128.
@@ -181,7 +206,8 @@ inline std::int64_t parse_integer(std::string_view text) {
 }
 
 inline double parse_real(std::string_view text) {
-  const std::string_view number = detail::trim(text);
+  std::string_view number = detail::trim(text);
+  if (number.starts_with('+') && !number.starts_with("+-")) number.remove_prefix(1);
   double value = 0;
   const auto [end, problem] = std::from_chars(number.data(), number.data() + number.size(), value);
   if (problem != std::errc{} || end != number.data() + number.size() || value - value != 0) {
@@ -207,9 +233,15 @@ inline shape parse_shape(std::string_view text) {
     if (sizes.ends_with(',')) sizes.remove_suffix(1);  // Python's (3,).
   }
   if (sizes == "scalar") return {};
+  // In `2x1,536` and in `4,096` the comma can only be a thousands separator.
+  const bool has_comma = sizes.find(',') != std::string_view::npos;
+  const bool has_times = sizes.find_first_of("xX*") != std::string_view::npos;
   shape result;
-  for (const std::string_view size : detail::split(sizes, "xX,"))
+  for (const std::string_view size : detail::split(sizes, "xX*,")) {
+    if (has_comma && (has_times || (size.size() == 3 && size[0] == '0')))
+      throw error(detail::in_quotes(text) + ": write sizes without a thousands separator");
     result.push_back(parse_integer(size));
+  }
   return result;
 }
 
@@ -221,9 +253,7 @@ Enum parse_enum(std::string_view text) {
   for (const auto& [spelling, name] : detail::aliases<Enum>) {
     if (detail::same_name(typed.c_str(), spelling)) typed = name;
   }
-  std::vector<const char*> names;
-  while (const char* name = name_of(static_cast<Enum>(names.size()))) names.push_back(name);
-  return static_cast<Enum>(detail::index_of_name(typed, names));
+  return static_cast<Enum>(detail::index_of_name(typed, detail::names_of<Enum>()));
 }
 
 }  // namespace opcost

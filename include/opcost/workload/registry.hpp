@@ -68,8 +68,8 @@ class registry {
     if (const row* entry = find(name)) return *entry;
     detail::nearest_names nearest{name.c_str()};
     for (const row& entry : rows_) nearest.consider(entry.name.c_str());
-    throw error("unknown " + kind_ + " " + detail::in_quotes(name) +
-                " (nearest: " + nearest.c_str() + "); choose from " + detail::join(names()));
+    throw error("unknown " + kind_ + " " + detail::in_quotes(name) + nearest.hint().c_str() +
+                "; choose from " + detail::join(names()));
   }
 
   std::string kind_;

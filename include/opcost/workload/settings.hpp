@@ -137,11 +137,13 @@ class field_filler {
   void operator()(const char* key, Field& field) {
     const setting* found = take(key);
     if constexpr (is_type_field<Field>) {
-      // `dtype` sets the first element type, which the others follow. A plain `dtype` member
-      // cannot follow anything, so it is set too.
-      const bool leads = !std::exchange(has_type_, true) || std::is_same_v<Field, dtype>;
-      const setting* shared = leads ? find("dtype") : nullptr;
-      if (found == nullptr) found = shared;
+      const bool leads = !std::exchange(has_type_, true);
+      if (leads) lead_is_given_ = found != nullptr;
+      // Element types follow the first unless that has a key of its own. A plain `dtype` member
+      // cannot follow anything, and indices are not elements.
+      const bool shares = leads || std::is_same_v<Field, dtype> ||
+                          (lead_is_given_ && !same_name(key, "index_type"));
+      if (found == nullptr && shares) found = find("dtype");
       if (found == nullptr && leads && !is_given(field)) missing_.emplace_back("dtype");
     }
     if (found == nullptr) {
@@ -191,7 +193,7 @@ class field_filler {
       if (std::any_of(keys_.begin(), keys_.end(), known)) continue;
       nearest_names nearest{given.key.c_str()};
       for (const char* key : keys_) nearest.consider(key);
-      unknown.push_back(in_quotes(given.key) + " (nearest: " + nearest.c_str() + ")");
+      unknown.push_back(in_quotes(given.key) + nearest.hint().c_str());
     }
     if (!unknown.empty()) throw error(owner_ + ": unknown key " + join(unknown) + key_list());
   }
@@ -203,6 +205,7 @@ class field_filler {
   std::vector<const char*> keys_;
   std::vector<std::string> missing_;
   bool has_type_ = false;
+  bool lead_is_given_ = false;
 };
 
 /// An object to fill in: `blank()` where a type has required fields, otherwise the default.
