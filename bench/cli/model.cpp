@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include <algorithm>
 #include <opcost/report/html.hpp>
 #include <opcost/report/output_file.hpp>
 #include <opcost/report/transformer_json.hpp>
@@ -23,7 +24,8 @@ struct chosen_model {
 };
 
 /// A file wins over a built-in name.
-chosen_model choose_model(const std::string& name, [[maybe_unused]] bool train) {
+chosen_model choose_model(const model_options& options) {
+  const std::string& name = options.model;
   const bool exists = ::access(name.c_str(), F_OK) == 0;
   const bool looks_like_path =
       name == "-" || name.find('/') != std::string::npos || name.ends_with(".json");
@@ -31,9 +33,14 @@ chosen_model choose_model(const std::string& name, [[maybe_unused]] bool train) 
     return {naming("there is no such file, and as a built-in model",
                    [&] { return transformer_named(name); })};
   }
+  if (!exists && name != "-" && !name.ends_with(".json")) {
+    throw error("cannot read " + detail::in_quotes(name) +
+                ": there is no such file or folder; opcost downloads nothing, so for a model on a "
+                "hub, fetch its config.json first");
+  }
 #ifdef OPCOST_WITH_FILES
   model_config config = read_model_config(name);
-  if (train) {
+  if (options.trains()) {
     config.warnings.insert(config.warnings.end(), config.training_warnings.begin(),
                            config.training_warnings.end());
   }
@@ -60,7 +67,7 @@ class model_command final : public command {
   exit_status run(output_format format) override {
     options_.find_model();
     if (!options_.html.empty()) check_writable(options_.html);
-    const chosen_model chosen = choose_model(options_.model, options_.trains());
+    const chosen_model chosen = choose_model(options_);
     compute(chosen);
     for (const std::string& warning : chosen.warnings) note("warning: " + warning);
     switch (format) {

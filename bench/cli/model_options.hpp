@@ -2,12 +2,15 @@
 
 #include <unistd.h>
 
-#include <cctype>
+#include <algorithm>
+#include <cstdint>
 #include <opcost/latency/prediction.hpp>
 #include <opcost/workload/parse.hpp>
 #include <opcost/workload/transformer.hpp>
 #include <optional>
 #include <string>
+#include <string_view>
+#include <utility>
 #include <vector>
 
 #include "command.hpp"
@@ -79,7 +82,7 @@ struct model_options {
     for (std::vector<std::string>* list : {&batches, &seqs, &devices}) {
       if (!model.empty() || list->size() < 2) continue;
       const auto is_word = [](const std::string& text) {
-        return text.find_first_not_of("0123456789kKM,") != std::string::npos;
+        return text.find_first_not_of("0123456789,._+eEkKMGi") != std::string::npos;
       };
       const auto found = list == &devices ? list->end() - 1
                                           : std::find_if(list->begin() + 1, list->end(), is_word);
@@ -167,11 +170,12 @@ struct model_options {
 
   transformer_types types(dtype saved) const {
     const dtype all = choice<dtype>("--dtype", all_types).value_or(saved);
-    const dtype wide = is_wide_float(saved) ? saved : dtype::bf16;
+    const dtype wide = detail::is_wide_float(saved) ? saved : dtype::bf16;
     const auto own_or_all = [&](const char* option, const std::string& text) {
-      return text.empty() && !is_wide_float(all) ? maybe<dtype>{all} : choice<dtype>(option, text);
+      return text.empty() && !detail::is_wide_float(all) ? maybe<dtype>{all}
+                                                         : choice<dtype>(option, text);
     };
-    return {.base = is_wide_float(all) ? all : wide,
+    return {.base = detail::is_wide_float(all) ? all : wide,
             .activations = own_or_all("--activations", activations),
             .weights = own_or_all("--weights", weights),
             .embeddings = choice<dtype>("--embeddings", embeddings),

@@ -134,6 +134,7 @@ TEST_CASE("the report says which latent cache it assumes") {
 TEST_CASE("bad arguments end with status 2 and their cause") {
   CHECK(refuses("llama3-8", "llama-3-8b"));
   CHECK(refuses("missing.json", "cannot read 'missing.json'"));
+  CHECK(refuses("no-such-owner/model", "fetch its config.json"));
   CHECK(refuses("--batch 2", "give a config.json"));
   CHECK(refuses("gpt2 --batch 0", "batch must be at least 1"));
   CHECK(refuses("gpt2 --seq 2,048", "not thousands"));

@@ -125,6 +125,16 @@ TEST_CASE("old and new names of a key mean the same") {
         config_with("llama", R"("hidden_size": "4096", "mlp_bias": true)").model);
 }
 
+TEST_CASE("letter case and stray spaces do not change a config") {
+  const model_config typed = parse_model_config(R"({"Model_Type": "GPT-NeoX", "HIDDEN_SIZE": 128,
+      "hidden_act": " ReLU ", "architectures": ["gptneoxmodel "], "unsloth_version": "1"})");
+  CHECK(typed.model_type == "gpt_neox");
+  CHECK(typed.model.hidden == 128);
+  CHECK(typed.model.mlp.activation == pointwise::relu);
+  CHECK_FALSE(typed.model.head.vocabulary);
+  CHECK(typed.warnings.empty());
+}
+
 TEST_CASE("a key whose effect is not counted is named in a warning") {
   const auto names = [](const char* type, const std::string& key, const std::string& value) {
     return contains(warnings_with(type, "\"" + key + "\": " + value), "'" + key + "'");
@@ -162,6 +172,8 @@ TEST_CASE("of a key given twice the last counts, with a warning") {
 TEST_CASE("a bad config is refused with its name and the cause") {
   OPCOST_CHECK_ERROR("x.json: the model_type 'mamba' is not known",
                      parse_model_config(R"({"model_type": "mamba"})", "x.json"));
+  OPCOST_CHECK_ERROR("nearest: llama", config_with("lama", R"("vocab_size": 5)"));
+  OPCOST_CHECK_ERROR("save the object 'text_config'", config_with("llava", R"("text_config": {})"));
   OPCOST_CHECK_ERROR("no 'model_type'", parse_model_config("{}"));
   OPCOST_CHECK_ERROR("a JSON object", parse_model_config("[]"));
   OPCOST_CHECK_ERROR("not valid JSON", parse_model_config(R"({"model_type": )"));

@@ -1,8 +1,11 @@
 #pragma once
 
 #include <sys/stat.h>
-#include <opcost/import/model_config_families.hpp>
+#include <cstddef>
+#include <opcost/import/detail/model_config_families.hpp>
 #include <opcost/import/text_file.hpp>
+#include <opcost/workload/detail/transformer_rules.hpp>
+#include <opcost/workload/transformer.hpp>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -23,15 +26,20 @@ struct model_config {
 namespace detail {
 
 inline const families::entry& family_of_config(config_keys& keys) {
+  const std::string type = keys.word("model_type", "");
   std::vector<const char*> names;
-  const std::string type = keys.text("model_type", "");
+  nearest_names nearest{type.c_str()};
   for (const families::entry& known : families::all) {
-    if (type == known.model_type) return known;
+    if (same_name(type.c_str(), known.model_type)) return known;
     names.push_back(known.model_type);
+    nearest.consider(known.model_type);
   }
-  const std::string cause = type.empty() ? "there is no 'model_type'"
-                                         : "the model_type " + in_quotes(type) + " is not known";
-  throw error(cause + "; the known ones are " + join(names));
+  std::string cause =
+      "the model_type " + in_quotes(type) + " is not known" + nearest.hint().c_str();
+  if (type.empty()) cause = "there is no 'model_type', which every config.json has";
+  if (keys.value("text_config"))
+    cause += "; to cost the language model alone, save the object 'text_config' as a file";
+  throw error(cause + "; the known types are " + join(names));
 }
 
 inline dim read_labels(config_keys& keys) {
@@ -46,7 +54,7 @@ inline void read_head(config_keys& keys, const families::entry& family, transfor
   head.tied = keys.flag("tie_word_embeddings", head.tied);
   const std::vector<json_element> classes = keys.list("architectures");
   if (classes.empty()) return;
-  const std::string name = json_text(classes.front());
+  const std::string name{trim(json_text(classes.front()))};
   const bool is_bert = head.transform;
   const auto is = [&](const char* task) {
     return lower_case(name) == lower_case(std::string{family.class_prefix} + task);
@@ -72,7 +80,7 @@ inline void read_head(config_keys& keys, const families::entry& family, transfor
 
 inline maybe<dtype> read_saved_type(config_keys& keys) {
   const std::string key = keys.either("torch_dtype", "dtype");
-  const std::string name = keys.text(key, "auto");
+  const std::string name = keys.word(key, "auto");
   if (name == "auto") return {};
   try {
     return parse_enum<dtype>(name);

@@ -1,7 +1,10 @@
 #pragma once
 
 #include <fmt/format.h>
+#include <algorithm>
 #include <cmath>
+#include <cstddef>
+#include <cstdint>
 #include <map>
 #include <opcost/core/count.hpp>
 #include <opcost/report/summary.hpp>
@@ -10,6 +13,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 namespace opcost {
@@ -23,10 +27,6 @@ inline std::string with_commas(count value) {
 }
 
 inline cell full_digits(count value) { return {value, with_commas(value)}; }
-
-inline cell capacity_cell(bytes size) {
-  return {size, size == bytes{} ? "0" : readable_capacity(size)};
-}
 
 inline cell token_rate_cell(const std::optional<double>& speed) {
   if (!speed || *speed < 1000 || *speed > 1e18) return speed;
@@ -55,7 +55,8 @@ inline std::string head_text(const transformer_head& head) {
   std::vector<std::string> parts;
   if (head.vocabulary) parts.emplace_back(head.tied ? "vocabulary (tied)" : "vocabulary");
   if (head.pooler) parts.emplace_back("pooler");
-  if (head.labels > 0) parts.push_back(fmt::format("{} labels", head.labels.value()));
+  if (head.labels > 0)
+    parts.push_back(fmt::format("{} label{}", head.labels.value(), head.labels == 1 ? "" : "s"));
   return parts.empty() ? "none" : join(parts);
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
 #include <opcost/workload/aggregate.hpp>
 #include <opcost/workload/estimator.hpp>
 #include <opcost/workload/transformer_builder.hpp>

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <initializer_list>
 #include <opcost/ops/elementwise.hpp>
@@ -15,24 +16,7 @@
 #include <utility>
 #include <vector>
 
-namespace opcost {
-
-/// What a model, or a part of it, keeps in memory. Tied weights count once.
-struct transformer_size {
-  count parameters{};
-  count active_parameters{};  ///< All but the experts that a token is not routed to.
-  bytes weights{};
-  bytes kv_cache{};  ///< After the step.
-
-  void add(const transformer_size& other, count times = 1) {
-    parameters += times * other.parameters;
-    active_parameters += times * other.active_parameters;
-    weights += times * other.weights;
-    kv_cache += times * other.kv_cache;
-  }
-};
-
-namespace detail {
+namespace opcost::detail {
 
 /// The embedding, the head, or one layer, which stands for all the layers that are like it.
 struct transformer_part {
@@ -191,6 +175,4 @@ class part_writer {
   transformer_part part_;
 };
 
-}  // namespace detail
-
-}  // namespace opcost
+}  // namespace opcost::detail

@@ -1,7 +1,8 @@
 #pragma once
 
 #include <algorithm>
-#include <opcost/import/model_config_keys.hpp>
+#include <cstdint>
+#include <opcost/import/detail/model_config_keys.hpp>
 #include <opcost/workload/transformer.hpp>
 #include <string>
 #include <vector>
@@ -14,7 +15,7 @@ struct default_sizes {
 };
 
 inline pointwise read_activation(config_keys& keys, const std::string& key, const char* fallback) {
-  const std::string name = keys.text(key, fallback);
+  const std::string name = keys.word(key, fallback);
   if (name == "silu" || name == "swish") return pointwise::silu;
   if (name == "gelu" || name == "gelu_python") return pointwise::gelu;
   for (const char* kind : {"new", "fast", "accurate", "pytorch_tanh", "python_tanh"}) {
@@ -94,7 +95,7 @@ void read_layer_windows(config_keys& keys, transformer& model, maybe<dim> window
   for (std::int64_t layer = 0; layer < model.layers; ++layer) {
     bool sliding = window && slides(layer);
     if (!types.empty()) {
-      const std::string type = json_text(types[static_cast<std::size_t>(layer)]);
+      const std::string type = word_of(types[static_cast<std::size_t>(layer)]);
       sliding = type == "sliding_attention";
       if (!sliding && type != "full_attention")
         throw error("'layer_types': " + in_quotes(type) + " is not modelled");
@@ -105,8 +106,8 @@ void read_layer_windows(config_keys& keys, transformer& model, maybe<dim> window
   }
 }
 
-inline void read_one_window(config_keys& keys, transformer& model, maybe<dim> fallback = {}) {
-  if (const maybe<dim> window = keys.size_or_null("sliding_window", fallback))
+inline void read_one_window(config_keys& keys, transformer& model) {
+  if (const maybe<dim> window = keys.size_or_null("sliding_window"))
     model.attention.windows = {window->value()};
 }
 

@@ -2,7 +2,7 @@
 
 #include <opcost/ops/attention.hpp>
 #include <opcost/ops/bmm.hpp>
-#include <opcost/workload/transformer_part.hpp>
+#include <opcost/workload/detail/transformer_part.hpp>
 
 namespace opcost::detail {
 

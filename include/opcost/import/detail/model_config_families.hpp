@@ -1,7 +1,8 @@
 #pragma once
 
 #include <array>
-#include <opcost/import/model_config_parts.hpp>
+#include <cstdint>
+#include <opcost/import/detail/model_config_parts.hpp>
 
 // One function per family. Keys and defaults are those of the config classes of transformers 5.17.
 namespace opcost::detail::families {
@@ -59,7 +60,7 @@ inline transformer bert(config_keys& keys) {
                  .before_head = false};
   model.embedding.token_types = keys.size("type_vocab_size", 2);
   model.head = {.tied = true, .transform = true};
-  if (keys.text("position_embedding_type", "absolute") != "absolute")
+  if (keys.word("position_embedding_type", "absolute") != "absolute")
     keys.warnings.emplace_back("'position_embedding_type': relative positions are not counted");
   return model;
 }
@@ -159,7 +160,7 @@ inline transformer deepseek_v3(config_keys& keys) {
       .top_k = keys.size("num_experts_per_tok", 8),
       .width = width,
       .shared_width = (keys.size_or_null("n_shared_experts", 1, 0).value_or(0) * width).to_dim(),
-      .sigmoid_router = keys.text("scoring_func", "sigmoid") != "softmax"};
+      .sigmoid_router = keys.word("scoring_func", "sigmoid") != "softmax"};
   const dim dense = min(keys.size("first_k_dense_replace", 3, 0), model.layers);
   for (std::int64_t layer = 0; layer < dense; ++layer) model.experts.dense_layers.push_back(layer);
   if (keys.real("moe_layer_freq", 1) != 1)

@@ -4,12 +4,15 @@
 #include <cstdint>
 #include <map>
 #include <opcost/import/json_input.hpp>
+#include <opcost/workload/parse.hpp>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 namespace opcost::detail {
+
+inline std::string word_of(json_element value) { return lower_case(trim(json_text(value))); }
 
 /// The members of a config. It remembers which were asked for, so that the rest can be named.
 class config_keys {
@@ -22,7 +25,7 @@ class config_keys {
     if (root.get(members) != simdjson::SUCCESS) throw error("a model's config is a JSON object");
     for (const auto [key, value] : members) {
       // The last one wins, as in Python.
-      const bool is_new = entries_.insert_or_assign(std::string{key}, entry{value}).second;
+      const bool is_new = entries_.insert_or_assign(lower_case(trim(key)), entry{value}).second;
       if (!is_new) warnings.push_back(in_quotes(key) + " is given twice; the last value is used");
     }
   }
@@ -78,9 +81,10 @@ class config_keys {
     return given ? parsed(key, *given, parse_real) : fallback;
   }
 
-  std::string text(const std::string& key, const std::string& fallback) {
+  /// In lower case.
+  std::string word(const std::string& key, const std::string& fallback) {
     const auto given = value(key);
-    return given ? json_text(*given) : fallback;
+    return given ? word_of(*given) : fallback;
   }
 
   std::vector<json_element> list(const std::string& key) {
@@ -97,9 +101,9 @@ class config_keys {
   bool is_on(const std::string& key, bool fallback = false) {
     const auto given = value(key);
     if (!given) return !has(key) && fallback;
-    const std::string word = lower_case(json_text(*given));
-    return word != "false" && word != "[]" && word != "{}" &&
-           word.find_first_not_of("0.") != std::string::npos;
+    const std::string text = word_of(*given);
+    return text != "false" && text != "[]" && text != "{}" &&
+           text.find_first_not_of("0.") != std::string::npos;
   }
 
   /// Keys that hold a value and were never asked for.
@@ -133,26 +137,26 @@ class config_keys {
 /// Keys that name things, steer generation, or change values but not the amount of work.
 inline bool leaves_cost_alone(std::string_view key) {
   static const std::vector<std::string_view> known = split(
-      "auto_map aux_loss_alpha bad_words_ids begin_suppress_tokens cache_implementation "
-      "chunk_size_feed_forward diversity_penalty do_sample early_stopping "
-      "encoder_no_repeat_ngram_size ep_size exponential_decay_length_penalty finetuning_task "
-      "id2label init_std initializer_range interpolate_factor is_decoder is_llama_config label2id "
-      "length_penalty max_length max_sequence_length max_window_layers min_length n_ctx n_group "
-      "name_or_path no_repeat_ngram_size norm_topk_prob num_beam_groups num_beams num_labels "
-      "num_return_sequences original_max_position_embeddings output_hidden_states output_past "
-      "output_scores prefix pretraining_tp problem_type query_pre_attn_scalar "
+      "attn_implementation auto_map aux_loss_alpha bad_words_ids begin_suppress_tokens "
+      "cache_implementation chunk_size_feed_forward directionality diversity_penalty do_sample "
+      "early_stopping encoder_no_repeat_ngram_size ep_size exponential_decay_length_penalty "
+      "finetuning_task id2label init_std initializer_range interpolate_factor is_decoder "
+      "is_llama_config label2id length_penalty max_length max_sequence_length max_window_layers "
+      "min_length n_ctx n_group n_special name_or_path no_repeat_ngram_size norm_topk_prob "
+      "num_beam_groups num_beams num_labels num_return_sequences "
+      "original_max_position_embeddings output_hidden_states output_past output_scores "
+      "predict_special_tokens prefix pretraining_tp problem_type query_pre_attn_scalar "
       "remove_invalid_values repetition_penalty return_dict return_dict_in_generate "
-      "rope_interleave "
-      "rope_interleaved rope_parameters rope_scaling rope_theta rotary_emb_base "
-      "routed_scaling_factor router_aux_loss_coef scale_attn_by_inverse_layer_idx "
-      "scale_attn_weights seq_aux suppress_tokens task_specific_params temperature tf_legacy_loss "
-      "tie_encoder_decoder tokenizer_class top_k top_p topk_group topk_method torchscript "
-      "transformers.js_config transformers_version typical_p use_bfloat16 use_cache "
-      "use_mrope use_parallel_residual sliding_window_size directionality",
+      "rope_interleave rope_interleaved rope_parameters rope_scaling rope_theta rotary_emb_base "
+      "routed_scaling_factor router_aux_loss_coef sbert_ce_default_activation_function "
+      "scale_attn_by_inverse_layer_idx scale_attn_weights seq_aux sliding_window_size "
+      "suppress_tokens task_specific_params temperature tf_legacy_loss tie_encoder_decoder "
+      "tokenizer_class top_k top_p topk_group topk_method torchscript transformers.js_config "
+      "typical_p unsloth_fixed use_bfloat16 use_cache use_mrope use_parallel_residual",
       " ");
   return key.starts_with('_') || key.starts_with("summary_") || key.starts_with("pooler_") ||
-         key.ends_with("_token_id") || key.ends_with("_eps") || key.ends_with("_epsilon") ||
-         std::find(known.begin(), known.end(), key) != known.end();
+         key.ends_with("_token_id") || key.ends_with("_version") || key.ends_with("_eps") ||
+         key.ends_with("_epsilon") || std::find(known.begin(), known.end(), key) != known.end();
 }
 
 }  // namespace opcost::detail
