@@ -1,4 +1,4 @@
-// A benchmark of your own kernel. Link it with dependency('opcost-suite'), which has the main().
+// A benchmark of your own kernel. Link it with a main() like that of bench/suite/main.cpp.
 
 #include <algorithm>
 #include <cstdint>
@@ -9,8 +9,8 @@
 namespace {
 
 struct bias_relu {
-  opcost::dim rows = 1;
-  opcost::dim width = 1;
+  opcost::dim rows = 64;
+  opcost::dim width = 768;
 
   static constexpr const char* engine = "loops";
 

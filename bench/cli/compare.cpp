@@ -1,4 +1,7 @@
+#include <algorithm>
 #include <opcost/suite/compare.hpp>
+#include <string>
+#include <vector>
 
 #include "command.hpp"
 
@@ -25,8 +28,7 @@ class compare_command final : public command {
 
   exit_status run(output_format format) override {
     if (files_.size() != 2) throw error("compare takes two files: OLD.json NEW.json");
-    const double threshold = threshold_.value_or(5) / 100;
-    if (threshold < 0) throw error("--threshold must not be negative");
+    const double threshold = threshold_fraction();
     const benchmark_results old = read_benchmark_results(files_[0]);
     suite::comparison result = suite::compare(old, read_benchmark_results(files_[1]));
     auto& changes = result.changes;
@@ -57,8 +59,18 @@ class compare_command final : public command {
   }
 
  private:
+  double threshold_fraction() const try {
+    if (threshold_.empty()) return 0.05;
+    const double percent =
+        parse_real(threshold_.substr(0, threshold_.size() - (threshold_.ends_with('%') ? 1 : 0)));
+    if (percent < 0) throw error("it must not be negative");
+    return percent / 100;
+  } catch (const error& problem) {
+    throw error(std::string{"--threshold: "} + problem.what());
+  }
+
   std::vector<std::string> files_;
-  std::optional<double> threshold_;
+  std::string threshold_;
   bool all_ = false;
 };
 

@@ -5,8 +5,8 @@ namespace {
 
 /// A base for chains on one matrix of activations.
 struct on_activations {
-  dim rows = 1;
-  dim width = 1;
+  dim rows = detail::unset;
+  dim width = detail::unset;
   dtype type = dtype::f32;
 
   static void fields(auto&& visit, auto&... self) {

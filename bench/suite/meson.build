@@ -11,7 +11,6 @@ suite_main_dep = declare_dependency(
   dependencies: suite_parts,
 )
 suite_dep = declare_dependency(dependencies: [suite_main_dep, gpu_dep])
-meson.override_dependency('opcost-suite', suite_dep)
 
 built_in_benchmarks = static_library(
   'opcost_built_in',

@@ -1,6 +1,6 @@
 #include <doctest/doctest.h>
 
-#include <opcost/suite/check.hpp>
+#include <opcost/suite/detail/check.hpp>
 #include <opcost/suite/shape_sampler.hpp>
 #include <set>
 #include <support/errors.hpp>

@@ -75,6 +75,18 @@ TEST_CASE("aggregates, other units and bare NaNs are read") {
       "\"NaN");
 }
 
+TEST_CASE("benchmarks that differ only in their iterations are not taken for repetitions") {
+  const auto solver = [](int few, int many) {
+    return fmt::format(R"({{"name": "solve/iterations:10", "real_time": {}, "time_unit": "us"}},
+                          {{"name": "solve/iterations:100", "real_time": {}, "time_unit": "us"}})",
+                       few, many);
+  };
+  const suite::benchmark_change change = change_between(solver(10, 100), solver(20, 100));
+  CHECK(change.name == "solve/iterations:10");
+  CHECK(change.change.value() == doctest::Approx(1));
+  CHECK(change.fails(0.5));
+}
+
 TEST_CASE("a benchmark that no longer runs fails, and one that never ran does not") {
   const std::string skipped =
       R"({"name": "a", "error_occurred": true, "error_message": "skipped"})";
@@ -92,7 +104,11 @@ TEST_CASE("bad results are refused with their place") {
   OPCOST_CHECK_ERROR("no name", results_of("3"));
   OPCOST_CHECK_ERROR("\"benchmarks\"", parse_benchmark_results("[]", "run.json"));
   OPCOST_CHECK_ERROR("not valid JSON", parse_benchmark_results("{\"a\": -", "run.json"));
-  OPCOST_CHECK_ERROR("in common", suite::compare(results_of(rows_of({1})), results_of("")));
+  const benchmark_results one = results_of(rows_of({1}));
+  OPCOST_CHECK_ERROR("holds no results", suite::compare(one, results_of("")));
+  OPCOST_CHECK_ERROR(
+      "in common: they begin with 'a' and 'b'",
+      suite::compare(one, results_of(R"({"name": "b", "real_time": 1, "time_unit": "s"})")));
 }
 
 }  // namespace

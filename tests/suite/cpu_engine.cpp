@@ -1,4 +1,4 @@
-#include <opcost/suite/cpu_engine.hpp>
+#include <opcost/suite/detail/cpu_engine.hpp>
 #include <set>
 
 #include "fusion_cases.hpp"
@@ -40,8 +40,8 @@ TEST_CASE("oneDNN gives the reference's output, with post-ops and without") {
         layer_norm<f32>{.dims = rows}, gemm<f32>{.m = 5, .n = 2, .k = 7}},
        3,
        4}};
-  suite::cpu_engine fused{{.cache = cache_state::hot}};
-  suite::cpu_engine unfused{{.cache = cache_state::hot, .fused = false}};
+  suite::detail::cpu_engine fused{{.cache = cache_state::hot}};
+  suite::detail::cpu_engine unfused{{.cache = cache_state::hot, .fused = false}};
   for (const expected_groups& one : cases) {
     INFO("case ", &one - cases.data());
     CHECK(checked_groups(fused, one.linked) == one.fused);
@@ -50,7 +50,7 @@ TEST_CASE("oneDNN gives the reference's output, with post-ops and without") {
 }
 
 TEST_CASE("one wrong element fails the check of a product that is too large to check directly") {
-  suite::cpu_engine kernels{{}};
+  suite::detail::cpu_engine kernels{{}};
   constexpr std::size_t m = 200;
   constexpr std::size_t n = 150;
   constexpr std::size_t k = 340;
@@ -64,9 +64,9 @@ TEST_CASE("one wrong element fails the check of a product that is too large to c
         for (std::size_t p = 0; p < k; ++p) c[cell] += a[cell / n * k + p] * b[p * n + cell % n];
       }
     };
-    const suite::problem pass{{gemm<f32>{.m = m, .n = n, .k = k}}, multiply};
+    const suite::detail::problem pass{{gemm<f32>{.m = m, .n = n, .k = k}}, multiply};
     REQUIRE(pass.steps.cost().flops > suite::detail::largest_direct_check);
-    return suite::check_pass(kernels, pass).outcome.value().passed();
+    return suite::detail::check_pass(kernels, pass).outcome.value().passed();
   };
   CHECK(passes_with(0));
   CHECK_FALSE(passes_with(0.05F));
@@ -81,11 +81,11 @@ TEST_CASE("shapes run in turn on shared buffers, which rotate only for a cold ca
       inputs.insert(call.input<float>(0));
       CHECK(call.inputs[0].get(sizes.back() - 1) != 0);
     };
-    return suite::call{{{copy<f32>{{size}}}, record}};
+    return suite::detail::call{{{copy<f32>{{size}}}, record}};
   };
-  const std::vector<suite::call> shapes{copy_of(9000), copy_of(7000), copy_of(8000)};
+  const std::vector<suite::detail::call> shapes{copy_of(9000), copy_of(7000), copy_of(8000)};
 
-  suite::cpu_engine hot{{.cache = cache_state::hot}};
+  suite::detail::cpu_engine hot{{.cache = cache_state::hot}};
   const batch_timer run = hot.prepare(copy_of(10000), shapes).run;
   run(4);
   run(2);
@@ -93,7 +93,7 @@ TEST_CASE("shapes run in turn on shared buffers, which rotate only for a cold ca
   CHECK(inputs.size() == 1);
 
   inputs.clear();
-  suite::cpu_engine cold{{}};
+  suite::detail::cpu_engine cold{{}};
   cold.prepare(copy_of(10000), shapes).run(5);
   CHECK(inputs.size() == 5);
 }

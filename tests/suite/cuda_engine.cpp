@@ -2,8 +2,7 @@
 
 #include <gpu/fixture.hpp>
 #include <opcost/suite/counters.hpp>
-#include <opcost/suite/cuda_engine.hpp>
-#include <opcost/suite/reporters.hpp>
+#include <opcost/suite/detail/cuda_engine.hpp>
 
 #include "fusion_cases.hpp"
 
@@ -18,10 +17,10 @@ TEST_CASE_FIXTURE(on_gpu, "an epilogue takes the bias and the activation into on
   for (const pointwise function : {pointwise::relu, pointwise::gelu_tanh}) {
     const chain linked{linear<f32>{.m = 8, .n = 12, .k = 4, .bias = true},
                        step_on({8, 12}, function)};
-    suite::cuda_engine fused{{}};
+    suite::detail::cuda_engine fused{{}};
     CHECK(checked_groups(fused, linked) == 1);
 #ifdef OPCOST_WITH_CUDNN
-    suite::cuda_engine unfused{{.fused = false}};
+    suite::detail::cuda_engine unfused{{.fused = false}};
     CHECK(checked_groups(unfused, linked) == 3);
 #endif
   }
@@ -29,7 +28,7 @@ TEST_CASE_FIXTURE(on_gpu, "an epilogue takes the bias and the activation into on
 
 #ifdef OPCOST_WITH_CUDNN
 TEST_CASE_FIXTURE(on_gpu, "steps after a convolution keep its order of channels") {
-  suite::cuda_engine kernels{{}};
+  suite::detail::cuda_engine kernels{{}};
   for (const dtype type : {dtype::f32, dtype::f16}) {
     const shape image{2, 16, 5, 4};
     const chain linked{
@@ -47,11 +46,11 @@ TEST_CASE_FIXTURE(on_gpu, "both CUDA timers add up the shapes that ran") {
     const auto launch = [seconds](const suite::kernel_call& call) {
       fake::launch_kernel(static_cast<cudaStream_t>(call.stream), "own", seconds);
     };
-    return suite::call{{{copy<f32>{{1024}}}, launch}};
+    return suite::detail::call{{{copy<f32>{{1024}}}, launch}};
   };
   for (const suite::timer_kind timer : {suite::timer_kind::graph, suite::timer_kind::events}) {
     for (const cache_state cache : {cache_state::hot, cache_state::cold}) {
-      suite::cuda_engine kernels{{.cache = cache, .timer = timer}};
+      suite::detail::cuda_engine kernels{{.cache = cache, .timer = timer}};
       const batch_timer run =
           kernels.prepare(lasting(4e-3), {lasting(1e-3), lasting(2e-3), lasting(4e-3)}).run;
       CHECK(run(4).ms() == doctest::Approx(1 + 2 + 4 + 1).epsilon(1e-3));

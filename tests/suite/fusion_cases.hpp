@@ -2,7 +2,7 @@
 
 #include <doctest/doctest.h>
 
-#include <opcost/suite/check.hpp>
+#include <opcost/suite/detail/check.hpp>
 
 namespace opcost::testing {
 
@@ -11,9 +11,9 @@ inline elementwise<> step_on(const shape& x, pointwise function, const maybe<sha
 }
 
 /// Checks the chain's output, and returns how many groups of steps it runs as.
-inline std::size_t checked_groups(suite::engine& kernels, const chain& linked) {
-  const suite::call passes{{linked}};
-  const suite::check_result result = suite::check_pass(kernels, passes.front());
+inline std::size_t checked_groups(suite::detail::engine& kernels, const chain& linked) {
+  const suite::detail::call passes{{linked}};
+  const suite::detail::check_result result = suite::detail::check_pass(kernels, passes.front());
   REQUIRE(result.outcome.has_value());
   CHECK(result.outcome->error <= result.outcome->tolerance);
   return kernels.prepare(passes, {passes}).groups.at(0).size();

@@ -67,6 +67,35 @@ class OnTheCpu(unittest.TestCase):
         self.assertAlmostEqual(row["roofline_share"] * row["real_time"] / row["bound_us"], 1)
         self.assertAlmostEqual(row["predict_error"], row["predicted_us"] / row["real_time"] - 1)
 
+    def test_a_name_does_not_depend_on_how_it_was_typed(self):
+        line = "gemm K=1k n=5.0 m=3 Trans-B=yes DTYPE=half gemm m=1 n=1 k=1 a=bfloat16 "
+        result = bench(ON_CPU + line + "referenced factor=3.10 size=9 --benchmark_list_tests")
+        self.assertEqual(
+            [name.split("/iterations")[0] for name in result.stdout.split()],
+            [
+                "onednn/gemm/fwd/cpu/m:3/n:5/k:1024/trans_b:true/f16",
+                "onednn/gemm/fwd/cpu/m:1/n:1/k:1/a:bf16/bf16",
+                "custom/referenced/fwd/cpu/size:9/factor:3.1",
+            ],
+        )
+
+    def test_a_later_option_replaces_an_earlier_one(self):
+        result = self.passes("gemm m=2 n=2 k=2 --fused --unfused --Cache cold")
+        context = json.loads(result.stdout)["context"]
+        self.assertEqual((context["opcost_fusion"], context["opcost_cache"]), ("unfused", "cold"))
+
+    def test_only_a_finished_run_replaces_the_output_file(self):
+        with tempfile.TemporaryDirectory() as folder:
+            saved = Path(folder, "saved")
+            saved.write_text("old")
+            line = f"{ON_CPU} gemm m=2 n=2 k=2 --benchmark_out={saved} "
+            for extra in ("--benchmark_filter=nothing", "--benchmark_list_tests"):
+                bench(line + extra)
+                self.assertEqual(saved.read_text(), "old")
+            bench(line + "--benchmark_out_format=csv")
+            self.assertIn("name,iterations,real_time", saved.read_text())
+        self.assertEqual(bench(line + "--benchmark_out=/dev/full").returncode, 3)
+
     def test_both_adds_the_backward_pass(self):
         (row,) = rows_of(self.passes("gemm m=3 n=5 k=7 --mode both"))
         self.assertIn("/both/", row["name"])
@@ -78,7 +107,9 @@ class OnTheCpu(unittest.TestCase):
             self.assertIn("14 timed (0 of them not checked)", result.stderr)
 
     def test_every_default_configuration_is_valid(self):
-        names = bench("--backend=cpu --benchmark_list_tests").stdout
+        result = bench("--backend=cpu --benchmark_list_tests")
+        self.assertIn("left out", result.stderr)  # The trial benchmarks have no defaults.
+        names = result.stdout
         for family in ("gemm", "conv_backward", "attention", "reduction", "batch_norm", "pool"):
             self.assertIn(f"onednn/{family}/fwd/cpu/", names)
 
@@ -93,6 +124,10 @@ class OnTheCpu(unittest.TestCase):
         result = self.passes("unreferenced size=9")
         self.assertIn("no reference", result.stderr)
         self.assertEqual(rows_of(result)[0]["label"], "not checked")
+
+    def test_operands_too_large_for_memory_are_refused_before_they_are_made(self):
+        result = bench(ON_CPU + "referenced size=1e12")
+        self.assertIn("skipped: it does not fit in memory", result.stdout)
 
     def test_the_counts_of_calls_are_exact(self):
         line = "unreferenced size=9 --backend=cpu --device=h100-sxm --warm-up 4 --iterations 23"
@@ -134,12 +169,16 @@ class OnTheCpu(unittest.TestCase):
         for line, cause in (
             ("--mode bwd", "fwd, both"),
             ("--mode", "needs a value"),
+            ("--device --unfused", "--device needs a value"),
+            ("--unfused=no", "takes no value"),
+            ("--seed x", "--seed: 'x'"),
             ("--mood=fwd", "nearest: mode"),
             ("--timer graph", "--backend cuda"),
             ("--dynamic-range 0.5", "at least 1"),
             ("--threads 0", "threads must be"),
             ("gem", "nearest: gemm"),
             ("gemm m=2 n=2", "missing k"),
+            ("bias_gelu rows=2", "missing width"),
             ("m=2", "name before it"),
             ("--benchmark_format=xml", "bad value"),
             ("--benchmark_repeats=2", "--benchmark_repeats"),
@@ -165,7 +204,7 @@ class OnTheCpu(unittest.TestCase):
             slower = run("OPCOST_PROGRAM", "compare", old, new, "--format", "json")
             self.assertEqual(slower.returncode, 1)
             self.assertAlmostEqual(rows_of(slower)[0]["change"], 999)
-            lenient = run("OPCOST_PROGRAM", "compare", old, new, "--threshold", "100000")
+            lenient = run("OPCOST_PROGRAM", "compare", old, new, "--threshold", "100000%")
             self.assertEqual(lenient.returncode, 0)
             self.assertIn("slower", lenient.stdout)
             self.assertEqual(run("OPCOST_PROGRAM", "compare", old).returncode, 2)
@@ -190,7 +229,7 @@ class OnTheFakeGpu(unittest.TestCase):
     def test_a_host_kernel_is_not_given_device_pointers(self):
         result = bench("--backend=cuda referenced size=9")
         self.assertEqual((result.returncode, calls_in(result)), (3, []))
-        self.assertIn("does not support", result.stderr)
+        self.assertIn("nothing to run on --backend cuda", result.stderr)
 
 
 if __name__ == "__main__":

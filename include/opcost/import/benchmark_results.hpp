@@ -17,7 +17,8 @@ namespace opcost {
 
 /// Everything that a file says of one benchmark. Times are real or manual time, per iteration.
 struct benchmark_result {
-  /// Without the parts that only say how it was run, such as `/iterations:100`.
+  /// Without the parts that only say how it was run, such as `/iterations:100`, unless they
+  /// are all that tells it from another.
   std::string name;
   std::vector<duration> repetitions{};
   std::vector<double> spreads{};  ///< Within each repetition that has the counter `spread`.
@@ -75,6 +76,15 @@ inline std::string plain_name(const std::string& name) {
   return kept;
 }
 
+/// Shortens each name that stays unique: `iterations` may also be one of a benchmark's arguments.
+inline void shorten_names(std::vector<benchmark_result>& all) {
+  std::map<std::string, std::size_t> uses;
+  for (const benchmark_result& result : all) ++uses[plain_name(result.name)];
+  for (benchmark_result& result : all) {
+    if (uses[plain_name(result.name)] == 1) result.name = plain_name(result.name);
+  }
+}
+
 inline double number_of(json_element row, const char* key) {
   const std::string text = text_of(row, key);
   if (text.empty()) throw error(std::string{key} + " is missing");
@@ -121,11 +131,16 @@ inline void add_row(benchmark_result& result, json_element row) {
 inline benchmark_results parse_benchmark_results(std::string_view text, const std::string& source) {
   namespace reading = detail::results;
   detail::json_input input;
-  const detail::json_element root = input.parse(reading::without_bare_words(text), source);
+  const std::string how = " (write the file with --benchmark_out=FILE, as JSON)";
+  detail::json_element root;
+  try {
+    root = input.parse(reading::without_bare_words(text), source);
+  } catch (const error& problem) {
+    throw error(problem.what() + how);
+  }
   simdjson::dom::array rows;
   if (root["benchmarks"].get(rows) != simdjson::SUCCESS) {
-    throw error(source +
-                ": there is no list \"benchmarks\"; write the file with --benchmark_out=FILE");
+    throw error(source + ": there is no list \"benchmarks\"" + how);
   }
   benchmark_results results{source};
   if (simdjson::dom::object context; root["context"].get(context) == simdjson::SUCCESS) {
@@ -143,7 +158,6 @@ inline benchmark_results parse_benchmark_results(std::string_view text, const st
       std::string name = reading::text_of(row, "run_name");
       if (name.empty()) name = reading::text_of(row, "name");
       if (name.empty()) throw error("it has no name");
-      name = reading::plain_name(name);
       const auto [place, is_new] = places.try_emplace(name, places.size());
       if (is_new) results.benchmarks.push_back({name});
       reading::add_row(results.benchmarks[place->second], row);
@@ -155,6 +169,7 @@ inline benchmark_results parse_benchmark_results(std::string_view text, const st
   std::erase_if(results.benchmarks, [](const benchmark_result& result) {
     return result.repetitions.empty() && !result.median && result.failure.empty();
   });
+  reading::shorten_names(results.benchmarks);
   return results;
 }
 

@@ -9,6 +9,7 @@
 #include <opcost/report/table.hpp>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 namespace opcost::suite {
@@ -114,13 +115,14 @@ inline benchmark_change change_of(const benchmark_result* old, const benchmark_r
 
 inline std::vector<std::string> differences(const settings& old, const settings& now) {
   std::vector<std::string> notes;
+  std::map<std::string, std::string> later;
+  for (const setting& fact : now) later.emplace(fact.key, fact.value);
   for (const setting& before : old) {
     if (!before.key.starts_with("opcost_") && before.key != "host_name") continue;
-    const auto after = std::find_if(now.begin(), now.end(),
-                                    [&](const setting& fact) { return fact.key == before.key; });
-    if (after == now.end() || after->value == before.value) continue;
+    const auto after = later.find(before.key);
+    if (after == later.end() || after->second == before.value) continue;
     notes.push_back(
-        fmt::format("the runs differ in {}: {}, then {}", before.key, before.value, after->value));
+        fmt::format("the runs differ in {}: {}, then {}", before.key, before.value, after->second));
   }
   return notes;
 }
@@ -129,6 +131,9 @@ inline std::vector<std::string> differences(const settings& old, const settings&
 
 /// Matches benchmarks by name. Throws `error` if the files have none in common.
 inline comparison compare(const benchmark_results& old, const benchmark_results& now) {
+  for (const benchmark_results* file : {&old, &now}) {
+    if (file->benchmarks.empty()) throw error(file->source + " holds no results");
+  }
   comparison result{.notes = detail::differences(old.context, now.context)};
   std::map<std::string, const benchmark_result*> left;
   for (const benchmark_result& before : old.benchmarks) left.emplace(before.name, &before);
@@ -137,7 +142,10 @@ inline comparison compare(const benchmark_results& old, const benchmark_results&
     result.changes.push_back(detail::change_of(match ? match.mapped() : nullptr, after));
   }
   if (left.size() == old.benchmarks.size()) {
-    throw error(old.source + " and " + now.source + " have no benchmark in common");
+    throw error(old.source + " and " + now.source +
+                " have no benchmark in common: they begin with " +
+                opcost::detail::in_quotes(old.benchmarks[0].name) + " and " +
+                opcost::detail::in_quotes(now.benchmarks[0].name));
   }
   for (const auto& [name, before] : left) {
     result.changes.push_back({name, verdict::removed, detail::typical_time(*before)});
@@ -169,6 +177,7 @@ inline comparison compare(const benchmark_results& old, const benchmark_results&
   return result;
 }
 
+/// `threshold` is a fraction, as for `benchmark_change::fails`.
 inline table changes_table(const std::vector<benchmark_change>& changes, double threshold) {
   table rows{{{"verdict", "verdict", align::left},
               {"old_us", "old"},

@@ -22,6 +22,8 @@ struct expectation {
   maybe<duration> predicted{};
 };
 
+namespace detail {
+
 /// The roofline of the steps as one fused kernel.
 inline maybe<duration> bound_of(const chain& linked, const device& target) {
   const maybe<bound> memory = roofline(cost{.read = linked.cost().traffic()}, {}, target.bandwidth);
@@ -36,22 +38,12 @@ inline maybe<duration> bound_of(const chain& linked, const device& target) {
   return std::max(compute, memory->time);
 }
 
-/// The sum of the predictions for kernels that run in turn.
-inline maybe<duration> predicted_total(std::span<const any_op> kernels, const profile& target,
-                                       predict_settings conditions) {
-  duration total;
-  for (const any_op& kernel : kernels) {
-    const maybe<duration> time = predict(kernel, target, conditions).time;
-    if (!time) return {};
-    total += *time;
-  }
-  return total;
-}
+}  // namespace detail
 
 /// For one kernel that does all the steps.
 inline expectation expect(const chain& linked, const profile& target,
                           predict_settings conditions = {.cache = cache_state::hot}) {
-  return {linked.cost(), bound_of(linked, target.device),
+  return {linked.cost(), detail::bound_of(linked, target.device),
           predict(linked.fused(0, linked.steps().size()), target, conditions).time};
 }
 
@@ -111,6 +103,7 @@ inline void add_counters(benchmark::State& state, const expectation& each,
 /// spread becomes the counter `spread`.
 inline duration run_batches(benchmark::State& state, const batch_timer& run,
                             std::int64_t cycle = 1) {
+  if (cycle < 1) throw error("run_batches: cycle must be at least 1");
   const std::int64_t all = state.max_iterations;
   const std::int64_t batch = std::max<std::int64_t>(all / 10 / cycle, 1) * cycle;
   std::vector<double> whole_batches;

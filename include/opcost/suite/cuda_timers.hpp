@@ -1,10 +1,12 @@
 #pragma once
 
 #include <algorithm>
+#include <cstddef>
 #include <cstdint>
 #include <map>
 #include <memory>
 #include <opcost/gpu/time_graph.hpp>
+#include <opcost/suite/options.hpp>
 #include <utility>
 
 // CUDA time for `run_batches`. Of the options, both timers read `cold_cache`, `buffers`, `reset`
@@ -73,8 +75,9 @@ class cuda_batches {
   std::map<std::int64_t, gpu::detail::unrolled_graph> graphs_;
 };
 
-inline batch_timer cuda_timer(bool graph, gpu::launcher launch, gpu::timer_options options,
+inline batch_timer cuda_timer(timer_kind timer, gpu::launcher launch, gpu::timer_options options,
                               std::shared_ptr<shape_cursor> cursor) {
+  const bool graph = timer == timer_kind::graph;
   const auto batches = std::make_shared<cuda_batches>(
       std::move(launch), std::move(options), graph ? cudaStreamNonBlocking : cudaStreamDefault,
       std::move(cursor));
@@ -87,7 +90,7 @@ inline batch_timer cuda_timer(bool graph, gpu::launcher launch, gpu::timer_optio
 
 /// Launches between CUDA events, after one that is not timed.
 inline batch_timer event_timer(gpu::launcher launch, gpu::timer_options options = {}) {
-  batch_timer run = detail::cuda_timer(false, std::move(launch), std::move(options),
+  batch_timer run = detail::cuda_timer(timer_kind::events, std::move(launch), std::move(options),
                                        std::make_shared<detail::shape_cursor>());
   run(1);
   return run;
@@ -98,7 +101,7 @@ inline batch_timer graph_timer(gpu::launcher launch, gpu::timer_options options 
   if (options.stream && (*options.stream == nullptr || *options.stream == cudaStreamLegacy)) {
     throw error{"graph_timer: the default stream cannot be captured; give another, or none"};
   }
-  return detail::cuda_timer(true, std::move(launch), std::move(options),
+  return detail::cuda_timer(timer_kind::graph, std::move(launch), std::move(options),
                             std::make_shared<detail::shape_cursor>());
 }
 

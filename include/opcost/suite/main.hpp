@@ -1,20 +1,23 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdio>
+#include <exception>
 #include <memory>
 #include <opcost/calibrate/detail/limits.hpp>
 #include <opcost/device/lookup.hpp>
 #include <opcost/report/output_file.hpp>
-#include <opcost/suite/command_line.hpp>
-#include <opcost/suite/reporters.hpp>
-#include <opcost/suite/runner.hpp>
+#include <opcost/suite/detail/command_line.hpp>
+#include <opcost/suite/detail/reporters.hpp>
+#include <opcost/suite/detail/runner.hpp>
+#include <optional>
 #include <string>
 #include <vector>
 #ifdef OPCOST_WITH_CPU
-#include <opcost/suite/cpu_engine.hpp>
+#include <opcost/suite/detail/cpu_engine.hpp>
 #endif
 #ifdef OPCOST_WITH_CUDA
-#include <opcost/suite/cuda_engine.hpp>
+#include <opcost/suite/detail/cuda_engine.hpp>
 #endif
 #ifdef OPCOST_WITH_FILES
 #include <opcost/import/profile.hpp>
@@ -22,27 +25,29 @@
 
 namespace opcost::suite {
 
+namespace detail {
+
 /// The engine that the options ask for; if they leave it open, a GPU's where there is one.
 inline std::unique_ptr<engine> open_engine(const run_options& options) {
   try {
 #ifdef OPCOST_WITH_CUDA
-    if (!options.asks_for_cpu()) return std::make_unique<cuda_engine>(options);
+    if (!asks_for_cpu(options)) return std::make_unique<cuda_engine>(options);
 #else
-    if (options.asks_for_cuda())
-      throw system_failure("this suite was built without the CUDA Toolkit");
+    if (asks_for_cuda(options))
+      throw system_failure(
+          "this suite was built without OPCOST_WITH_CUDA, which needs the CUDA Toolkit");
 #endif
   } catch (const system_failure& problem) {
-    if (options.asks_for_cuda()) throw;
-    detail::note(std::string{"using the CPU: "} + problem.what());
+    if (asks_for_cuda(options)) throw;
+    note(std::string{"using the CPU: "} + problem.what());
   }
 #ifdef OPCOST_WITH_CPU
   return std::make_unique<cpu_engine>(options);
 #else
-  throw system_failure("this suite was built without oneDNN (Debian: libdnnl-dev)");
+  throw system_failure(
+      "this suite was built without OPCOST_WITH_CPU, which needs oneDNN (Debian: libdnnl-dev)");
 #endif
 }
-
-namespace detail {
 
 inline profile profile_named(const std::string& id_or_path, const device& machine) {
 #ifdef OPCOST_WITH_FILES
@@ -81,19 +86,28 @@ inline void add_context(engine& kernels, const run_options& options) {
   for (const setting& fact : facts) benchmark::AddCustomContext("opcost_" + fact.key, fact.value);
 }
 
-inline void add_selections(runner& suite, const command_line& parsed) {
+inline void add_selections(runner& suite, const command_line& parsed,
+                           const std::string& backend_name) {
+  const std::string refusal =
+      ": nothing to run on --backend " + backend_name + " with these options";
   if (parsed.selections.empty()) {
-    for (const std::string& name : benchmarks().names()) suite.add_defaults(benchmarks(), name);
+    std::vector<std::string> left_out;
+    for (const std::string& name : benchmarks().names()) {
+      if (suite.add_defaults(benchmarks(), name) == 0) left_out.push_back(name);
+    }
+    if (!left_out.empty()) note("left out " + opcost::detail::join(left_out) + refusal);
   }
   for (const auto& [name, configuration] : parsed.selections) {
     const bool added = configuration.empty() ? suite.add_defaults(benchmarks(), name) > 0
                                              : suite.add(benchmarks(), name, configuration);
-    if (!added) throw unsupported(name + " does not support this backend or these options");
+    if (!added) throw unsupported(name + refusal);
   }
 }
 
-inline void print_help() {
-  fmt::print("{}\nBenchmarks and their keys:\n", usage);
+inline void print_help(const std::string& path) {
+  const std::string program = path.substr(path.rfind('/') + 1);
+  fmt::print(usage, program == "opcost-bench" ? "opcost bench" : program);
+  fmt::print("\nBenchmarks and their keys:\n");
   for (const std::string& name : benchmarks().names()) {
     fmt::print("  {:<22} {}\n", name, opcost::detail::join(benchmarks().keys(name), " "));
   }
@@ -113,7 +127,8 @@ inline void initialize_google(std::string& program, std::vector<std::string> fla
 }
 
 /// Null where Google Benchmark's own choice will do.
-inline std::unique_ptr<benchmark::BenchmarkReporter> reporter_for(const std::string& format) {
+inline std::unique_ptr<benchmark::BenchmarkReporter> display_for(const std::string& format) {
+  if (format.empty()) return std::make_unique<table_reporter>();
   return format == "csv" ? std::make_unique<csv_reporter>() : nullptr;
 }
 
@@ -128,11 +143,14 @@ inline int exit_status_of(const outcomes& ended) {
 
 inline int run_program(std::string program, const command_line& parsed) {
   if (parsed.wants_help) {
-    print_help();
+    print_help(program);
     return 0;
   }
-  initialize_google(program, parsed.google_flags);
   const std::string file = parsed.google_flag("--benchmark_out");
+  std::vector<std::string> flags = parsed.google_flags;
+  // Google Benchmark uses a reporter for the file only if it has one to open.
+  if (!file.empty()) flags.emplace_back("--benchmark_out=/dev/null");
+  initialize_google(program, flags);
   if (!file.empty()) check_writable(file);
   const std::unique_ptr<engine> kernels = open_engine(parsed.options);
   std::optional<profile> named;
@@ -141,16 +159,17 @@ inline int run_program(std::string program, const command_line& parsed) {
   }
   runner suite{*kernels, parsed.options,
                [&] { return named ? *named : profile_found(kernels->backend()); }};
-  add_selections(suite, parsed);
+  add_selections(suite, parsed, kernels->backend().name());
   add_context(*kernels, parsed.options);
 
-  const std::string format = parsed.google_flag("--benchmark_format");
-  const auto display = format.empty() ? std::make_unique<table_reporter>() : reporter_for(format);
-  const auto saved = reporter_for(file.empty() ? "" : parsed.google_flag("--benchmark_out_format"));
-  const std::size_t matched = benchmark::RunSpecifiedBenchmarks(display.get(), saved.get());
+  const auto display = display_for(parsed.google_flag("--benchmark_format"));
+  file_reporter saved{parsed.google_flag("--benchmark_out_format")};
+  const std::size_t matched =
+      benchmark::RunSpecifiedBenchmarks(display.get(), file.empty() ? nullptr : &saved);
   benchmark::ClearRegisteredBenchmarks();
   benchmark::Shutdown();
   if (matched == 0) throw error("no benchmark is selected; --benchmark_list_tests shows them");
+  if (const std::string text = saved.text(); !text.empty()) write_file(file, text);
   if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0)
     throw system_failure("cannot write the output");
   return exit_status_of(suite.results());
@@ -162,7 +181,7 @@ inline int run_program(std::string program, const command_line& parsed) {
 /// status. This header is slow to compile, so give it a file of its own.
 inline int main(int argc, char** argv) {
   try {
-    return detail::run_program(argv[0], parse_command_line({argv + 1, argv + argc}));
+    return detail::run_program(argv[0], detail::parse_command_line({argv + 1, argv + argc}));
   } catch (const error& problem) {
     detail::note(problem.what());
     return 2;

@@ -1,8 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <opcost/core/dtype.hpp>
+#include <opcost/core/maybe.hpp>
 #include <opcost/device/kernel_fit.hpp>
-#include <opcost/workload/settings.hpp>
 #include <string>
 
 namespace opcost::suite {
@@ -32,7 +33,7 @@ constexpr const char* name_of(timer_kind timer) {
 
 /// What holds for every benchmark of a run.
 struct run_options {
-  std::string backend{};  ///< "cpu" or "cuda". Before an engine is open, empty means either.
+  std::string backend{};  ///< "cpu" or "cuda".
   maybe<dtype> type{};    ///< f32 if absent.
   maybe<std::int64_t> threads{};
   maybe<int> gpu{};
@@ -64,33 +65,6 @@ struct run_options {
     visit("dynamic-range", options.dynamic_range...);
     visit("seed", options.seed...);
     visit("device", options.device...);
-  }
-
-  bool asks_for_cpu() const {
-    return backend == "cpu" || threads || (timer && *timer <= timer_kind::wall);
-  }
-  bool asks_for_cuda() const {
-    return backend == "cuda" || gpu || (timer && *timer >= timer_kind::events);
-  }
-
-  /// Throws `error` with the rule that is broken.
-  void check() const {
-    if (!backend.empty() && backend != "cpu" && backend != "cuda") {
-      throw error("--backend: " + opcost::detail::in_quotes(backend) +
-                  " is not known; choose from cpu, cuda");
-    }
-    if (asks_for_cpu() && asks_for_cuda()) {
-      throw error(
-          "--threads and the timers cpu and wall go with --backend cpu; --gpu and the timers "
-          "events and graph go with --backend cuda");
-    }
-    if (timer && *timer == timer_kind::cpu && threads.value_or(1) > 1) {
-      throw error("--timer cpu counts one thread's time; with more threads use --timer wall");
-    }
-    if (gpu.value_or(0) < 0) throw error("--gpu must be a device's ordinal, from 0");
-    if (warm_up.value_or(0) < 0) throw error("--warm-up must not be negative");
-    if (iterations.value_or(1) < 1) throw error("--iterations must be at least 1");
-    if (!(dynamic_range >= 1)) throw error("--dynamic-range must be at least 1");
   }
 };
 

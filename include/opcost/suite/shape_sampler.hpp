@@ -2,16 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstddef>
 #include <cstdint>
 #include <opcost/core/dim.hpp>
 #include <opcost/core/error.hpp>
 #include <random>
 
 namespace opcost::suite {
-
-/// How many shapes a dynamic benchmark cycles through.
-inline constexpr std::size_t dynamic_shapes = 100;
 
 /// Draws sizes for dynamic shapes. A seed gives the same ones with any standard library.
 class shape_sampler {

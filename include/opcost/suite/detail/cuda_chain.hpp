@@ -5,7 +5,7 @@
 #include <numeric>
 #include <opcost/gpu/detail/device_operands.hpp>
 #include <opcost/gpu/detail/vendor_kernels.hpp>
-#include <opcost/suite/engine.hpp>
+#include <opcost/suite/detail/engine.hpp>
 #include <optional>
 #include <string>
 #include <utility>

@@ -1,12 +1,12 @@
 #pragma once
 
 #include <opcost/measure/backend.hpp>
+#include <opcost/suite/detail/problem.hpp>
 #include <opcost/suite/options.hpp>
-#include <opcost/suite/problem.hpp>
 #include <string>
 #include <vector>
 
-namespace opcost::suite {
+namespace opcost::suite::detail {
 
 /// Kernels that are planned, with their operands in place.
 struct prepared_calls {
@@ -40,8 +40,6 @@ class engine {
   virtual prepared_calls prepare(const call& largest, const std::vector<call>& shapes) = 0;
 };
 
-namespace detail {
-
 /// What the library is to run. Unfused, even a bias is a kernel of its own.
 inline chain steps_to_run(const problem& pass, bool fused) {
   return fused ? pass.steps : with_separate_bias(pass.steps);
@@ -51,5 +49,4 @@ inline any_op as_one_kernel(const problem& pass) {
   return pass.steps.fused(0, pass.steps.steps().size());
 }
 
-}  // namespace detail
-}  // namespace opcost::suite
+}  // namespace opcost::suite::detail

@@ -5,14 +5,16 @@
 
 #include <algorithm>
 #include <array>
+#include <memory>
 #include <opcost/report/escape.hpp>
 #include <opcost/report/readable.hpp>
 #include <ostream>
+#include <sstream>
 #include <string>
 #include <utility>
 #include <vector>
 
-namespace opcost::suite {
+namespace opcost::suite::detail {
 
 /// Why a run has no time; empty if it has one. Google Benchmark 1.8 renamed these members.
 template <class Run>
@@ -110,4 +112,33 @@ class csv_reporter final : public benchmark::CSVReporter {
 
 #pragma GCC diagnostic pop
 
-}  // namespace opcost::suite
+/// Keeps what `--benchmark_out` is to hold. Left to itself, Google Benchmark would empty the file
+/// before it has even read the filter, and say nothing of a full disk.
+class file_reporter final : public benchmark::BenchmarkReporter {
+ public:
+  /// `format` is the value of `--benchmark_out_format`.
+  explicit file_reporter(const std::string& format) {
+    if (format == "csv") {
+      inner_ = std::make_unique<csv_reporter>();
+    } else if (format == "console") {
+      inner_ = std::make_unique<benchmark::ConsoleReporter>(benchmark::ConsoleReporter::OO_None);
+    } else {
+      inner_ = std::make_unique<benchmark::JSONReporter>();
+    }
+    inner_->SetOutputStream(&text_);
+    inner_->SetErrorStream(&text_);
+  }
+
+  bool ReportContext(const Context& context) override { return inner_->ReportContext(context); }
+  void ReportRuns(const std::vector<Run>& runs) override { inner_->ReportRuns(runs); }
+  void Finalize() override { inner_->Finalize(); }
+
+  /// Empty if nothing ran.
+  std::string text() const { return text_.str(); }
+
+ private:
+  std::ostringstream text_;
+  std::unique_ptr<benchmark::BenchmarkReporter> inner_;
+};
+
+}  // namespace opcost::suite::detail

@@ -4,19 +4,22 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <cstdio>
 #include <functional>
 #include <list>
 #include <opcost/report/escape.hpp>
-#include <opcost/suite/benchmark.hpp>
-#include <opcost/suite/check.hpp>
 #include <opcost/suite/counters.hpp>
+#include <opcost/suite/detail/catalog.hpp>
+#include <opcost/suite/detail/check.hpp>
 #include <optional>
+#include <stdexcept>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
-namespace opcost::suite {
+namespace opcost::suite::detail {
 
 /// How many configurations ended in each way.
 struct outcomes {
@@ -47,10 +50,20 @@ inline call passes_of(const problem& forward, run_mode mode) {
   return passes;
 }
 
-namespace detail {
-
 inline void note(std::string_view text) {
   std::fprintf(stderr, "opcost: %s\n", terminal_text(text).c_str());
+}
+
+/// The sum of the predictions for kernels that run in turn.
+inline maybe<duration> predicted_total(const std::vector<any_op>& kernels, const profile& target,
+                                       predict_settings conditions) {
+  duration total;
+  for (const any_op& kernel : kernels) {
+    const maybe<duration> time = predict(kernel, target, conditions).time;
+    if (!time) return {};
+    total += *time;
+  }
+  return total;
 }
 
 /// Shapes share the largest one's buffers, and so the values in them.
@@ -73,8 +86,6 @@ inline void require_within(const call& drawn, const call& largest) {
   if (!fits) throw error("vary() must only shrink the operands, and must keep a table's rows");
 }
 
-}  // namespace detail
-
 /// Registers benchmarks with Google Benchmark, which then filters, repeats and reports them. Each
 /// is checked when it first runs. The runner must outlive those runs.
 class runner {
@@ -89,7 +100,7 @@ class runner {
 
   /// Adds one configuration. False, and nothing is added, if it does not support the options.
   bool add(const catalog& from, const std::string& name, const settings& configuration) {
-    any_benchmark chosen = from.make(name, configuration, options_.type.value_or(dtype::f32));
+    any_benchmark chosen = from.make(name, configuration, options_.type);
     const maybe<dtype> type = chosen.forward().steps.steps().front().compute_type();
     const bool other_type = options_.type && type && *type != *options_.type;
     if (!chosen.supports(options_) || (other_type && !from.has_type(name))) return false;
@@ -97,7 +108,7 @@ class runner {
     std::string full =
         fmt::format("{}/{}/{}/{}", chosen.forward().kernel ? chosen.engine() : engine_.name(),
                     from.spelling_of(name), name_of(options_.mode), device_name());
-    for (const setting& field : configuration) {
+    for (const setting& field : chosen.fields_in(configuration)) {
       if (field.key != "dtype") full += fmt::format("/{}:{}", field.key, field.value);
     }
     if (type) full += fmt::format("/{}", name_of(*type));
@@ -193,7 +204,7 @@ class runner {
     shape_sampler sampler{options_.dynamic_range, static_cast<std::uint64_t>(options_.seed)};
     while (is_dynamic(current.chosen) && shapes.size() < dynamic_shapes) {
       shapes.push_back(passes_of(current.chosen.draw(sampler), options_.mode));
-      detail::require_within(shapes.back(), largest);
+      require_within(shapes.back(), largest);
     }
     if (!std::exchange(current.checked, true)) {
       check(current, largest);
@@ -219,7 +230,7 @@ class runner {
     for (const problem& pass : passes) {
       const check_result result = check_pass(engine_, pass);
       if (!result.outcome && !std::exchange(current.unchecked, true)) {
-        detail::note("warning: " + current.name + " is not checked: " + result.why_unchecked);
+        note("warning: " + current.name + " is not checked: " + result.why_unchecked);
       }
       if (!result.outcome || result.outcome->passed()) continue;
       throw mismatch{fmt::format("{} is {:.2g} from its reference, and the tolerance is {:.2g}",
@@ -246,6 +257,8 @@ class runner {
     using std::runtime_error::runtime_error;
   };
 
+  /// How many shapes a dynamic benchmark cycles through.
+  static constexpr std::size_t dynamic_shapes = 100;
   /// Beside the configuration itself, so many of a dynamic benchmark's shapes are checked.
   static constexpr std::size_t checked_draws = 3;
 
@@ -258,4 +271,4 @@ class runner {
   outcomes outcomes_;
 };
 
-}  // namespace opcost::suite
+}  // namespace opcost::suite::detail

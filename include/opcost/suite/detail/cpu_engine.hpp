@@ -6,12 +6,12 @@
 #include <cstring>
 #include <memory>
 #include <opcost/cpu/backend.hpp>
-#include <opcost/suite/engine.hpp>
+#include <opcost/suite/detail/engine.hpp>
 #include <string>
 #include <utility>
 #include <vector>
 
-namespace opcost::suite {
+namespace opcost::suite::detail {
 
 /// oneDNN, with post-ops for fusion, and users' host kernels.
 class cpu_engine final : public engine {
@@ -106,19 +106,19 @@ class cpu_engine final : public engine {
   std::pair<plan, std::vector<any_op>> plan_for(const problem& pass,
                                                 const std::vector<std::size_t>& sizes) const {
     if (!pass.kernel) {
-      const chain linked = detail::steps_to_run(pass, fused_);
+      const chain linked = steps_to_run(pass, fused_);
       plan steps{engine_, operands_of(linked.steps().front()), sizes};
       std::vector<any_op> groups = cpu::detail::add_chain(steps, linked, fused_);
       return {std::move(steps), std::move(groups)};
     }
     plan steps{engine_, pass.operands(), sizes};
     steps.add_loop(
-        [kernel = detail::bound_kernel{pass.kernel, steps.operands},
+        [kernel = bound_kernel{pass.kernel, steps.operands},
          offsets = steps.raw_operands()](std::byte* block) mutable {
           kernel([&](std::size_t index) { return block + offsets[index]; });
         },
         "own kernel");
-    std::vector<any_op> groups{detail::as_one_kernel(pass)};
+    std::vector<any_op> groups{as_one_kernel(pass)};
     return {std::move(steps), std::move(groups)};
   }
 
@@ -131,4 +131,4 @@ class cpu_engine final : public engine {
   cpu::detail::arena arena_;
 };
 
-}  // namespace opcost::suite
+}  // namespace opcost::suite::detail

@@ -6,11 +6,11 @@
 #include <opcost/gpu/backend.hpp>
 #include <opcost/suite/cuda_timers.hpp>
 #include <opcost/suite/detail/cuda_chain.hpp>
-#include <opcost/suite/engine.hpp>
+#include <opcost/suite/detail/engine.hpp>
 #include <string>
 #include <vector>
 
-namespace opcost::suite {
+namespace opcost::suite::detail {
 
 /// cuBLASLt, with epilogues for fusion, cuDNN, and users' CUDA kernels.
 class cuda_engine final : public engine {
@@ -30,7 +30,7 @@ class cuda_engine final : public engine {
   std::vector<host_tensor> evaluate(const problem& pass,
                                     const std::vector<host_tensor>& inputs) override {
     using gpu::detail::reordering;
-    const detail::cuda_chain kernels{library_, pass, fused_};
+    const cuda_chain kernels{library_, pass, fused_};
     const gpu::detail::device_operands data{kernels.tensors, stream_.get()};
     const gpu::detail::device_memory workspace = gpu::detail::allocate(kernels.workspace_bytes());
     const auto in_order = [&](std::size_t index, const host_tensor& tensor, reordering direction) {
@@ -59,13 +59,12 @@ class cuda_engine final : public engine {
     gpu::timer_options options{.cold_cache = cold_, .stream = stream_.get()};
     std::size_t workspace_bytes = 0;
     for (std::size_t pass = 0; pass < largest.size(); ++pass) {
-      const detail::cuda_chain roomiest{library_, largest[pass], fused_};
+      const cuda_chain roomiest{library_, largest[pass], fused_};
       operand_list tensors = roomiest.tensors;
       for (std::size_t shape = 0; shape < shapes.size(); ++shape) {
-        const detail::cuda_chain& own =
-            shapes.size() == 1
-                ? loop->kernels[shape].emplace_back(roomiest)
-                : loop->kernels[shape].emplace_back(library_, shapes[shape].at(pass), fused_);
+        const cuda_chain& own = shapes.size() == 1 ? loop->kernels[shape].emplace_back(roomiest)
+                                                   : loop->kernels[shape].emplace_back(
+                                                         library_, shapes[shape].at(pass), fused_);
         ready.groups[shape].insert(ready.groups[shape].end(), own.groups.begin(), own.groups.end());
         workspace_bytes = std::max(workspace_bytes, own.workspace_bytes());
         make_room(tensors.outputs, own.tensors.outputs);
@@ -79,26 +78,26 @@ class cuda_engine final : public engine {
     }
     loop->workspace = gpu::detail::allocate(workspace_bytes);
 
-    const auto cursor = std::make_shared<detail::shape_cursor>();
+    const auto cursor = std::make_shared<shape_cursor>();
     cursor->cycle = static_cast<std::int64_t>(shapes.size());
     const auto launch = [loop, cursor](cudaStream_t stream, const gpu::operands& data) {
       std::size_t pass = 0;
-      for (const detail::cuda_chain& kernels : loop->kernels[cursor->take()]) {
+      for (const cuda_chain& kernels : loop->kernels[cursor->take()]) {
         kernels.run(stream, data, loop->starts[pass++], loop->workspace.get());
       }
     };
     // On a blocking stream of the timer's own, events also count work that strays to the default
     // one.
     if (timer_ == timer_kind::events) options.stream.reset();
-    ready.run = detail::cuda_timer(timer_ == timer_kind::graph, launch, options, cursor);
+    ready.run = cuda_timer(timer_, launch, options, cursor);
     return ready;
   }
 
  private:
   struct cycle {
-    std::vector<std::vector<detail::cuda_chain>> kernels;  ///< By shape, then by pass.
-    std::vector<gpu::detail::device_operands> data;        ///< By pass.
-    std::vector<std::size_t> starts;                       ///< Of each pass, among all buffers.
+    std::vector<std::vector<cuda_chain>> kernels;    ///< By shape, then by pass.
+    std::vector<gpu::detail::device_operands> data;  ///< By pass.
+    std::vector<std::size_t> starts;                 ///< Of each pass, among all buffers.
     gpu::detail::device_memory workspace;
   };
 
@@ -118,4 +117,4 @@ class cuda_engine final : public engine {
   bool fused_;
 };
 
-}  // namespace opcost::suite
+}  // namespace opcost::suite::detail

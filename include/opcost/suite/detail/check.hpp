@@ -1,21 +1,20 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <opcost/measure/output_check.hpp>
+#include <opcost/suite/detail/engine.hpp>
 #include <opcost/suite/detail/periodic.hpp>
-#include <opcost/suite/engine.hpp>
 #include <optional>
 #include <string>
 #include <vector>
 
-namespace opcost::suite {
+namespace opcost::suite::detail {
 
 struct check_result {
   std::optional<output_check> outcome{};
   std::string why_unchecked{};  ///< Where there is no outcome.
 };
-
-namespace detail {
 
 /// Up to here a contraction is checked on inputs that do not repeat.
 inline constexpr flops largest_direct_check{20'000'000};
@@ -30,29 +29,27 @@ inline std::vector<host_tensor> own_reference(const problem& pass,
   return outputs;
 }
 
-}  // namespace detail
-
 /// Runs a pass at its full size, and compares every element of its outputs with the reference.
 inline check_result check_pass(engine& runner, const problem& pass) {
   const operand_list tensors = pass.operands();
+  if (tensors.total_bytes() > 2_GiB) return {.why_unchecked = "its operands exceed 2 GiB"};
   std::vector<host_tensor> inputs;
   std::vector<host_tensor> actual;
   std::vector<host_tensor> expected;
   if (pass.reference) {
     inputs = pass.inputs();
     actual = runner.evaluate(pass, inputs);
-    expected = detail::own_reference(pass, inputs);
+    expected = own_reference(pass, inputs);
   } else {
     if (pass.own_operands) return {.why_unchecked = "it has no reference"};
-    const bool is_large = pass.steps.cost().flops > detail::largest_direct_check;
-    const chain period =
-        (is_large ? detail::period_of(pass.steps) : std::nullopt).value_or(pass.steps);
-    if (period.cost().flops > largest_checked_work || tensors.total_bytes() > 2_GiB) {
+    const bool is_large = pass.steps.cost().flops > largest_direct_check;
+    const chain period = (is_large ? period_of(pass.steps) : std::nullopt).value_or(pass.steps);
+    if (period.cost().flops > largest_checked_work) {
       return {.why_unchecked = "it is too large for the reference loops"};
     }
     inputs = random_inputs(period);
-    actual = runner.evaluate(pass, detail::tiled(inputs, tensors.inputs));
-    expected = detail::tiled(reference_outputs(period, inputs), tensors.outputs);
+    actual = runner.evaluate(pass, tiled(inputs, tensors.inputs));
+    expected = tiled(reference_outputs(period, inputs), tensors.outputs);
   }
   // The coarsest arithmetic among the steps sets the tolerance.
   const std::vector<any_op>& steps = pass.steps.steps();
@@ -63,4 +60,4 @@ inline check_result check_pass(engine& runner, const problem& pass) {
   return {compare_outputs(*std::max_element(steps.begin(), steps.end(), finer), actual, expected)};
 }
 
-}  // namespace opcost::suite
+}  // namespace opcost::suite::detail
