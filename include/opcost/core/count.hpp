@@ -15,9 +15,9 @@ class count {
  public:
   constexpr count() = default;
 
-  template <integer I>
-  OPCOST_HD constexpr count(I value) : low_(static_cast<std::uint64_t>(value)) {
-    if constexpr (std::is_signed_v<I>) {
+  template <integer Integer>
+  OPCOST_HD constexpr count(Integer value) : low_(static_cast<std::uint64_t>(value)) {
+    if constexpr (std::is_signed_v<Integer>) {
       if (value < 0) fail("count: a count must not be negative");
     }
   }

@@ -14,9 +14,9 @@ concept integer = std::is_integral_v<T> && !std::is_same_v<T, bool> && sizeof(T)
 /// checked, and a product is a `count`.
 class dim {
  public:
-  template <integer I>
-  OPCOST_HD constexpr dim(I value) : value_(static_cast<std::int64_t>(value)) {
-    if constexpr (std::is_unsigned_v<I>) {
+  template <integer Integer>
+  OPCOST_HD constexpr dim(Integer value) : value_(static_cast<std::int64_t>(value)) {
+    if constexpr (std::is_unsigned_v<Integer>) {
       if (value_ < 0) fail("dim: a size must be below 2^63");
     }
   }

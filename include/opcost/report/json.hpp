@@ -30,8 +30,8 @@ class json {
   json(const char* text) : json(std::string{text}) {}
   json(const shape& dims) : json(array_of(dims)) {}
 
-  template <integer I>
-  json(I value) : text_(std::to_string(value)) {}
+  template <integer Integer>
+  json(Integer value) : text_(std::to_string(value)) {}
   template <class Unit>
   json(amount<Unit> work) : json(work.value) {}
   template <class Unit>

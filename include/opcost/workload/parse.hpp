@@ -4,16 +4,21 @@
 #include <array>
 #include <cctype>
 #include <charconv>
+#include <cmath>
 #include <cstdint>
 #include <opcost/core/dtype.hpp>
 #include <opcost/core/error.hpp>
 #include <opcost/core/shape.hpp>
 #include <opcost/core/spelling.hpp>
 #include <opcost/ops/attention_mask.hpp>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
+#ifndef __cpp_lib_to_chars
+#include <sstream>
+#endif
 
 namespace opcost {
 
@@ -62,6 +67,21 @@ std::string join(const Texts& parts, std::string_view separator = ", ") {
 
 inline bool all_digits(std::string_view text) {
   return text.find_first_not_of("0123456789") == std::string_view::npos;
+}
+
+/// The number that is all of `text`, with a decimal point in any locale.
+inline std::optional<double> finite_real(std::string_view text) {
+  double value = 0;
+#ifdef __cpp_lib_to_chars
+  const auto [end, problem] = std::from_chars(text.data(), text.data() + text.size(), value);
+  const bool whole = problem == std::errc{} && end == text.data() + text.size();
+#else  // libc++ has `from_chars` for integers alone until version 20.
+  std::istringstream stream{std::string{text}};
+  stream.imbue(std::locale::classic());
+  const bool whole = text.find_first_not_of("0123456789+-.eE") == std::string_view::npos &&
+                     stream >> value && stream.eof();
+#endif
+  return whole && std::isfinite(value) ? std::optional{value} : std::nullopt;
 }
 
 inline constexpr int longest_number = 100;
@@ -208,12 +228,9 @@ inline std::int64_t parse_integer(std::string_view text) {
 inline double parse_real(std::string_view text) {
   std::string_view number = detail::trim(text);
   if (number.starts_with('+') && !number.starts_with("+-")) number.remove_prefix(1);
-  double value = 0;
-  const auto [end, problem] = std::from_chars(number.data(), number.data() + number.size(), value);
-  if (problem != std::errc{} || end != number.data() + number.size() || value - value != 0) {
-    throw error(detail::in_quotes(text) + " is not a finite number");
-  }
-  return value;
+  const std::optional<double> value = detail::finite_real(number);
+  if (!value) throw error(detail::in_quotes(text) + " is not a finite number");
+  return *value;
 }
 
 inline bool parse_bool(std::string_view text) {
