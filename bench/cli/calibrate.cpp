@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <filesystem>
+#include <opcost/calibrate/detail/device_names.hpp>
 #include <opcost/calibrate/device_of.hpp>
 #include <opcost/report/profile.hpp>
 
@@ -89,33 +90,50 @@ class calibrate_command final : public command {
     }
   }
 
-  profile fit_files() const {
-    timing_table timings = timings_from(files_);
+  /// Leaves the rows of one device, under one name.
+  void choose_rows(timing_table& timings) const {
+    using detail::fitting::same_device_name;
     const std::vector<std::string> names = timings.device_names();
+    const std::string choices =
+        "a profile describes one device; choose one with --device from " + detail::join(names);
     std::string name = device_.empty() ? names.front() : device_;
     const auto is_wanted = [&name](const std::string& other) {
       return same_device_name(other, name);
     };
-    if (!device_.empty() && std::none_of(names.begin(), names.end(), is_wanted)) {
-      // A datasheet or a profile, for rows that go by another name.
-      device limits = profile_from(device_).device;
-      name = limits.id.c_str();
-      if (names.size() == 1)
-        std::for_each(timings.rows.begin(), timings.rows.end(),
-                      [&name](timing_row& row) { row.device = name; });
-      timings.devices = {limits};
+    if (device_.empty() && !std::all_of(names.begin(), names.end(), is_wanted))
+      throw error(choices);
+
+    if (std::none_of(names.begin(), names.end(), is_wanted)) {
+      // A datasheet or a profile, for rows that may go by another name.
+      timings.devices = {limits_named(names)};
+      name = timings.devices.front().id.c_str();
+      if (names.size() == 1 && !is_wanted(names.front())) {
+        note("the timings are of " + detail::in_quotes(names.front()) +
+             ", but are fitted on the limits of " + name);
+        for (timing_row& row : timings.rows) row.device = name;
+      }
     }
-    const auto others =
-        std::erase_if(timings.rows, [&](const timing_row& row) { return !is_wanted(row.device); });
-    if (timings.rows.empty() || (device_.empty() && others > 0)) {
-      throw error("a profile describes one device; choose one with --device from " +
-                  detail::join(names));
-    }
+    std::erase_if(timings.rows, [&](const timing_row& row) { return !is_wanted(row.device); });
+    if (timings.rows.empty()) throw error(choices);
     name = timings.rows.front().device;
     for (timing_row& row : timings.rows) row.device = name;
+  }
 
+  device limits_named(const std::vector<std::string>& names_in_tables) const {
+    try {
+      return profile_from(device_).device;
+    } catch (const error& problem) {
+      throw error("--device: the timings are of " + detail::join(names_in_tables) + "; " +
+                  problem.what());
+    }
+  }
+
+  profile fit_files() const {
+    timing_table timings = timings_from(files_);
+    choose_rows(timings);
+    const std::string& name = timings.rows.front().device;
     const device target = device_of(timings, name);
-    const device* known = known_device(timings, name);
+    const device* known = detail::fitting::known_device(timings, name);
     if (known == nullptr || known->peaks != target.peaks || known->bandwidth != target.bandwidth) {
       note("limits of " + name + " that are not known are estimated from its best timings");
     }

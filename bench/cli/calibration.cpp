@@ -31,7 +31,7 @@ survey survey_of(backend& runner, survey_options options) {
 
 profile profile_fitted_to(const std::vector<timing_row>& rows, const device& target) {
   calibration result =
-      fit(rows, target, [](std::size_t finished, std::size_t all, const std::string& name) {
+      fit_profile(rows, target, [](std::size_t finished, std::size_t all, const std::string& name) {
         show_progress(finished, all, "fitting " + name);
       });
   for (const std::string& text : result.notes) note(text);
@@ -57,7 +57,7 @@ std::string machine_text(const profile& fitted, const device* reached) {
   if (reached != nullptr && find_device(target.id.c_str()) != nullptr) {
     facts.add({"", "reached"}, limits_text(*reached));
   }
-  return facts.add({"", "launch cost"}, smallest_call(fitted)).to_list();
+  return facts.add({"", "launch cost"}, detail::smallest_call(fitted)).to_list();
 }
 
 }  // namespace opcost::cli

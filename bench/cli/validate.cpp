@@ -1,6 +1,6 @@
 #include <algorithm>
 #include <map>
-#include <opcost/calibrate/device_of.hpp>
+#include <opcost/calibrate/detail/device_names.hpp>
 #include <opcost/report/devices.hpp>
 #include <opcost/report/html.hpp>
 #include <opcost/report/output_file.hpp>
@@ -58,6 +58,7 @@ class validate_command final : public command {
                   result.rows.front().predicted.reason.c_str());
     }
     print(render(result, errors, format));
+    if (format != output_format::table && errors.predicted < errors.rows) note(errors_text(errors));
     if (!html_.empty()) write_file(html_, to_html(page(result, errors)));
     if (!max_error_ || 100 * *errors.median <= *max_error_) return done;
     note(fmt::format("the median error, {:.2f}%, is above {}%", 100 * *errors.median, *max_error_));
@@ -83,7 +84,7 @@ class validate_command final : public command {
                       .target = named ? *named : profile_fitted_to(seen.timings.rows, seen.limits)};
     result.machine = machine_text(*result.target, named ? nullptr : &seen.reached);
     for (const layer_timing& layer : seen.layers) {
-      scored_row& scored = result.rows.emplace_back(score(layer.row, *result.target));
+      scored_row& scored = result.rows.emplace_back(score_row(layer.row, *result.target));
       scored.name = layer.name;
       scored.fewer_flops = layer.fewer_flops;
     }
@@ -95,7 +96,7 @@ class validate_command final : public command {
     const timing_table timings = timings_from(files_);
     const std::vector<std::string> names = timings.device_names();
     const auto is_named = [&named](const std::string& name) {
-      return named && same_device_name(name, named->device.id.c_str());
+      return named && detail::fitting::same_device_name(name, named->device.id.c_str());
     };
     const bool for_all = named && std::none_of(names.begin(), names.end(), is_named);
     if (for_all) {
@@ -108,13 +109,19 @@ class validate_command final : public command {
     }
     validation result{.backend = "timings"};
     if (for_all || names.size() == 1) result.target = profiles.begin()->second;
-    for (const timing_row& row : timings.rows)
-      result.rows.push_back(score(row, profiles.at(row.device)));
+    bool other_threads = false;
+    for (const timing_row& row : timings.rows) {
+      const profile& target = profiles.at(row.device);
+      result.rows.push_back(score_row(row, target));
+      other_threads = other_threads || (target.device.vendor == vendor::cpu && row.threads > 0 &&
+                                        row.threads != target.device.sm_count.value_or(1));
+    }
+    if (other_threads) note("some timings are of another number of threads than their estimates");
     return result;
   }
 
   static profile own_profile(const timing_table& timings, const std::string& name) {
-    const device* known = known_device(timings, name);
+    const device* known = detail::fitting::known_device(timings, name);
     if (known == nullptr || known->vendor == vendor::cpu) {
       note("no constants ship for " + detail::in_quotes(name) +
            ": fit it with `opcost calibrate --timings FILE -o PROFILE`, and give --device PROFILE");
@@ -145,6 +152,19 @@ class validate_command final : public command {
     return body + "\n" + errors_text(errors) + "\n";
   }
 
+  /// Gives bounds, and predictions too if one launch mode and cache state hold for every row.
+  static estimator shared_estimator(const validation& result) {
+    const timing_row& first = result.rows.front().row;
+    const auto is_alike = [&first](const scored_row& other) {
+      return other.row.launch == first.launch && other.row.cache == first.cache;
+    };
+    if (std::all_of(result.rows.begin(), result.rows.end(), is_alike))
+      return estimator_for(*result.target, {.launch = first.launch, .cache = first.cache});
+    return [&result](const any_op& operation) {
+      return estimates{.bound = roofline(operation, result.target->device)};
+    };
+  }
+
   static html_page page(const validation& result, const error_summary& errors) {
     html_page report{.title = "Estimates against measured times"};
     report.facts.add({"", "backend"}, result.backend).add({"", "result"}, errors_text(errors));
@@ -157,9 +177,7 @@ class validate_command final : public command {
     for (const scored_row& scored : result.rows) {
       records.push_back({.path = scored.name, .op = scored.row.op, .time = scored.row.time});
     }
-    const timing_row& first = result.rows.front().row;
-    report.work = aggregate(
-        records, estimator_for(*result.target, {.launch = first.launch, .cache = first.cache}));
+    report.work = aggregate(records, shared_estimator(result));
     report.target = result.target->device;
     return report;
   }

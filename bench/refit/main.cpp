@@ -43,14 +43,14 @@ std::string measured_header(const std::vector<opcost::profile>& profiles) {
     const std::string name = source::identifier_of(fitted.device.id.c_str());
     const std::string id = source::string_literal(fitted.device.id.c_str());
     text.append("\n").append(source::definition(fitted, name, "opcost::device_named(" + id + ")"));
-    addresses.push_back("&detail::measured::" + name);
+    addresses.push_back("&" + name);
   }
   return text +
-         "\n}  // namespace detail::measured\n\n"
-         "/// The GPUs whose constants ship with opcost.\n"
-         "inline constexpr std::array measured_profiles{" +
+         "\n/// The GPUs whose constants ship with opcost.\n"
+         "inline constexpr std::array profiles{" +
          source::wrapped(addresses, 4) +
-         "\n};\n// clang-format on\n\n}  // namespace opcost::inline OPCOST_ERROR_MODE\n";
+         "\n};\n\n}  // namespace detail::measured\n// clang-format on\n\n"
+         "}  // namespace opcost::inline OPCOST_ERROR_MODE\n";
 }
 
 /// Replaces what stands between `<!-- name -->` and the next comment.
@@ -70,7 +70,7 @@ void run(const std::string& root, std::span<char*> files) {
   replace_block(page, "pooled errors", refit::pooled_table(study));
   replace_block(page, "borrowing errors", refit::borrowing_table(study));
   replace_block(page, "errors by device", refit::device_table(study));
-  opcost::write_file(root + "/include/opcost/latency/measured.hpp",
+  opcost::write_file(root + "/include/opcost/latency/detail/measured.hpp",
                      measured_header(study.profiles));
   opcost::write_file(root + "/docs/latency.svg", refit::plot(study));
   opcost::write_file(root + "/docs/latency.md", page);

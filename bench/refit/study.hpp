@@ -44,7 +44,8 @@ inline study run_study(const opcost::timing_table& table) {
   std::vector<std::vector<opcost::maybe<opcost::duration>>> held_out;
   for (const std::string& name : names) {
     std::fprintf(stderr, "fitting %s\n", name.c_str());
-    const auto fitted = opcost::fit(table.rows_of(name), opcost::device_named(name.c_str()));
+    const auto fitted =
+        opcost::fit_profile(table.rows_of(name), opcost::device_named(name.c_str()));
     if (!fitted.notes.empty()) throw opcost::error(name + ": " + fitted.notes.front());
     result.profiles.push_back(fitted.profile);
     held_out.push_back(fitted.held_out);
@@ -62,7 +63,7 @@ inline study run_study(const opcost::timing_table& table) {
       const predictor borrower{own.device, {}, others, {.launch = row.launch, .cache = row.cache}};
       result.outcomes.push_back({names[i], kind_of(row.op), row.time.us(),
                                  roofline(row.op, own.device)->time.us(), held_out[i][j]->us(),
-                                 opcost::score(row, own).in_range(), borrower(row.op)});
+                                 opcost::score_row(row, own).in_range(), borrower(row.op)});
     }
   }
   return result;

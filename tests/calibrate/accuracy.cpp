@@ -95,7 +95,7 @@ TEST_CASE("fitting again gives the errors that ship, on shapes left out of the f
 }
 
 TEST_CASE("every shipped fit has a held-out median error under 17%") {
-  for (const profile* measured : measured_profiles) {
+  for (const profile* measured : detail::measured::profiles) {
     for (const kernel_fit& shipped : measured->fits) {
       CHECK((shipped.median_error > 0 && shipped.median_error < 0.17));
     }

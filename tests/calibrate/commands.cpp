@@ -89,6 +89,19 @@ TEST_CASE("validate scores each row on its own device and launch mode, in input 
         doctest::Approx((std::abs(first / 50 - 1) + std::abs(second / 4 - 1)) / 2));
 }
 
+TEST_CASE("validate says where a CPU's profile is for another number of threads") {
+  const testing::scratch_folder folder;
+  const std::string one_thread = OPCOST_STORED_FILES "/profile-v1.json";
+  const auto remarks = [&](const std::string& threads) {
+    const std::string row = "CPU,stream,f32,64,64,64,9," + threads;
+    const std::string timings =
+        folder.write("t.csv", "device,launch,dtype,m,n,k,time_us,threads\n" + row);
+    return run_program({"validate", "--timings", timings, "--device", one_thread}).err;
+  };
+  CHECK(remarks("1").empty());
+  CHECK(contains(remarks("4"), "another number of threads"));
+}
+
 TEST_CASE("calibrate refuses what it cannot fit, and keeps the files that it was given") {
   const testing::scratch_folder folder;
   const std::string both = table_by_rule("t4") + table_by_rule("l40s");
@@ -101,10 +114,13 @@ TEST_CASE("calibrate refuses what it cannot fit, and keeps the files that it was
   };
   refusal({"calibrate", "--timings", timings, "-o", old}, "--device from t4, l40s");
   refusal({"calibrate", "--timings", timings, "--device", "a30"}, "--device from t4, l40s");
+  refusal({"calibrate", "--timings", timings, "--device", "mine"}, "timings are of t4, l40s");
   refusal({"calibrate", "--timings", timings, "-o", timings}, "overwrite the timings");
   refusal({"calibrate", "--timings", timings, "--backend", "cpu"}, "measures nothing");
   const std::string one = folder.write("one.csv", "device,dtype,m,n,k,time_us\nt4,f32,8,8,8,9\n");
   refusal({"calibrate", "--timings", one, "-o", old}, "too few different shapes");
+  refusal({"calibrate", "--timings", one, "--device", "l4"},
+          "of 't4', but are fitted on the limits");
   CHECK(folder.read("p.json") == "an older profile");
   CHECK(folder.read("t.csv") == both);
 }

@@ -22,7 +22,7 @@ TEST_CASE("a fit finds a device's rule despite an outlier, and notes what it lea
   rows[9].time = rows[9].time * 5;
   rows.push_back(made_up_row(gemm<f32>{64, 64, 64}));
   rows.push_back(made_up_row(gemm<f64>{64, 64, 64}));
-  const calibration result = fit(rows, made_up_cpu);
+  const calibration result = fit_profile(rows, made_up_cpu);
 
   for (const int elements : {100, 30'000, 5'000'000}) {
     const prediction p = predict(copy<f32>{{elements}}, result.profile);
@@ -42,35 +42,35 @@ TEST_CASE("a fit finds a device's rule despite an outlier, and notes what it lea
 }
 
 TEST_CASE("too few or degenerate timings are refused with the cause") {
-  OPCOST_CHECK_ERROR("no timings", fit({}, made_up_cpu));
-  OPCOST_CHECK_ERROR("too few different shapes: 3", fit(made_up_copies(3), made_up_cpu));
+  OPCOST_CHECK_ERROR("no timings", fit_profile({}, made_up_cpu));
+  OPCOST_CHECK_ERROR("too few different shapes: 3", fit_profile(made_up_copies(3), made_up_cpu));
   const std::vector<timing_row> repeats(50, made_up_row(copy<f32>{{4096}}));
-  OPCOST_CHECK_ERROR("too few different shapes: 1", fit(repeats, made_up_cpu));
+  OPCOST_CHECK_ERROR("too few different shapes: 1", fit_profile(repeats, made_up_cpu));
 
   std::vector<timing_row> rows = made_up_copies(12);
   SUBCASE("alike") {
     for (std::size_t i = 0; i < rows.size(); ++i) rows[i] = made_up_row(copy<f32>{{90000 + i}});
-    OPCOST_CHECK_ERROR("too alike", fit(rows, made_up_cpu));
+    OPCOST_CHECK_ERROR("too alike", fit_profile(rows, made_up_cpu));
   }
   SUBCASE("flat") {
     for (timing_row& row : rows) row.time = 5_us;
-    OPCOST_CHECK_ERROR("do not grow", fit(rows, made_up_cpu));
+    OPCOST_CHECK_ERROR("do not grow", fit_profile(rows, made_up_cpu));
   }
   SUBCASE("milliseconds") {
     for (timing_row& row : rows) row.time = row.time / 1000;
-    OPCOST_CHECK_ERROR("microseconds", fit(rows, made_up_cpu));
+    OPCOST_CHECK_ERROR("microseconds", fit_profile(rows, made_up_cpu));
   }
   SUBCASE("not a number") {
     rows[3].time = {std::numeric_limits<double>::quiet_NaN()};
-    OPCOST_CHECK_ERROR("not a positive number", fit(rows, made_up_cpu));
+    OPCOST_CHECK_ERROR("not a positive number", fit_profile(rows, made_up_cpu));
   }
   SUBCASE("two devices") {
     rows[3].device = "another";
-    OPCOST_CHECK_ERROR("'made-up' and 'another'", fit(rows, made_up_cpu));
+    OPCOST_CHECK_ERROR("'made-up' and 'another'", fit_profile(rows, made_up_cpu));
   }
   SUBCASE("two thread counts") {
     rows[3].threads = 4;
-    OPCOST_CHECK_ERROR("1 and 4", fit(rows, made_up_cpu));
+    OPCOST_CHECK_ERROR("1 and 4", fit_profile(rows, made_up_cpu));
   }
 }
 
@@ -84,13 +84,19 @@ TEST_CASE("a few shapes of each kind scale the borrowed constants, and fewer are
                     .time = *predict(op, gpu, own_time).time * slowdown});
   };
   for (int i = 0; i < 4; ++i) add(gemm<bf16>{4096, 2048 << i, 4096}, 1.3);
-  OPCOST_CHECK_ERROR("too few different shapes: 4", fit(rows, gpu));
+  OPCOST_CHECK_ERROR("too few different shapes: 4", fit_profile(rows, gpu));
   for (int i = 0; i < 8; ++i) add(elementwise<bf16>{.x = {8192, 4096 << i}}, 1.1);
 
-  const calibration result = fit(rows, gpu);
+  const calibration result = fit_profile(rows, gpu);
   CHECK(*result.profile.fits[0].scale == doctest::Approx(1.3).epsilon(0.01));
   CHECK(*result.profile.fits[1].scale == doctest::Approx(1.1).epsilon(0.01));
   CHECK(testing::contains(result.notes.at(0), "only scales borrowed constants"));
+  CHECK(result.profile.fits[0].launch == launch_mode::none);
+  CHECK(result.profile.fits[1].launch == launch_mode::none);
+  // The scale is on the kernel's work, so the smallest kernel keeps its time, with no launch in it.
+  const elementwise<bf16> tiny{.x = 1};
+  CHECK(predict(tiny, result.profile, own_time).time->us() ==
+        doctest::Approx(predict(tiny, gpu, own_time).time->us()).epsilon(0.1));
   const gemm<bf16> unseen{3000, 5120, 8192};
   CHECK(predict(unseen, result.profile).borrowed);
   CHECK(*predict(unseen, result.profile).time / *predict(unseen, gpu).time ==

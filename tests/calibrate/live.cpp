@@ -16,6 +16,7 @@ class made_up_backend final : public backend {
   int calls = 0;
   int disturbed_from = 0;  ///< Calls from here to `disturbed_until` run at half speed.
   int disturbed_until = 0;
+  bool has_gemm = true;
 
   std::string name() const override { return "made-up"; }
   device target() const override {
@@ -26,6 +27,7 @@ class made_up_backend final : public backend {
   kernel_timing time(const any_op& op, const timing_options& options) override {
     if (op.compute_type() != maybe<dtype>{dtype::f32}) throw unsupported("only f32");
     if (op.family() == family::pooling) throw unsupported("no pooling");
+    if (!has_gemm && op.get_if<gemm<>>() != nullptr) throw unsupported("no gemm");
     const bool cached =
         !options.cold_cache && op.family() == family::movement && op.cost().traffic() <= 4_MiB;
     const bool disturbed = ++calls > disturbed_from && calls <= disturbed_until;
@@ -73,6 +75,7 @@ TEST_CASE(
 
 TEST_CASE("with known limits a survey times only the layers that it is given") {
   made_up_backend runner;
+  runner.has_gemm = false;  // Which the survey would like, to tell quiet moments from busy ones.
   const any_op dense = linear<f32>{.m = 8, .n = 16, .k = 32};
   const auto layers = [&dense](const device& /*limits*/) {
     return layers_of({{"first", dense}, {"second", dense}, {"idle", gemm<f32>{0, 0, 0}}});
@@ -97,7 +100,7 @@ TEST_CASE("shapes grow with the device, and stay affordable") {
   CHECK(*validation_layers(device_named("t4")).front().op.compute_type() == dtype::f16);
 
   std::set<dtype> types;
-  for (const sweep_case& one : calibration_sweep(gpu)) {
+  for (const auto& one : detail::sweeping::calibration_sweep(gpu)) {
     types.insert(*one.op.compute_type());
     CHECK(roofline(one.op, gpu)->time <= 2_ms);
   }

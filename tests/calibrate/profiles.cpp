@@ -1,9 +1,11 @@
 #include <doctest/doctest.h>
 
+#include <initializer_list>
 #include <opcost/import/profile.hpp>
 #include <opcost/ops.hpp>
 #include <opcost/report/profile.hpp>
 #include <string>
+#include <utility>
 
 #include "example_profile.hpp"
 #include "support/errors.hpp"
@@ -26,7 +28,7 @@ TEST_CASE("a profile's header is the text that defines the same profile") {
 
 TEST_CASE("a profile reads back from JSON as it was") {
   CHECK(parse_profile(profile_json(my_gpu_2_profile).dump()) == my_gpu_2_profile);
-  for (const profile* measured : measured_profiles) {
+  for (const profile* measured : detail::measured::profiles) {
     CHECK(parse_profile(profile_json(*measured).dump()) == *measured);
   }
 }
@@ -38,13 +40,36 @@ TEST_CASE("a profile of limits alone is enough to predict") {
   CHECK(predict(gemm<bf16>{4096, 4096, 4096}, sketch).borrowed);
 }
 
+using text_changes = std::initializer_list<std::pair<std::string, std::string>>;
+
+profile example_profile_with(text_changes changes) {
+  std::string text = profile_json(my_gpu_2_profile).dump();
+  for (const auto& [from, to] : changes) text.replace(text.find(from), from.size(), to);
+  return parse_profile(text, "p.json");
+}
+
+TEST_CASE("what a later release adds to a profile is ignored, and so is the case of keys") {
+  CHECK(example_profile_with({{R"("created")", R"("later": {"x": [1]}, "Created")"},
+                              {R"("arch")", R"("f2": 1e16, "arch")"},
+                              {R"("rows")", R"("later": 1, "ROWS")"},
+                              {R"("batched")", R"("sparse", "batched")"},
+                              {R"("overlap")", R"("later_us": 3, "overlap")"}}) ==
+        my_gpu_2_profile);
+}
+
+TEST_CASE("a profile that only a later release can read is refused as such") {
+  OPCOST_CHECK_ERROR("schema_version is 2, but this opcost",
+                     parse_profile(R"({"schema_version": 2})"));
+  OPCOST_CHECK_ERROR("a later release wrote the file; upgrade",
+                     example_profile_with({{R"("model_version": )", R"("model_version": 9)"}}));
+  OPCOST_CHECK_ERROR("opcost '99.0' wrote the file",
+                     example_profile_with({{OPCOST_VERSION, "99.0"}, {R"("gemm")", R"("scan")"}}));
+}
+
 TEST_CASE("a damaged profile is refused with the field") {
   const auto with = [](const std::string& from, const std::string& to) {
-    std::string text = profile_json(my_gpu_2_profile).dump();
-    return parse_profile(text.replace(text.find(from), from.size(), to), "p.json");
+    return example_profile_with({{from, to}});
   };
-  OPCOST_CHECK_ERROR("schema_version is 2", with("\"schema_version\": 1", "\"schema_version\": 2"));
-  OPCOST_CHECK_ERROR("calibrate again", with("\"model_version\": ", "\"model_version\": 9"));
   OPCOST_CHECK_ERROR("p.json: fits[0]: constants: fixed_us: -4.5 is not from", with("4.5", "-4.5"));
   OPCOST_CHECK_ERROR("constants: overlap is missing", with("\"overlap\"", "\"other\""));
   OPCOST_CHECK_ERROR("device: mem_bandwidth: '0'", with("900000000000", "0"));
@@ -60,6 +85,7 @@ TEST_CASE("--device takes an id, a driver's name or a file") {
   write_profile(folder / "p.hpp", my_gpu_2_profile);
   CHECK(load_profile(folder / "p.json") == my_gpu_2_profile);
   CHECK(folder.read("p.hpp") == profile_header(my_gpu_2_profile));
+  OPCOST_CHECK_ERROR("save the profile as .json", load_profile(folder / "p.hpp"));
   CHECK(load_profile("Tesla T4").fits.size() > 0);
   OPCOST_CHECK_ERROR("h100-sxm", load_profile("h100-smx"));
   OPCOST_CHECK_ERROR("cannot read", load_profile(folder / "absent.json"));

@@ -5,6 +5,7 @@
 #include <opcost/import/profile.hpp>
 #include <opcost/import/timings.hpp>
 #include <opcost/latency/predict.hpp>
+#include <opcost/ops.hpp>
 
 TEST_CASE("a version-1 profile opens whole, and predicts from its own constants") {
   const opcost::profile stored = opcost::read_profile(OPCOST_STORED_FILES "/profile-v1.json");
@@ -20,6 +21,23 @@ TEST_CASE("a version-1 profile opens whole, and predicts from its own constants"
   const opcost::prediction estimate = predict(opcost::embedding<float>{256, 4096, 512}, stored);
   CHECK_FALSE(estimate.borrowed);
   CHECK(estimate.time->us() == doctest::Approx(1990).epsilon(0.3));
+}
+
+TEST_CASE("a version-1 profile of a GPU predicts what it did in the release that wrote it") {
+  using namespace opcost;
+  const profile stored = read_profile(OPCOST_STORED_FILES "/profile-v1-gpu.json");
+  const auto check = [&stored](const auto& operation, double us_in_first_release) {
+    const prediction estimate = predict(operation, stored);
+    CHECK_FALSE(estimate.borrowed);
+    CHECK(estimate.time->us() == doctest::Approx(us_in_first_release).epsilon(0.05));
+  };
+  check(gemm<f16>{1000, 3072, 768}, 59.38);
+  check(conv<f32>{.batch = 8, .c_in = 64, .c_out = 96, .input = {56, 56}, .kernel = 3}, 142.7);
+  check(
+      attention<f16>{
+          .batch = 2, .q_heads = 16, .q_len = 1024, .head_dim = 64, .mask = attention_mask::causal},
+      160.2);
+  check(softmax<f32>{{4096, 2048}}, 137.6);
 }
 
 TEST_CASE("a version-1 timing table opens whole") {

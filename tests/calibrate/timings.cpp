@@ -1,6 +1,6 @@
 #include <doctest/doctest.h>
 
-#include <opcost/calibrate/sweep.hpp>
+#include <opcost/calibrate/detail/sweep.hpp>
 #include <opcost/import/timings.hpp>
 #include <opcost/report/timings.hpp>
 #include <string>
@@ -94,6 +94,10 @@ TEST_CASE("tables as spreadsheets save them give the same row") {
            "sep=,\n\"device\", dtype, m, n, k, time_us,\n\"d\", f32, \"4,096\", 2, 3, "
            "\"1,234.5\",\n",
            "# joined\nop,time_us\ndevice,dtype,k,n,m,time_us\nd,f32,3,2,4 096,1.2345e3\n",
+           "# device,dtype,m,n,k,TimeUs\nd,f32,4096,2,3,1234.5\n",
+           "#;device;dtype;m;n;k;transA;time (\u00b5s)\n1;d;f32;4096;2;3;0,0;1234,5\n",
+           "\"\",device,dtype,m,n,k,c_in,time_us\n\"1\",d,f32,4096,2,3,NA,1234.5\n",
+           "```\n|device|dtype|m|n|k|time_us|\n|:-|-|-|-|-|-:|\n|d|f32|4096|2|3|1234.5|\n```\n",
        }) {
     CAPTURE(std::string{text});
     const timing_table read = parse_timings(text);
@@ -101,6 +105,39 @@ TEST_CASE("tables as spreadsheets save them give the same row") {
     CHECK(read.rows[0].op.label() == "gemm_4096x2x3");
     CHECK(read.rows[0].time.us() == doctest::Approx(1234.5));
   }
+}
+
+TEST_CASE("a spreadsheet's numbers are read in the columns of limits and of shapes too") {
+  const timing_table read = parse_timings(
+      "device;dtype;op;dims;time_us;device_f32;device_bf16;device_mem_bytes;device_compute_"
+      "capability\n"
+      "d;f32;copy;4.000;2,5;1,268E+11;2.5e11;25.273.536.512;9\n");
+  CHECK(read.rows.at(0).op.cost().read == bytes{4 * 4000});
+  CHECK(read.devices.at(0).peaks.f32->per_second == 1.268e11);
+  CHECK(read.devices[0].peaks.bf16->per_second == 2.5e11);
+  CHECK(*read.devices[0].memory == bytes{25'273'536'512});
+  CHECK(read.devices[0].compute_capability == "9.0");
+
+  CHECK(op_in("dtype,op,dims", "f32,copy,\"56,28\"") == op_in("dtype,op,dims", "f32,copy,56x28"));
+  OPCOST_CHECK_ERROR("dims: '1,536' could be one number or several",
+                     op_in("dtype,op,dims", "f32,copy,\"1,536\""));
+  OPCOST_CHECK_ERROR("dims: '512,0' could be one number or several",
+                     parse_timings("device;dtype;op;dims;time_us\nd;f32;copy;512,0;2,5\n"));
+}
+
+TEST_CASE("rows that are skipped, and limits that disagree, get a note") {
+  const std::string header = "device,launch,dtype,m,n,k,time_us,device_f32\n";
+  timing_table read = parse_timings(header +
+                                    "d,none,f32,1,2,3,4,1e9\n# a remark\n"
+                                    "#2,none,f32,1,2,3,4,1e9\nd,none,f32,1,2,3,4,2e9\n");
+  read.append(parse_timings(header + "d,none,f32,1,2,3,4,3e9\n"));
+  CHECK(read.rows.size() == 3);
+  REQUIRE(read.devices.size() == 1);
+  CHECK(read.devices[0].peaks.f32->per_second == 1e9);
+  CHECK(read.notes ==
+        std::vector<std::string>{"timings: rows skipped as they start with #: 1",
+                                 "timings: rows state different limits for 'd'; the first are used",
+                                 "the tables state different limits for 'd'; the first are used"});
 }
 
 TEST_CASE("a bad table is refused with its line and column") {
@@ -116,6 +153,11 @@ TEST_CASE("a bad table is refused with its line and column") {
   OPCOST_CHECK_ERROR("more cells", second_row("d,f32,1,2,3,4,5"));
   OPCOST_CHECK_ERROR("never closed", second_row("\"d,f32,1,2,3,4"));
   OPCOST_CHECK_ERROR("thousands or a fraction", second_row("d,f32,1,2,3,\"1,234\""));
+  OPCOST_CHECK_ERROR("time_us: '1e-320' is not from", second_row("d,f32,1,2,3,1e-320"));
+  std::string many;
+  for (int i = 0; i < 1000; ++i) many += std::to_string(i) + ",f32,1,2,3,4\n";
+  OPCOST_CHECK_ERROR("line 1002: a table has at most 1000 devices", second_row(many));
+  OPCOST_CHECK_ERROR("needs a column device", parse_timings("m,n,time_us\n1,2,3\n"));
   OPCOST_CHECK_ERROR("appears twice", parse_timings("m,m,time_us\n"));
   OPCOST_CHECK_ERROR("no rows", parse_timings("device,m,time_us\n"));
   OPCOST_CHECK_ERROR("not a timing table", parse_timings("device,m,time_ms\nd,1,2\n"));
@@ -126,7 +168,7 @@ TEST_CASE("a written table reads back as it was") {
   const auto add = [&written](const any_op& op) {
     written.rows.push_back(testing::made_up_row(op));
   };
-  const std::vector<sweep_case> sweep = calibration_sweep(testing::made_up_cpu);
+  const auto sweep = detail::sweeping::calibration_sweep(testing::made_up_cpu);
   for (std::size_t i = 0; i < sweep.size(); i += 4) add(sweep[i].op);
   testing::random_ops draw{3};
   for (int i = 0; i < 12; ++i) {
@@ -140,6 +182,7 @@ TEST_CASE("a written table reads back as it was") {
     }
     add(draw.any_product());
   }
+  add(copy<f32>{.dims = {3, 5}, .source = shape{3, 1}});
   written.rows[0].device = "=cmd(\"a, b\")";
   written.rows[1].launch = launch_mode::none;
 

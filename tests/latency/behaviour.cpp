@@ -58,7 +58,7 @@ TEST_CASE("a hot cache does not help what outgrows it") {
 }
 
 TEST_CASE("a matrix-vector product runs near the memory's speed in any type") {
-  for (const profile* measured : measured_profiles) {
+  for (const profile* measured : detail::measured::profiles) {
     const gemv<f32> op{.m = 8192, .k = 8192};
     const double ratio = *predict(op, *measured).time / roofline(op, measured->device)->time;
     CHECK_MESSAGE(ratio < 2.6, std::string{measured->device.id.c_str()});

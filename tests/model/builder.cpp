@@ -184,7 +184,7 @@ TEST_CASE("records are ordinary operators, in the order in which they run") {
         "layers.2.self_attn_norm");
   const profile target = profile_of(device_named("h100-sxm"));
   for (const record& entry : records)
-    CHECK(score({.op = entry.op, .time = 5_us}, target).error().has_value());
+    CHECK(score_row({.op = entry.op, .time = 5_us}, target).error().has_value());
 }
 
 TEST_CASE("generation times are those of a prefill and of a decoding step") {

@@ -1,29 +1,15 @@
 #pragma once
 
 #include <algorithm>
+#include <cstddef>
+#include <opcost/calibrate/detail/device_names.hpp>
 #include <opcost/calibrate/detail/numbers.hpp>
 #include <opcost/calibrate/timing_row.hpp>
-#include <opcost/device/lookup.hpp>
-
 #include <span>
 #include <string>
 #include <vector>
 
 namespace opcost {
-
-/// The limits that the table states for a device, otherwise its datasheet; null if neither exists.
-inline const device* known_device(const timing_table& table, const std::string& name) {
-  for (const device& stated : table.devices) {
-    if (stated.id == decltype(device::id){name.c_str()}) return &stated;
-  }
-  return find_device(name.c_str());
-}
-
-/// Whether two names are of one device, as an id and a driver's name may be.
-inline bool same_device_name(const std::string& a, const std::string& b) {
-  const device* listed = find_device(a.c_str());
-  return a == b || (listed != nullptr && listed == find_device(b.c_str()));
-}
 
 namespace detail::fitting {
 
@@ -68,15 +54,13 @@ inline maybe<byte_rate> bandwidth_reached(std::span<const timing_row> rows) {
   return best > 0 ? maybe<byte_rate>{byte_rate{best / best_efficiency}} : maybe<byte_rate>{};
 }
 
-}  // namespace detail::fitting
-
 /// Fills in the limits that `stated` lacks from the best rates in its timings, so that a device
 /// with no datasheet can be fitted. Such limits are estimates, and `source` says so.
 inline device with_limits_from(std::span<const timing_row> rows, device stated) {
   if (rows.empty()) return stated;
   const device before = stated;
-  if (!stated.bandwidth) stated.bandwidth = detail::fitting::bandwidth_reached(rows);
-  const peak_rates reached = detail::fitting::peaks_reached(rows);
+  if (!stated.bandwidth) stated.bandwidth = bandwidth_reached(rows);
+  const peak_rates reached = peaks_reached(rows);
   peak_rates::fields(
       [](const char* /*key*/, maybe<flop_rate>& peak, const maybe<flop_rate>& estimate) {
         if (!peak) peak = estimate;
@@ -88,17 +72,20 @@ inline device with_limits_from(std::span<const timing_row> rows, device stated) 
   return stated;
 }
 
-/// The device to fit a table's rows of that name on. One that is neither stated nor in the device
-/// table is a CPU if its rows have `threads`.
+}  // namespace detail::fitting
+
+/// The device to fit a table's rows of that name on: as the table states it, or else its
+/// datasheet, with the limits that it lacks estimated from the rows. One that is neither stated nor
+/// in the device table is a CPU if its rows have `threads`.
 inline device device_of(const timing_table& table, const std::string& name) {
   const std::vector<timing_row> rows = table.rows_of(name);
-  const device* known = known_device(table, name);
+  const device* known = detail::fitting::known_device(table, name);
   device stated = known != nullptr ? *known : device{.id = name.c_str()};
   if (stated.vendor == vendor::other && !rows.empty() && rows.front().threads > 0) {
     stated.vendor = vendor::cpu;
     stated.sm_count = rows.front().threads;
   }
-  return with_limits_from(rows, stated);
+  return detail::fitting::with_limits_from(rows, stated);
 }
 
 }  // namespace opcost

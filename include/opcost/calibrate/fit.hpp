@@ -2,17 +2,20 @@
 
 #include <algorithm>
 #include <cmath>
-#include <functional>
+#include <cstddef>
 #include <map>
+#include <opcost/calibrate/detail/device_names.hpp>
 #include <opcost/calibrate/detail/fit_constants.hpp>
 #include <opcost/calibrate/detail/fit_scale.hpp>
 #include <opcost/calibrate/detail/numbers.hpp>
+#include <opcost/calibrate/progress.hpp>
 #include <opcost/calibrate/timing_row.hpp>
 #include <opcost/device/profile.hpp>
 #include <optional>
 #include <set>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 namespace opcost {
@@ -25,9 +28,6 @@ struct calibration {
   /// Which rows were left out and why, a sentence each.
   std::vector<std::string> notes{};
 };
-
-/// Called before each group of kernels, with the groups done, the groups in all, and its name.
-using fit_progress = std::function<void(std::size_t, std::size_t, const std::string&)>;
 
 namespace detail::fitting {
 
@@ -44,7 +44,7 @@ inline void check_rows(std::span<const timing_row> rows) {
     if (!(row.time.seconds > 0) || !std::isfinite(row.time.seconds)) {
       throw error("the time of " + row.op.description() + " is not a positive number");
     }
-    if (row.device != first.device) {
+    if (!same_device_name(row.device, first.device)) {
       throw error("a profile describes one device, but the timings are of " +
                   in_quotes(first.device) + " and " + in_quotes(row.device));
     }
@@ -165,11 +165,11 @@ inline std::string rows_text(int rows) {
 }  // namespace detail::fitting
 
 /// Fits the latency model to one device's timings, with five-fold cross-validation. A group of
-/// kernels whose timings are too few or degenerate gets a note, and is left out or only
-/// scales borrowed constants; if that leaves
-/// nothing, it throws `error` with the notes. The result depends on its arguments alone.
-inline calibration fit(std::span<const timing_row> rows, const device& target,
-                       const fit_progress& progress = {}) {
+/// kernels whose timings are too few or degenerate gets a note, and is left out or only scales
+/// borrowed constants; if that leaves nothing, it throws `error` with the notes. The result depends
+/// on its arguments alone.
+inline calibration fit_profile(std::span<const timing_row> rows, const device& target,
+                               const progress_callback& progress = {}) {
   namespace fitting = detail::fitting;
   fitting::check_rows(rows);
   calibration result{.profile = {.device = target, .source = fitting::sources_of(rows).c_str()}};

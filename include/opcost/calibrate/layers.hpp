@@ -17,14 +17,14 @@ struct model_layer {
   any_op op;
 };
 
+namespace detail::sweeping {
+
 /// The type that models run in: f32 on a CPU, and on a GPU its best 16-bit type.
 constexpr dtype usual_type(const device& target) {
   if (target.vendor == vendor::cpu) return dtype::f32;
   if (target.peaks.bf16) return dtype::bf16;
   return target.peaks.f16 ? dtype::f16 : dtype::f32;
 }
-
-namespace detail::sweeping {
 
 /// About the longest that one timed call should take.
 constexpr duration call_budget(const device& target) {
@@ -140,7 +140,8 @@ inline std::vector<model_layer> validation_layers(const device& target) {
   std::vector<model_layer> all;
   for (const auto model :
        {sweeping::llama_layers, sweeping::bert_layers, sweeping::resnet_layers}) {
-    for (const model_layer& layer : model(target, usual_type(target))) all.push_back(layer);
+    for (const model_layer& layer : model(target, sweeping::usual_type(target)))
+      all.push_back(layer);
   }
   return all;
 }

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <cstddef>
 #include <functional>
 #include <opcost/calibrate/detail/limits.hpp>
+#include <opcost/calibrate/detail/sweep.hpp>
 #include <opcost/calibrate/detail/visits.hpp>
 #include <opcost/calibrate/layers.hpp>
-#include <opcost/calibrate/sweep.hpp>
+#include <opcost/calibrate/progress.hpp>
 #include <opcost/calibrate/timing_row.hpp>
 #include <opcost/measure/backend.hpp>
 #include <opcost/measure/host_timer.hpp>
@@ -13,9 +15,6 @@
 #include <vector>
 
 namespace opcost {
-
-/// Called with the steps done, the steps in all, and the one that starts.
-using survey_progress = std::function<void(std::size_t, std::size_t, const std::string&)>;
 
 struct layer_timing {
   std::string name;
@@ -29,20 +28,20 @@ struct survey {
   device limits{};
   /// The best rates that kernels reached.
   device reached{};
-  /// The sweep's rows, ready for `fit` or `write_timings`. Its notes say what was skipped.
+  /// The sweep's rows, ready for `fit_profile` or `write_timings`. Its notes say what was skipped.
   timing_table timings{};
   std::vector<layer_timing> layers{};
 };
 
 struct survey_options {
-  bool sweep = true;  ///< Time `calibration_sweep`.
+  bool sweep = true;  ///< Time random shapes of every family, to fit on.
   /// Layers to time as well, given the limits: `validation_layers`, or a model of your own.
   std::function<std::vector<model_layer>(const device&)> layers{};
   /// Scale the shapes to these limits, and do not measure them.
   std::optional<device> limits{};
   /// After this much wall-clock time, no operator is visited again.
   duration patience = 50_s;
-  survey_progress progress{};
+  progress_callback progress{};
 };
 
 /// Finds the backend's limits, then times the sweep and the layers; nothing is learnt from the
@@ -60,8 +59,9 @@ inline survey run_survey(backend& runner, const survey_options& options = {}) {
   const device scale =
       sweeping::limits_from(options.limits.value_or(timer.target()), result.reached);
   const auto layers = options.layers ? options.layers(scale) : std::vector<model_layer>{};
-  std::vector<sweeping::visits> plan = sweeping::plan_visits(
-      options.sweep ? calibration_sweep(scale, layers) : std::vector<sweep_case>{}, layers);
+  std::vector<sweeping::sweep_case> cases;
+  if (options.sweep) cases = sweeping::calibration_sweep(scale, layers);
+  std::vector<sweeping::visits> plan = sweeping::plan_visits(cases, layers);
 
   sweeping::canary guard{runner};
   const auto patient = [&] { return wall_clock::now() - start < options.patience; };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstddef>
 #include <opcost/calibrate/detail/numbers.hpp>
 #include <opcost/calibrate/timing_row.hpp>
 #include <opcost/latency/predict.hpp>
@@ -31,7 +32,7 @@ struct scored_row {
 };
 
 /// Predicts in the row's own launch mode and cache state.
-inline scored_row score(const timing_row& row, const profile& target) {
+inline scored_row score_row(const timing_row& row, const profile& target) {
   return {row, predict(row.op, target, {.launch = row.launch, .cache = row.cache}),
           roofline(row.op, target.device)};
 }

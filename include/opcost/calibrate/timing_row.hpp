@@ -46,10 +46,20 @@ struct timing_table {
     return found;
   }
 
+  /// `other` must be another table.
   void append(const timing_table& other) {
     rows.insert(rows.end(), other.rows.begin(), other.rows.end());
-    devices.insert(devices.end(), other.devices.begin(), other.devices.end());
     notes.insert(notes.end(), other.notes.begin(), other.notes.end());
+    for (const device& stated : other.devices) {
+      const auto same = [&stated](const device& known) { return known.id == stated.id; };
+      const auto first = std::find_if(devices.begin(), devices.end(), same);
+      if (first == devices.end()) {
+        devices.push_back(stated);
+      } else if (*first != stated) {
+        notes.push_back(std::string{"the tables state different limits for '"} + stated.id.c_str() +
+                        "'; the first are used");
+      }
+    }
   }
 };
 

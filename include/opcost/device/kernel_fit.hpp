@@ -73,35 +73,6 @@ constexpr const char* name_of(kernel_group group) {
   return nullptr;
 }
 
-/// What sets a kernel apart within its group. A prediction for a feature that a fit's timings
-/// lacked says so, and has a wider range.
-enum class kernel_feature : unsigned char {
-  backward,
-  batched,
-  unaligned,     ///< Rows of a matrix do not start on 16 bytes.
-  grouped,       ///< Grouped convolution or grouped gemm.
-  other_filter,  ///< Any convolution but 3x3 with stride 1.
-  dilated_or_3d,
-  cached_prefix,   ///< Several queries attend to cached keys.
-  other_operator,  ///< Has no formula of its own.
-};
-
-constexpr const char* name_of(kernel_feature feature) {
-  switch (feature) {
-    case kernel_feature::backward: return "backward";
-    case kernel_feature::batched: return "batched";
-    case kernel_feature::unaligned: return "unaligned";
-    case kernel_feature::grouped: return "grouped";
-    case kernel_feature::other_filter: return "other_filter";
-    case kernel_feature::dilated_or_3d: return "dilated_or_3d";
-    case kernel_feature::cached_prefix: return "cached_prefix";
-    case kernel_feature::other_operator: return "other_operator";
-  }
-  return nullptr;
-}
-
-constexpr unsigned bit_of(kernel_feature feature) { return 1U << static_cast<unsigned>(feature); }
-
 /// The fitted numbers of one group of kernels in one type.
 struct kernel_fit {
   static constexpr int most_constants = 24;
@@ -109,8 +80,8 @@ struct kernel_fit {
   kernel_group group = kernel_group::gemm;
   dtype type = dtype::f32;                   ///< Of the arithmetic.
   dtype stored_type = dtype::f32;            ///< Of the weights or of the KV cache.
-  launch_mode launch = launch_mode::stream;  ///< How the timings were taken.
-  unsigned features = 0;                     ///< `bit_of` each feature that the timings had.
+  launch_mode launch = launch_mode::stream;  ///< Of most timings; `constants` include its cost.
+  unsigned features = 0;                     ///< Private bits: the kinds of shape that were timed.
   int rows = 0;
   /// |predicted / measured - 1| on shapes that were left out of the fit.
   double median_error = 0;

@@ -2,9 +2,10 @@
 
 #include <array>
 #include <opcost/device/profile.hpp>
+#include <opcost/latency/detail/measured.hpp>
 #include <opcost/latency/detail/predictor.hpp>
-#include <opcost/latency/measured.hpp>
 #include <opcost/latency/prediction.hpp>
+#include <span>
 #include <tuple>
 
 namespace opcost::inline OPCOST_ERROR_MODE {
@@ -12,13 +13,13 @@ namespace opcost::inline OPCOST_ERROR_MODE {
 namespace detail::latency {
 
 inline constexpr auto donors =
-    std::apply([](auto... each) { return std::array{donor{each}...}; }, measured_profiles);
+    std::apply([](auto... each) { return std::array{donor{each}...}; }, measured::profiles);
 
 }  // namespace detail::latency
 
 /// The device with the constants that ship for it, which are none unless it was measured.
 constexpr profile profile_of(const device& target) {
-  for (const profile* measured : measured_profiles) {
+  for (const profile* measured : detail::measured::profiles) {
     if (detail::latency::same_device(measured->device, target)) return *measured;
   }
   return {.device = target};

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cstddef>
 #include <opcost/device/profile.hpp>
 #include <opcost/latency/constants.hpp>
 #include <opcost/latency/predict.hpp>
@@ -10,8 +11,18 @@
 #include <opcost/report/profile_header.hpp>
 #include <opcost/report/table.hpp>
 #include <string>
+#include <string_view>
 
 namespace opcost {
+
+namespace detail {
+
+/// The launch cost as one figure: the predicted time of adding 1 to a single number, in a stream.
+inline maybe<duration> smallest_call(const profile& fitted) {
+  return predict(elementwise<f32>{.x = 1}, fitted, {.cache = cache_state::hot}).time;
+}
+
+}  // namespace detail
 
 /// A row per fit, with its errors on shapes that it had not seen.
 inline table fits_table(const profile& fitted) {
@@ -32,11 +43,6 @@ inline table fits_table(const profile& fitted) {
   return result;
 }
 
-/// The launch cost as one figure: the predicted time of adding 1 to a single number, in a stream.
-inline maybe<duration> smallest_call(const profile& fitted) {
-  return predict(elementwise<f32>{.x = 1}, fitted, {.cache = cache_state::hot}).time;
-}
-
 /// docs/calibration.md describes the document.
 inline json profile_json(const profile& fitted) {
   const table summaries = fits_table(fitted);
@@ -44,8 +50,8 @@ inline json profile_json(const profile& fitted) {
   std::size_t row = 0;
   for (const kernel_fit& fit : fitted.fits) {
     json features = json::array();
-    for (unsigned char index = 0; name_of(kernel_feature{index}) != nullptr; ++index) {
-      if ((fit.features & bit_of(kernel_feature{index})) != 0) features.push(kernel_feature{index});
+    for (const auto feature : detail::latency::all_features) {
+      if ((fit.features & bit_of(feature)) != 0) features.push(feature);
     }
     json constants = json::object();
     const double* value = fit.constants;
@@ -60,7 +66,7 @@ inline json profile_json(const profile& fitted) {
       .set("opcost_version", OPCOST_VERSION)
       .set("created", known(fitted.created))
       .set("source", known(fitted.source))
-      .set("launch_us", smallest_call(fitted))
+      .set("launch_us", detail::smallest_call(fitted))
       .set("device", devices_table({&fitted.device, 1}).row_json(0))
       .set("fits", fits);
 }

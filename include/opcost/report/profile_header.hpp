@@ -1,11 +1,12 @@
 #pragma once
 
-#include <algorithm>
+#include <cstddef>
 #include <opcost/calibrate/detail/device_fields.hpp>
 #include <opcost/device/profile.hpp>
 #include <opcost/latency/constants.hpp>
 #include <string>
 #include <string_view>
+#include <type_traits>
 #include <vector>
 
 namespace opcost {

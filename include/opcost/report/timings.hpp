@@ -4,11 +4,14 @@
 #include <algorithm>
 #include <opcost/calibrate/detail/cells_of_op.hpp>
 #include <opcost/calibrate/detail/device_fields.hpp>
+#include <opcost/calibrate/detail/device_names.hpp>
 #include <opcost/calibrate/timing_row.hpp>
 #include <opcost/device/lookup.hpp>
 #include <opcost/report/escape.hpp>
 #include <opcost/report/output_file.hpp>
 #include <string>
+#include <string_view>
+#include <utility>
 #include <vector>
 
 namespace opcost {
@@ -17,10 +20,8 @@ namespace detail::timing_csv {
 
 /// The limits of a row's device, unless the device table has the same.
 inline settings device_cells(const timing_table& timings, const timing_row& row) {
-  const auto stated = std::find_if(
-      timings.devices.begin(), timings.devices.end(),
-      [&row](const device& one) { return one.id == decltype(device::id){row.device.c_str()}; });
-  if (stated == timings.devices.end()) return {};
+  const device* stated = fitting::stated_device(timings, row.device);
+  if (stated == nullptr) return {};
   const device* listed = find_device(row.device.c_str());
   if (listed != nullptr && *listed == *stated) return {};
   settings cells;

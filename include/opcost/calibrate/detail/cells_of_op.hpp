@@ -113,7 +113,10 @@ inline settings cells_of_op(const any_op& op) {
   }
   settings cells{{"op", op.name()}};
   if (leading != fields.end()) cells.push_back(type_cell);
-  std::remove_copy_if(fields.begin(), fields.end(), std::back_inserter(cells), leads);
+  for (const setting& field : fields) {
+    if (leads(field)) continue;
+    cells.push_back({field.key == "source" ? source_field_column : field.key, field.value});
+  }
   return cells;
 }
 

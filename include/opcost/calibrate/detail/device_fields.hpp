@@ -48,6 +48,8 @@ std::string field_text(const Field& field) {
     return field.c_str();
   } else if constexpr (std::is_same_v<Field, maybe<bytes>>) {
     return field ? to_text(field->value).c_str() : "";
+  } else if constexpr (std::is_same_v<Field, maybe<int>>) {
+    return field ? std::to_string(*field) : "";
   } else if constexpr (std::is_arithmetic_v<typename Field::value_type>) {
     return field ? shortest_text(*field) : "";
   } else {

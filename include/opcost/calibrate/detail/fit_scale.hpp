@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <opcost/calibrate/detail/fit_constants.hpp>
 #include <opcost/calibrate/detail/least_squares.hpp>
@@ -12,7 +13,17 @@
 
 namespace opcost::detail::fitting {
 
-/// The shipped constants nearest to the group, under its key. Nothing on a CPU.
+/// Puts the cost of another launch mode into the fit's fixed cost, which is its first constant.
+inline void restate_launch(kernel_fit& fit, launch_mode mode, const device& target) {
+  const latency::constant_spec& limits = latency::formula_of(fit.group, target).constants.front();
+  const latency::fixed_cost fixed = latency::fixed_cost_of({.fixed = fit.constants[0]}, fit.launch,
+                                                           mode, latency::is_cpu(target));
+  fit.constants[0] =
+      std::clamp(to_four_digits(fixed.launch + fixed.startup), limits.least, limits.most);
+  fit.launch = mode;
+}
+
+/// The shipped constants nearest to the group, under its key and launch mode. Nothing on a CPU.
 inline std::optional<kernel_fit> borrowed_fit(const sample_group& group, const device& target) {
   const latency::chosen_fit nearest =
       latency::choose_fit(group.samples.front().kernels.front(), target, {}, latency::donors);
@@ -24,6 +35,7 @@ inline std::optional<kernel_fit> borrowed_fit(const sample_group& group, const d
   fit.type = group.fit.type;
   fit.stored_type = group.fit.stored_type;
   fit.rows = group.fit.rows;
+  restate_launch(fit, group.fit.launch, target);
   return fit;
 }
 

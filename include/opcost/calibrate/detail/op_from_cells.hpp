@@ -146,8 +146,12 @@ inline std::string implied_operator(const cell_list& cells) {
   throw error("no operator: give op, or the columns of a gemm, a convolution or attention");
 }
 
+/// The column of `copy`'s field `source`, since the column of that name is the row's provenance.
+inline constexpr const char* source_field_column = "op_source";
+
 inline any_op op_from_cells(settings filled) {
   cell_list cells{std::move(filled)};
+  if (cells.has(source_field_column)) cells.offer("source", cells.take(source_field_column));
   std::string name = cells.has("op") ? lower_case(cells.take("op")) : implied_operator(cells);
   if (name == "gemm") {
     name = expand_gemm(cells);
@@ -155,8 +159,8 @@ inline any_op op_from_cells(settings filled) {
     name = expand_conv(cells);
   } else if (name == "attention") {
     name = expand_attention(cells);
-  } else if (cells.has("cols") || !descriptors().contains(name)) {
-    if (cells.has("cols") || cells.has("rows")) name = expand_memory_bound(cells, name);
+  } else if (cells.has("cols") || (cells.has("rows") && !descriptors().contains(name))) {
+    name = expand_memory_bound(cells, name);
   }
   return descriptors().make(name, cells.all());
 }

@@ -1,8 +1,7 @@
 #pragma once
 
 #include <algorithm>
-#include <functional>
-#include <opcost/calibrate/sweep.hpp>
+#include <opcost/calibrate/detail/sweep.hpp>
 #include <opcost/calibrate/timing_row.hpp>
 #include <opcost/measure/measure.hpp>
 #include <optional>

@@ -24,9 +24,13 @@ class canary {
                                .max_samples = 5,
                                .warm_up_calls = 2,
                                .calls_per_sample = 1};
-    const duration taken = runner_.time(product_, brief).time.median;
-    best_ = std::min(best_, taken);
-    return taken;
+    try {
+      const duration taken = runner_.time(product_, brief).time.median;
+      best_ = std::min(best_, taken);
+      return taken;
+    } catch (const unsupported&) {
+      return {};  // Without the product, every moment counts as quiet.
+    }
   }
 
   /// The best time may come from a burst of turbo, so the margin is wide.

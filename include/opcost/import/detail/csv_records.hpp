@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cstddef>
 #include <opcost/workload/parse.hpp>
 #include <string>
 #include <string_view>
@@ -60,24 +61,25 @@ class record_reader {
   int next_line_ = 1;
 };
 
-/// `Time (us)` and `time-us` are both `time_us`.
-inline std::string column_key(std::string_view heading) {
-  std::string key;
-  bool gap = false;
+/// Letters and digits alone, so that `Time (µs)`, `TimeUs` and `time_us` are all `timeus`.
+inline std::string folded_heading(std::string_view heading) {
+  std::string folded;
   for (const char letter : lower_case(heading)) {
+    // The last bytes of the micro sign, in UTF-8 and in Latin-1, and of the Greek mu.
+    const bool micro = letter == '\xB5' || letter == '\xBC';
     const bool kept = (letter >= 'a' && letter <= 'z') || (letter >= '0' && letter <= '9');
-    if (kept) key.append(gap && !key.empty() ? "_" : "").push_back(letter);
-    gap = !kept;
+    if (micro && folded.ends_with("time")) folded.push_back('u');
+    if (kept) folded.push_back(letter);
   }
-  return key;
+  return folded;
 }
 
-/// The commonest of comma, semicolon, tab and bar in the line that has `heading`.
+/// The commonest of comma, semicolon, tab and bar in the line that has the folded `heading`.
 inline char separator_of(std::string_view text, std::string_view heading) {
   while (!text.empty()) {
     const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
     text.remove_prefix(std::min(line.size() + 1, text.size()));
-    if (column_key(line).find(heading) == std::string::npos) continue;
+    if (folded_heading(line).find(heading) == std::string::npos) continue;
     const auto rarer = [line](char a, char b) {
       return std::count(line.begin(), line.end(), a) < std::count(line.begin(), line.end(), b);
     };
@@ -85,6 +87,26 @@ inline char separator_of(std::string_view text, std::string_view heading) {
     if (std::count(line.begin(), line.end(), separator) > 1) return separator;
   }
   return ',';
+}
+
+/// A blank row, or a rule or code fence that came along from Markdown.
+inline bool is_decoration(const std::vector<std::string>& cells) {
+  const auto is_rule = [](const std::string& cell) {
+    return cell.find_first_not_of("-=:") == std::string::npos;
+  };
+  return cells.front().starts_with("```") || std::all_of(cells.begin(), cells.end(), is_rule);
+}
+
+/// What R, pandas and spreadsheets write for an empty cell.
+inline bool is_missing(std::string_view cell) {
+  const std::string word = cell.size() <= 4 ? lower_case(cell) : "";
+  return word == "na" || word == "<na>" || word == "n/a" || word == "#n/a" || word == "nan" ||
+         word == "null";
+}
+
+/// Such a number has no thousands, so its mark is the decimal one whatever the file's is.
+inline bool has_exponent(std::string_view number) {
+  return number.find_first_of("eE") != std::string_view::npos;
 }
 
 /// The decimal mark that a number proves, or 0: `1,5` and `1.234,5` prove a comma, `1,234` nothing.

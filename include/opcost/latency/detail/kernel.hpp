@@ -2,12 +2,50 @@
 
 #include <algorithm>
 #include <array>
+#include <cstddef>
 #include <opcost/core/dtype.hpp>
 #include <opcost/device/kernel_fit.hpp>
 
 // An operator as the latency formulas see it: one kernel, in plain numbers.
 
 namespace opcost::detail::latency {
+
+/// What sets a kernel apart within its group. A prediction for a feature that a fit's timings
+/// lacked says so, and has a wider range. Stored profiles hold the names, and
+/// profile headers the bits, so new ones go at the end.
+enum class kernel_feature : unsigned char {
+  backward,
+  batched,
+  unaligned,     ///< Rows of a matrix do not start on 16 bytes.
+  grouped,       ///< Grouped convolution or grouped gemm.
+  other_filter,  ///< Any convolution but 3x3 with stride 1.
+  dilated_or_3d,
+  cached_prefix,   ///< Several queries attend to cached keys.
+  other_operator,  ///< Has no formula of its own.
+};
+
+constexpr const char* name_of(kernel_feature feature) {
+  switch (feature) {
+    case kernel_feature::backward: return "backward";
+    case kernel_feature::batched: return "batched";
+    case kernel_feature::unaligned: return "unaligned";
+    case kernel_feature::grouped: return "grouped";
+    case kernel_feature::other_filter: return "other_filter";
+    case kernel_feature::dilated_or_3d: return "dilated_or_3d";
+    case kernel_feature::cached_prefix: return "cached_prefix";
+    case kernel_feature::other_operator: return "other_operator";
+  }
+  return nullptr;
+}
+
+inline constexpr auto all_features = [] {
+  std::array<kernel_feature, static_cast<std::size_t>(kernel_feature::other_operator) + 1> all{};
+  for (std::size_t i = 0; i < all.size(); ++i) all[i] = static_cast<kernel_feature>(i);
+  return all;
+}();
+static_assert(name_of(static_cast<kernel_feature>(all_features.size())) == nullptr);
+
+constexpr unsigned bit_of(kernel_feature feature) { return 1U << static_cast<unsigned>(feature); }
 
 /// `batch` independent products, or the implicit gemm of a convolution.
 struct gemm_sizes {

@@ -53,8 +53,7 @@ inline doubt unmeasured_part(const kernel& work, const kernel_fit& fit, const de
     unseen |= bit_of(kernel_feature::other_operator);
   // A batch runs the same main loop, so it comes last and counts for less.
   const unsigned grave = unseen & ~bit_of(kernel_feature::batched);
-  for (unsigned char index = 0; grave != 0; ++index) {
-    const kernel_feature feature{index};
+  for (const kernel_feature feature : all_features) {
     if ((grave & bit_of(feature)) != 0) return {unmeasured_spread, caveat_of(feature)};
   }
   const double mild = unmeasured_spread / 3;

@@ -717,16 +717,13 @@ inline constexpr opcost::profile v100_sxm2{
         /*cache_share_written*/ 0.7123, /*cache_speed*/ 3.052, /*overlap*/ 4.256,
         /*throttle*/ 0.06001, /*throttle_us*/ 726.8, /*ragged_long_rows*/ 0.05309,}},}};
 
-}  // namespace detail::measured
-
 /// The GPUs whose constants ship with opcost.
-inline constexpr std::array measured_profiles{
-    &detail::measured::a100_pcie_40gb, &detail::measured::a100_pcie_80gb,
-    &detail::measured::a100_sxm_80gb, &detail::measured::b200_sxm, &detail::measured::h100_sxm,
-    &detail::measured::l4, &detail::measured::l40s, &detail::measured::p100_pcie,
-    &detail::measured::p4, &detail::measured::rtx_pro_6000_server, &detail::measured::t4,
-    &detail::measured::v100_sxm2,
+inline constexpr std::array profiles{
+    &a100_pcie_40gb, &a100_pcie_80gb, &a100_sxm_80gb, &b200_sxm, &h100_sxm, &l4, &l40s, &p100_pcie,
+    &p4, &rtx_pro_6000_server, &t4, &v100_sxm2,
 };
+
+}  // namespace detail::measured
 // clang-format on
 
 }  // namespace opcost::inline OPCOST_ERROR_MODE

@@ -2,20 +2,20 @@
 
 #include <algorithm>
 #include <array>
+#include <cstddef>
 #include <opcost/calibrate/detail/random_shapes.hpp>
 #include <opcost/calibrate/layers.hpp>
 #include <opcost/device/kernel_fit.hpp>
 #include <opcost/device/roofline.hpp>
+#include <utility>
 #include <vector>
 
-namespace opcost {
+namespace opcost::detail::sweeping {
 
 struct sweep_case {
   any_op op;
   cache_state cache = cache_state::cold;
 };
-
-namespace detail::sweeping {
 
 /// One type for each peak rate that a device may have.
 inline constexpr std::array peak_types{dtype::f32,  dtype::f64,    dtype::tf32, dtype::f16,
@@ -89,25 +89,22 @@ class sweep_builder {
   std::vector<sweep_case> cases_;
 };
 
-}  // namespace detail::sweeping
-
 /// The operators that calibration times: seeded random shapes of every family, as large as the
 /// device's limits make affordable, a quarter of them with a hot cache. None is a validation layer
 /// or one of `kept_out`.
 inline std::vector<sweep_case> calibration_sweep(const device& target,
                                                  const std::vector<model_layer>& kept_out = {}) {
-  namespace sweeping = detail::sweeping;
   const bool cpu = target.vendor == vendor::cpu;
   const dtype usual = usual_type(target);
-  sweeping::sweep_builder sweep{target, kept_out};
-  for (const sweeping::sweep_part& part : sweeping::sweep_parts) {
+  sweep_builder sweep{target, kept_out};
+  for (const sweep_part& part : sweep_parts) {
     sweep.add(part.draw, usual, cpu ? part.on_cpu : part.on_gpu);
   }
-  for (const dtype type : sweeping::peak_types) {
+  for (const dtype type : peak_types) {
     if (type == usual || !target.peaks.matrix(type)) continue;
-    sweep.add(&sweeping::random_shapes::matmul, type, cpu ? 16 : 40);
+    sweep.add(&random_shapes::matmul, type, cpu ? 16 : 40);
   }
   return sweep.shuffled();
 }
 
-}  // namespace opcost
+}  // namespace opcost::detail::sweeping

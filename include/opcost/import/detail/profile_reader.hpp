@@ -1,0 +1,168 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <opcost/calibrate/detail/device_fields.hpp>
+#include <opcost/device/profile.hpp>
+#include <opcost/import/json_input.hpp>
+#include <opcost/latency/detail/formulas.hpp>
+#include <opcost/workload/parse.hpp>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace opcost::detail::profile_input {
+
+/// An object, and the path to it for messages. Members that nobody asks for are ignored, so that
+/// a later release can add some.
+class json_fields {
+ public:
+  json_fields(json_element object, std::string where) : where_(std::move(where)) {
+    if (!object.is_object()) throw error(where_ + " must be a JSON object");
+    const simdjson::dom::object members{object};
+    for (const auto [key, value] : members) {
+      if (!members_.try_emplace(lower_case(trim(key)), value).second)
+        throw error(where_ + ": " + in_quotes(key) + " is given twice");
+    }
+  }
+
+  bool has(std::string_view key) const {
+    const auto found = members_.find(key);
+    return found != members_.end() && !found->second.is_null();
+  }
+  std::string path(std::string_view key) const { return where_ + ": " + std::string{key}; }
+
+  json_element member(std::string_view key) const {
+    if (!has(key)) throw error(path(key) + " is missing");
+    return members_.find(key)->second;
+  }
+
+  template <class Parse>
+  auto read(std::string_view key, Parse parse) const {
+    const std::string text = json_text(member(key));
+    try {
+      return parse(text);
+    } catch (const error& problem) {
+      throw error(path(key) + ": " + problem.what());
+    }
+  }
+
+  double number(std::string_view key, double least, double most) const {
+    return read(key, [=](const std::string& text) {
+      const double value = parse_real(text);
+      if (value >= least && value <= most) return value;
+      throw error(text + " is not from " + fitting::shortest_text(least) + " to " +
+                  fitting::shortest_text(most));
+    });
+  }
+
+  std::string text(std::string_view key) const { return has(key) ? json_text(member(key)) : ""; }
+
+  /// Empty if the key is absent.
+  std::vector<json_element> list(std::string_view key) const {
+    if (!has(key)) return {};
+    simdjson::dom::array items;
+    if (member(key).get(items) != simdjson::SUCCESS) throw error(path(key) + " must be a list");
+    std::vector<json_element> all;
+    for (const json_element item : items) all.push_back(item);
+    return all;
+  }
+
+ private:
+  std::map<std::string, json_element, std::less<>> members_;
+  std::string where_;
+};
+
+inline device device_from(const json_fields& fields) {
+  device target;
+  const auto read = [&fields](const char* key, auto& field) {
+    if (!fields.has(key)) return;
+    fields.read(key, [&field](const std::string& text) { fitting::set_field(field, text); });
+  };
+  fitting::for_each_field(target, read, read);
+  if (target.id.empty()) throw error(fields.path("id") + " is missing");
+  if (fields.has("driver_names") && fields.member("driver_names").is_array()) {
+    std::vector<std::string> names;
+    for (const json_element name : fields.list("driver_names")) names.push_back(json_text(name));
+    target.driver_names = join(names, "|").c_str();
+  }
+  return target;
+}
+
+/// A name that a later release added is skipped: a feature only ever narrows a prediction's range.
+inline unsigned features_from(const std::vector<json_element>& names) {
+  unsigned bits = 0;
+  for (const json_element name : names) {
+    for (const latency::kernel_feature feature : latency::all_features) {
+      if (same_name(json_text(name).c_str(), name_of(feature))) bits |= bit_of(feature);
+    }
+  }
+  return bits;
+}
+
+inline kernel_fit fit_from(const json_fields& fields, const device& target) {
+  kernel_fit fit{.group = fields.read("group", parse_enum<kernel_group>),
+                 .type = fields.read("type", parse_enum<dtype>),
+                 .stored_type = fields.read("stored_type", parse_enum<dtype>),
+                 .launch = fields.read("launch", parse_enum<launch_mode>),
+                 .rows = static_cast<int>(fields.number("rows", 0, 2e9)),
+                 .median_error = fields.number("median_error", 0, 1e9),
+                 .p90_error = fields.number("p90_error", 0, 1e9)};
+  if (fields.has("scale")) fit.scale = fields.number("scale", 1e-3, 1e3);
+  fit.features = features_from(fields.list("features"));
+  const json_fields constants{fields.member("constants"), fields.path("constants")};
+  double* value = fit.constants;
+  for (const latency::constant_spec& spec : latency::formula_of(fit.group, target).constants) {
+    *value++ = constants.number(spec.name, spec.least, spec.most);
+  }
+  return fit;
+}
+
+/// Refuses a file that this release would misread, before anything else is looked at.
+inline void require_version(const json_fields& root, std::string_view key, int latest) {
+  const std::int64_t version = root.read(key, parse_integer);
+  const std::string stated = root.path(key) + " is " + std::to_string(version);
+  if (version < 1) throw error(stated + ", but versions start at 1");
+  if (version <= latest) return;
+  throw error(stated + ", but this opcost (" OPCOST_VERSION ") reads up to " +
+              std::to_string(latest) +
+              ": a later release wrote the file; upgrade opcost, or calibrate again with this one");
+}
+
+inline void add_fits(profile& result, const json_fields& root) {
+  const std::vector<json_element> fits = root.list("fits");
+  if (fits.empty()) return;
+  require_version(root, "model_version", latency_model_version);
+  constexpr int most = decltype(profile::fits)::capacity;
+  try {
+    if (fits.size() > most)
+      throw error(root.path("fits") + " has more than " + std::to_string(most));
+    for (const json_element fit : fits) {
+      const std::string where = root.path("fits[" + std::to_string(result.fits.size()) + "]");
+      result.fits.push_back(fit_from({fit, where}, result.device));
+    }
+  } catch (const error& problem) {
+    // A later release may know a type or a group of kernels that this one does not.
+    const std::string writer = root.text("opcost_version");
+    if (writer.empty() || writer == OPCOST_VERSION) throw;
+    throw error(problem.what() + ("; opcost " + in_quotes(writer)) +
+                " wrote the file, and this is " OPCOST_VERSION);
+  }
+}
+
+inline profile profile_from(json_element document, const std::string& name) {
+  const json_fields root{document, name};
+  if (root.has("schema_version")) require_version(root, "schema_version", 1);
+  if (!root.has("schema_version") || !root.has("device")) {
+    throw error(name + ": not an opcost profile: it needs schema_version and device");
+  }
+  profile result{.device = device_from({root.member("device"), root.path("device")}),
+                 .source = root.text("source").c_str(),
+                 .created = root.text("created").c_str()};
+  add_fits(result, root);
+  return result;
+}
+
+}  // namespace opcost::detail::profile_input
