@@ -73,7 +73,7 @@ int main() {
   if (!computes_the_right_values()) return 1;
 
   opcost::empirical_model model{
-      opcost::device{.id = "this-cpu", .vendor = opcost::vendor::cpu},
+      opcost::device{.id = "cpu", .vendor = opcost::vendor::cpu},
       {.warm_up_runs = 3, .runs = 20, .settings = {{"scale", "0.05"}, {"offset", "3"}}}};
 
   for (const int rows : {16, 256, 16}) {  // The third answer comes from the cache.

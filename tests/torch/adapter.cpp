@@ -120,6 +120,27 @@ TEST_CASE("a linear layer's backward is twice its forward, and belongs to its mo
   CHECK(all.total.time.known <= run.elapsed);
 }
 
+TEST_CASE("the backward pass of what was not counted itself belongs to its module too") {
+  const at::Tensor a = parameter({m, k});
+  const at::Tensor b = parameter({k, n});
+  const recording run = recorded([&] {
+    at::Tensor y;
+    {
+      const module_scope layer{"described"};
+      const op_scope scope{"mine", small_gemm};
+      y = a.mm(b);
+    }
+    {
+      const module_scope layer{"sliced"};
+      y = y.diff();  // Two views and their difference.
+    }
+    y.sum().backward();
+  });
+  const summary all = summarize(run);
+  CHECK(row_named(all.by_module, "described").matrix_flops == flops{3 * small_gemm_flops});
+  CHECK(detail::common_path_text(row_named(all.by_op, "aten::slice_backward")) == "sliced (x2)");
+}
+
 TEST_CASE("a convolution is counted once, whatever libtorch lowers it to") {
   const at::Tensor x = parameter({2, 3, 8, 8});
   const at::Tensor weight = parameter({5, 3, 3, 3});

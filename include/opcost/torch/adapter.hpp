@@ -70,10 +70,15 @@ class adapter final : public window_hook {
   }
 
   static std::unique_ptr<at::ObserverContext> on_start(const at::RecordFunction& function) {
-    if (detail::operator_observer::nested_in_kernel()) return nullptr;
+    const bool in_kernel = detail::operator_observer::nested_in_kernel();
+    if (in_kernel && !(detail::builds_match() && function.seqNr() >= 0)) return nullptr;
     std::shared_ptr<detail::adapter_state> state = hooked_state();
-    if (!state || (at::in_parallel_region() && state->running > 0)) return nullptr;
+    if (!state) return nullptr;
     auto name = function.operator_name();
+    // An operator that is not counted may still make a node whose backward pass is.
+    if (name && state->can_read_inputs && function.seqNr() >= 0)
+      state->paths.remember(function.threadId(), function.seqNr(), current_module_path());
+    if (in_kernel || (at::in_parallel_region() && state->running > 0)) return nullptr;
     if (!name) return start_autograd(*state, function);
     // It only waits for the engine, whose threads are recorded.
     if (name->name == "aten::_backward") return nullptr;

@@ -148,8 +148,6 @@ class operator_observer final : public observer {
       read_inputs(call_, inputs);
       for_each_tensor(inputs, [&](const at::Tensor& tensor) { on_gpu_ |= tensor.is_cuda(); });
       if (on_gpu_ && !state_->met_gpu.exchange(true)) warn_of_host_clock();
-      if (function.seqNr() >= 0)
-        state_->paths.remember(function.threadId(), function.seqNr(), current_module_path());
     } else {
       call_.defect = "the arguments cannot be read";
     }
