@@ -5,7 +5,6 @@
 // The two timers' headers need the runtime alone.
 
 #include <opcost/gpu/backend.hpp>
-#include <opcost/gpu/device.hpp>
 #include <opcost/gpu/speed_of_light.hpp>
 #include <opcost/gpu/time_events.hpp>
 #include <opcost/gpu/time_graph.hpp>

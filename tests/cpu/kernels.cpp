@@ -114,6 +114,21 @@ TEST_CASE("a type that oneDNN refuses is unsupported, never replaced") {
   }
 }
 
+TEST_CASE("types in which a result would mean nothing are unsupported") {
+  OPCOST_CHECK_ERROR("attention in i8",
+                     kernel_of(attention<i8>{.batch = 1, .q_heads = 2, .q_len = 8, .head_dim = 8}));
+  OPCOST_CHECK_ERROR("indices must be integers",
+                     kernel_of(embedding<f32>{
+                         .rows = 1000, .width = 4, .indices = 40, .index_type = dtype::bf16}));
+}
+
+TEST_CASE("a check goes by the size of the operands, not by the part that is read") {
+  cpu::onednn_backend runner;
+  OPCOST_CHECK_ERROR(
+      "too large for the reference",
+      check_output(embedding<f32>{.rows = 1 << 30, .width = 4096, .indices = 4}, runner));
+}
+
 TEST_CASE("a problem that does not fit in memory is unsupported before anything is allocated") {
   OPCOST_CHECK_ERROR("does not fit in memory", kernel_of(gemm<f32>{1 << 22, 1 << 22, 8}));
   OPCOST_CHECK_ERROR(

@@ -17,7 +17,7 @@ void check_outputs(const std::vector<any_op>& operations, support level = suppor
   gpu::cuda_backend cuda;
   const bool may_refuse =
       !testing::device_is_fake &&
-      (level == support::optional || std::stod(cuda.info().compute_capability) < 8);
+      (level == support::optional || std::stod(cuda.target().compute_capability.c_str()) < 8);
   for (const any_op& operation : operations) {
     INFO(operation.description());
     try {
@@ -109,7 +109,7 @@ TEST_SUITE("device" * doctest::skip(testing::lacks_gpu())) {
         fused.launch(nullptr, data.pointers(), workspace.whole());
         host_tensor actual{expected.spec};
         data.download(inputs.size(), actual);
-        CHECK(relative_error(actual, expected) <= tolerance_of(dtype::f16));
+        CHECK(detail::relative_error(actual, expected) <= tolerance_of(dtype::f16));
       }
     }
     CHECK(kernels.choose_with_epilogue({.m = 5, .n = 24, .k = 16}, pointwise::gelu).name.empty());

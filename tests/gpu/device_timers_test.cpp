@@ -116,7 +116,7 @@ TEST_SUITE("device" * doctest::skip(testing::lacks_gpu())) {
   }
 
   TEST_CASE_FIXTURE(on_gpu, "a cold cache rotates through true copies that exceed L2") {
-    const std::size_t l2 = gpu::select_device(0).l2_bytes;
+    const std::size_t l2 = gpu::detail::select_device(0).l2_bytes;
     const std::size_t size = l2 / 5 + 3;
     const scratch from{size};
     const scratch to{size};

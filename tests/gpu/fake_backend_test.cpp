@@ -185,6 +185,11 @@ TEST_CASE_FIXTURE(on_gpu, "cuDNN's second choices are taken where its first fail
     CHECK(result.timer == "CUDA events");
     CHECK(contains(testing::joined(result.warnings), "timed by events"));
   }
+  SUBCASE("no plan for attention as one operation") {
+    fake::settings().cudnn_broken_plans = 4;
+    CHECK(
+        agrees_with_reference(attention<f16>{.batch = 1, .q_heads = 2, .q_len = 3, .head_dim = 8}));
+  }
   SUBCASE("no attention operation before 9.13.1") {
     fake::settings().cudnn_version = 90800;
     CHECK(

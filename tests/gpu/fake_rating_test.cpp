@@ -71,6 +71,18 @@ TEST_CASE_FIXTURE(on_gpu, "a rating does without a vendor's kernel, and without 
   CHECK(instant.verdict == plausibility::impossible);
 }
 
+TEST_CASE_FIXTURE(on_gpu, "a user's own operator is rated on the user's own buffers") {
+  struct own_rated_op {
+    opcost::cost cost() const { return {.read = bytes{250'000}, .written = bytes{250'000}}; }
+  };
+  gpu::rating_options options = against_the_fake();
+  OPCOST_CHECK_ERROR("timer.buffers", gpu::speed_of_light(own_rated_op{}, taking(1e-3), options));
+  const testing::scratch data{250'000};
+  options.timer.buffers = {data.whole()};
+  const gpu::kernel_rating rating = gpu::speed_of_light(own_rated_op{}, taking(1e-3), options);
+  CHECK(*rating.share_of_roofline == doctest::Approx(0.5));
+}
+
 TEST_CASE_FIXTURE(on_gpu, "limits come from the datasheet, or are measured where there is none") {
   gpu::rating_options options = against_the_fake();
   options.limits.reset();

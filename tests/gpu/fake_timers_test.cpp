@@ -144,6 +144,29 @@ TEST_CASE_FIXTURE(on_gpu, "the event timer counts work that strays to the defaul
   CHECK(gpu::time_events(stray).median.us() == about(200));
 }
 
+TEST_CASE_FIXTURE(on_gpu, "the graph timer finds work on the wrong stream before it warms up") {
+  const auto stray = [](cudaStream_t /*ignored*/) { fake::launch_kernel(nullptr, "stray", 1); };
+  fake::settings().launch_cost = 5e-6;
+  CHECK_THROWS_AS(gpu::time_graph(stray), gpu::empty_capture);
+  CHECK(fake::calls_to("cudaLaunchKernel") == 2);  // One loads it, and one is the trial capture.
+}
+
+TEST_CASE_FIXTURE(on_gpu, "buffers that overlap are not rotated") {
+  const scratch data{20'000};
+  const auto work = [](cudaStream_t stream, const gpu::operands& /*data*/) {
+    fake::launch_kernel(stream, "timed", 1e-3);
+  };
+  const auto with_second_at = [&](std::size_t offset) {
+    void* const start = data.whole().data;
+    return gpu::time_events(
+        work, {.cold_cache = true,
+               .buffers = {{gpu::detail::advance(start, offset), 10'000}, {start, 10'000}}});
+  };
+  OPCOST_CHECK_ERROR("overlap", with_second_at(0));
+  OPCOST_CHECK_ERROR("overlap", with_second_at(9'999));
+  CHECK(with_second_at(10'000).timer == "CUDA events, rotating buffers");
+}
+
 TEST_CASE_FIXTURE(on_gpu, "a failed launch and a faulting kernel are errors") {
   const auto bad_launch = [](cudaStream_t stream) { cudaMemsetAsync(nullptr, 0, 1, stream); };
   CHECK_THROWS_AS(gpu::time_graph(bad_launch), gpu::cuda_error);

@@ -52,7 +52,7 @@ inline bool lacks_gpu() {
 }
 
 struct on_gpu {
-  on_gpu() { gpu::select_device(0); }
+  on_gpu() { gpu::detail::select_device(0); }
   ~on_gpu() { CHECK(cudaGetLastError() == cudaSuccess); }
   static void forgive_misuse() {}
 };

@@ -192,6 +192,12 @@ TEST_CASE("the real cuDNN has engines for our norms and elementwise operators") 
   check_engines(all, false);
 }
 
+// cuDNN calls this a bad parameter, which would end a sweep.
+TEST_CASE("a norm with a bias and no weight is unsupported") {
+  const layer_norm<float> op{.dims = {3, 32}, .weight = false};
+  CHECK_THROWS_AS(gpu::detail::choose_cudnn_kernel({}, op), unsupported);
+}
+
 TEST_CASE("the real cuDNN takes our variant pack and our softmax tensors") {
   gpu::detail::cudnn_graph graph;
   graph.operand(0, CUDNN_DATA_HALF, {1, 8, 16});

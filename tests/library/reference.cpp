@@ -66,7 +66,7 @@ TEST_CASE("narrow floats have the bit patterns of their specifications") {
   CHECK(bits_of(dtype::i8, -300) == 0x80);
   for (unsigned bits = 0; bits < 0x7F; ++bits) {
     const std::byte stored{static_cast<unsigned char>(bits)};
-    CHECK(bits_of(dtype::f8e4m3, decode(dtype::f8e4m3, &stored, 0)) == bits);
+    CHECK(bits_of(dtype::f8e4m3, detail::decode(dtype::f8e4m3, &stored, 0)) == bits);
   }
 }
 
@@ -98,6 +98,22 @@ TEST_CASE("the reference loops give values worked out by hand") {
           attention<f32>{
               .batch = 1, .q_heads = 1, .q_len = 2, .head_dim = 1, .mask = attention_mask::causal},
           {{1, 1}, {3, 3}, {2, 6}}) == values{2, 4});
+  // Equal scores, so each query averages its own value and the one before.
+  CHECK(computed(attention<f32>{.batch = 1,
+                                .q_heads = 1,
+                                .q_len = 4,
+                                .head_dim = 1,
+                                .mask = attention_mask::sliding_window,
+                                .window = 2},
+                 {{1, 1, 1, 1}, {3, 3, 3, 3}, {2, 6, 10, 20}}) == values{2, 4, 8, 15});
+  // The first query comes before the first key.
+  CHECK(computed(attention<f32>{.batch = 1,
+                                .q_heads = 1,
+                                .q_len = 3,
+                                .kv_len = 2,
+                                .head_dim = 1,
+                                .mask = attention_mask::causal_bottom_right},
+                 {{1, 1, 1}, {3, 3}, {2, 6}}) == values{0, 2, 4});
   CHECK(computed(rms_norm<f64>{.dims = 2}, {{3, -3}, {2, 5}})[1] == doctest::Approx(-5));
   CHECK(computed(quantize<f32>{.dims = 3}, {{0.25, 1, -1}}) == values{68, 127, -128});
   CHECK(computed(embedding<f32>{2, 2, 3}, {{1, 2, 3, 4}, {1, 1, 0}}) == values{3, 4, 3, 4, 1, 2});
@@ -120,7 +136,7 @@ TEST_CASE("reference gradients agree with finite differences") {
   check_first_gradient(reduction<f64>{{2, 3}, 1, reducer::prod});
 }
 
-TEST_CASE("the output check fails on a wrong value or a NaN") {
+TEST_CASE("the output check fails on a wrong value, a NaN or another type") {
   const any_op operation = gemm<f32>{3, 5, 7};
   const std::vector<host_tensor> expected = reference_outputs(operation, random_inputs(operation));
   std::vector<host_tensor> actual = expected;
@@ -128,6 +144,9 @@ TEST_CASE("the output check fails on a wrong value or a NaN") {
   actual[0].set(14, expected[0].get(14) + 0.01);
   CHECK_FALSE(compare_outputs(operation, actual, expected).passed());
   actual[0].set(14, std::nan(""));
+  CHECK_FALSE(compare_outputs(operation, actual, expected).passed());
+  actual[0] = host_tensor{{{3, 5}, dtype::f64}};
+  for (std::int64_t i = 0; i < 15; ++i) actual[0].set(i, expected[0].get(i));
   CHECK_FALSE(compare_outputs(operation, actual, expected).passed());
   OPCOST_CHECK_ERROR("not those of operands_of", reference_outputs(operation, expected));
 }

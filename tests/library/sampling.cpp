@@ -3,6 +3,7 @@
 #include <opcost/measure/host_timer.hpp>
 #include <opcost/measure/measure.hpp>
 #include <opcost/ops.hpp>
+#include <thread>
 
 #include "support/errors.hpp"
 
@@ -69,14 +70,14 @@ TEST_CASE("noisy work is sampled for longer, up to the time limit") {
   const auto noisy = [&](std::int64_t /*calls*/) {
     return 10_ms * static_cast<double>(1 + ++turn % 3);
   };
-  CHECK(take_samples(noisy, 1, {.time_limit = 1000_s}).samples > 10);
-  CHECK(take_samples(noisy, 1, {.time_limit = 0_s}).samples == 3);
+  CHECK(detail::take_samples(noisy, 1, {.time_limit = 1000_s}).samples > 10);
+  CHECK(detail::take_samples(noisy, 1, {.time_limit = 0_s}).samples == 3);
 }
 
 TEST_CASE("a clock that never moves neither divides by zero nor hangs") {
   const timing result = sample([](std::int64_t /*calls*/) { return duration{}; });
   CHECK(result.median == duration{});
-  CHECK(result.calls_per_sample == max_calls_per_sample);
+  CHECK(result.calls_per_sample == detail::max_calls_per_sample);
   CHECK(testing::contains(result.warnings.at(0), "resolution"));
 }
 
@@ -85,6 +86,19 @@ TEST_CASE("counts of calls can be fixed") {
   time_host([&] { ++calls; },
             {.min_samples = 3, .max_samples = 3, .warm_up_calls = 2, .calls_per_sample = 5});
   CHECK(calls == 17);
+}
+
+TEST_CASE("thread CPU time warns of what it cannot see") {
+  const timing_options once{.min_samples = 1, .max_samples = 1, .warm_up_calls = 0};
+  const auto spin = [] {
+    for (const duration start = thread_cpu_clock::now(); thread_cpu_clock::now() - start < 20_ms;) {
+    }
+  };
+  const auto delegate = [&] { std::thread{spin}.join(); };
+  const auto wait = [] { std::this_thread::sleep_for(std::chrono::milliseconds{80}); };
+  CHECK(testing::contains(time_host(delegate, once).warnings.at(0), "other threads"));
+  CHECK(testing::contains(time_host(wait, once).warnings.at(0), "wall_clock"));
+  CHECK(time_host<wall_clock>(delegate, once).warnings.empty());
 }
 
 TEST_CASE("a cold cache needs work that can rotate, over twice the cache") {
@@ -97,6 +111,9 @@ TEST_CASE("a sequence is timed step by step, and a view does not run") {
   counting_backend runner;
   CHECK(measure(view<f32>{.dims = 3}, runner).time.median == duration{});
   CHECK(runner.kernels == 0);
+  // An operator of unknown cost is not known to be free.
+  measure(any_op{view<f32>{.dims = 3}}.with_cost({.exact = false}), runner);
+  CHECK(runner.kernels == 1);
   const measurement result = measure(backward(linear<f32>{3, 5, 7, true}), runner);
   CHECK(result.time.median.us() == doctest::Approx(210 + 210 + 15));
   CHECK(result.kernel == "product + product + reduction");

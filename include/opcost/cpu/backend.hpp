@@ -14,6 +14,7 @@
 #include <opcost/measure/host_timer.hpp>
 #include <opcost/measure/random_inputs.hpp>
 #include <string>
+#include <utility>
 #include <vector>
 
 namespace opcost::cpu {
@@ -23,7 +24,7 @@ namespace opcost::cpu {
 class onednn_backend final : public backend {
  public:
   explicit onednn_backend(std::int64_t threads = 1)
-      : threads_(checked_threads(threads)), host_(host_device(threads_)) {}
+      : threads_(checked_threads(threads)), host_(detail::host_device(threads_)) {}
 
   std::string name() const override { return "cpu"; }
   device target() const override { return host_; }
@@ -42,6 +43,7 @@ class onednn_backend final : public backend {
     const std::size_t size = steps.block_bytes();
     const std::int64_t copies =
         options.cold_cache ? detail::copies_for_cold(host_, operation.cost(), size) : 1;
+    arena_.require_room(steps.operands.total_bytes() + copies * bytes{size});
     std::byte* first = arena_.reserve(size * static_cast<std::size_t>(copies));
     const auto block = [&](std::int64_t call) {
       return first + size * static_cast<std::size_t>(call % copies);
@@ -50,14 +52,19 @@ class onednn_backend final : public backend {
     for (std::int64_t copy = 1; copy < copies; ++copy) std::memcpy(block(copy), first, size);
 
     const auto run = [&](std::int64_t call) { steps.run(block(call + 1)); };
-    return {threads_ == 1 ? time_host<thread_cpu_clock>(run, options)
-                          : time_host<wall_clock>(run, options),
-            steps.kernel_name()};
+    timing result = threads_ == 1 ? opcost::detail::time_calls(run, options, thread_cpu_clock{})
+                                  : opcost::detail::time_calls(run, options, wall_clock{});
+    if (options.cold_cache &&
+        copies < detail::copies_to_leave_cache(host_, operation.cost(), size)) {
+      result.warnings.emplace_back(
+          "the cache may not be cold: enough copies of the operands would take over 1 GiB");
+    }
+    return {std::move(result), steps.kernel_name()};
   }
 
   std::vector<host_tensor> evaluate(const any_op& operation,
                                     const std::vector<host_tensor>& inputs) override {
-    check_inputs(operation, inputs);
+    opcost::detail::check_inputs(operation, inputs);
     const detail::thread_limit limit{threads_};
     detail::plan steps = plan_for(operation);
     return steps.evaluate(arena_.reserve(steps.block_bytes()), inputs);

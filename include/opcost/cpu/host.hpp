@@ -7,6 +7,7 @@
 #include <opcost/device/device.hpp>
 #include <opcost/workload/parse.hpp>
 #include <string>
+#include <string_view>
 #include <thread>
 
 namespace opcost::cpu {
@@ -55,18 +56,17 @@ inline bytes available_memory() {
   return room;
 }
 
-}  // namespace detail
-
 /// This machine's processor as the system describes it. Its rates are unknown until calibration.
 inline device host_device(int threads) {
-  const std::string model = detail::system_fact("/proc/cpuinfo", "model name");
+  const std::string model = system_fact("/proc/cpuinfo", "model name");
   return {.id = "cpu",
           .vendor = vendor::cpu,
           .sm_count = threads,
-          .memory = detail::installed_memory(),
-          .cache = detail::last_level_cache(),
+          .memory = installed_memory(),
+          .cache = last_level_cache(),
           .driver_names = model.c_str(),
           .source = "this machine"};
 }
 
+}  // namespace detail
 }  // namespace opcost::cpu

@@ -1,10 +1,11 @@
 #pragma once
 
 #include <algorithm>
+#include <cstddef>
 #include <cstdlib>
+#include <opcost/gpu/detail/device_info.hpp>
 #include <opcost/gpu/detail/device_operands.hpp>
 #include <opcost/gpu/detail/vendor_kernels.hpp>
-#include <opcost/gpu/device.hpp>
 #include <opcost/gpu/time_graph.hpp>
 #include <opcost/measure/backend.hpp>
 #include <opcost/measure/backend_registry.hpp>
@@ -21,11 +22,11 @@ class cuda_backend final : public backend {
  public:
   /// Throws `unavailable`, with the reason in one line, where there is no such GPU.
   explicit cuda_backend(int ordinal = 0)
-      : info_(select_device(ordinal)), stream_(detail::make_stream(cudaStreamNonBlocking)) {}
+      : info_(detail::select_device(ordinal)),
+        stream_(detail::make_stream(cudaStreamNonBlocking)) {}
 
-  const device_info& info() const { return info_; }
   std::string name() const override { return "cuda"; }
-  device target() const override { return datasheet_of(info_); }
+  device target() const override { return detail::datasheet_of(info_); }
 
   settings provenance() const override {
     settings all{{"gpu", info_.name},
@@ -69,7 +70,7 @@ class cuda_backend final : public backend {
 
   std::vector<host_tensor> evaluate(const any_op& operation,
                                     const std::vector<host_tensor>& inputs) override {
-    check_inputs(operation, inputs);
+    opcost::detail::check_inputs(operation, inputs);
     const problem ready = prepare(operation);
     std::size_t index = 0;
     for (const host_tensor& input : inputs) {
@@ -116,7 +117,7 @@ class cuda_backend final : public backend {
     return {chosen, {tensors, stream_.get()}, detail::allocate(chosen.workspace_bytes)};
   }
 
-  device_info info_;
+  detail::device_info info_;
   detail::owned_stream stream_;
   detail::vendor_kernels kernels_;
 };

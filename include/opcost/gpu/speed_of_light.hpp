@@ -43,7 +43,7 @@ namespace detail {
 /// The rate of a large linear layer in `type`, if cuBLAS has one.
 inline maybe<flop_rate> measure_peak(cuda_backend& gpu, dtype type) {
   // At least four output tiles of 256 x 128 for each SM, in operands that take little memory.
-  const std::int64_t side = 256 * std::llround(std::ceil(std::sqrt(2.0 * gpu.info().sm_count)));
+  const std::int64_t side = 256 * std::llround(std::ceil(std::sqrt(2.0 * *gpu.target().sm_count)));
   const dtype narrow_output = format_of(type).floating ? dtype::bf16 : dtype::i32;
   const linear<> layer{.m = side,
                        .n = side,
@@ -58,10 +58,10 @@ inline maybe<flop_rate> measure_peak(cuda_backend& gpu, dtype type) {
   }
 }
 
-/// A quick calibration of the two limits that one operator needs.
+/// A quick calibration of the two limits that one operator needs, on a GPU with no datasheet.
 inline device measure_limits(cuda_backend& gpu, const any_op& operation) {
   device limits = gpu.target();
-  const copy<> move{.dims = 8 * gpu.info().l2_bytes, .type = dtype::u8};
+  const copy<> move{.dims = (8 * limits.cache->value).to_dim(), .type = dtype::u8};
   const duration time = gpu.time(move, {.cold_cache = true}).time.median;
   if (time > duration{}) limits.bandwidth = cost_of(move).traffic() / time;
   limits.source = "measured: a large copy, and a large gemm on cuBLAS";
@@ -82,7 +82,13 @@ inline device measure_limits(cuda_backend& gpu, const any_op& operation) {
 /// A launch that takes operands and has no buffers of its own gets random ones.
 inline timing time_candidate(const any_op& operation, const launcher& launch, timer_options timer) {
   if (!launch.takes_operands() || !timer.buffers.empty()) return time_graph(launch, timer);
-  const operand_list tensors = operands_of(operation);
+  operand_list tensors;
+  try {
+    tensors = operands_of(operation);
+  } catch (const unsupported&) {
+    throw error{std::string{"speed_of_light: the tensors of "} + operation.name() +
+                " are not known; allocate them, and give them as timer.buffers"};
+  }
   device_operands::room_beside(tensors);
   const owned_stream stream = make_stream(cudaStreamNonBlocking);
   const device_operands data{tensors, stream.get()};
@@ -98,7 +104,7 @@ inline timing time_candidate(const any_op& operation, const launcher& launch, ti
 /// row-major tensors of `operands_of(operation)`: random inputs first, then the outputs.
 inline kernel_rating speed_of_light(const any_op& operation, const launcher& launch,
                                     const rating_options& options = {}) {
-  device_count();
+  detail::device_count();
   cuda_backend gpu{detail::current_ordinal()};
   kernel_rating rating{.time = detail::time_candidate(operation, launch, options.timer)};
   const duration time = rating.time.median;

@@ -61,14 +61,6 @@ class unrolled_graph {
   owned_executable preparations_;
 };
 
-/// Work must have run once before it is captured, so that much is done even if none is asked for.
-inline void warm_up_stream(const timed_work& work, const timing_options& options) {
-  const batch_timer run = work.back_to_back();
-  // The GPU idles while the first call loads its kernel, so its time warms nothing up.
-  run(std::max<std::int64_t>(options.warm_up_calls.value_or(1), 1));
-  if (!options.warm_up_calls) warm_up(run, options.warm_up);
-}
-
 inline void require_captured_work(const timed_work& work) {
   if (work.resets() && !has_work(capture(work.stream(), [&] { work.reset(); }).get())) {
     throw not_capturable{
@@ -80,19 +72,28 @@ inline void require_captured_work(const timed_work& work) {
   }
 }
 
+/// Work must have run once before it is captured, so that much is done even if none is asked for.
+inline void warm_up_for_capture(const timed_work& work, const timing_options& options) {
+  const batch_timer run = work.back_to_back();
+  // The GPU idles while the first call loads its kernel, so its time warms nothing up.
+  run(std::max<std::int64_t>(options.warm_up_calls.value_or(1), 1));
+  // The events miss work on another stream, so warming up by them would queue thousands of calls.
+  require_captured_work(work);
+  if (!options.warm_up_calls) opcost::detail::warm_up(run, options.warm_up);
+}
+
 /// Whole turns of the rotation, so that no set comes round early when the next replay starts.
 inline std::int64_t calls_for_budget(const timed_work& work, const unrolled_graph& trial,
                                      duration budget) {
   const duration one_call = trial.time_whole() / static_cast<double>(trial.calls());
-  const std::int64_t calls = calls_to_fill(budget, one_call, most_unrolled_calls);
+  const std::int64_t calls = opcost::detail::calls_to_fill(budget, one_call, most_unrolled_calls);
   return calls < work.sets() ? calls : calls - calls % work.sets();
 }
 
 inline timing time_replays(const launcher& launch, const timer_options& options) {
   // On a blocking stream, another thread's use of the default stream would ruin the capture.
   const timed_work work{launch, options, cudaStreamNonBlocking};
-  warm_up_stream(work, options.sampling);
-  require_captured_work(work);
+  warm_up_for_capture(work, options.sampling);
 
   const std::optional<std::int64_t> fixed_calls = options.sampling.calls_per_sample;
   unrolled_graph graph{work, fixed_calls.value_or(1)};
@@ -106,8 +107,8 @@ inline timing time_replays(const launcher& launch, const timer_options& options)
   timing_options sampling = options.sampling;
   sampling.min_samples = sampling.max_samples = options.replays;
   sampling.cold_cache = work.cold();
-  timing result = take_samples([&](std::int64_t /*calls*/) { return graph.time_calls(); },
-                               graph.calls(), sampling);
+  timing result = opcost::detail::take_samples(
+      [&](std::int64_t /*calls*/) { return graph.time_calls(); }, graph.calls(), sampling);
   result.timer = "CUDA graph";
   if (work.cold()) result.timer += work.rotates() ? ", rotating buffers" : ", L2 flush subtracted";
   if (work.resets()) result.timer += ", reset subtracted";

@@ -28,7 +28,7 @@ class backend {
   backend& operator=(const backend&) = delete;
   virtual ~backend() = default;
 
-  /// "cpu" or "cuda".
+  /// Such as "cpu" or "cuda".
   virtual std::string name() const = 0;
 
   /// Its datasheet; for a device that has none, what it reports of itself, with unknown peaks.

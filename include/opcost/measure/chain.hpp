@@ -116,6 +116,8 @@ inline std::vector<host_tensor> reference_outputs(const chain& linked,
   return tensors;
 }
 
+namespace detail {
+
 /// The same work and operands, with the bias of each matrix product as a step of its own.
 inline chain with_separate_bias(const chain& linked) {
   std::vector<any_op> steps;
@@ -132,5 +134,9 @@ inline chain with_separate_bias(const chain& linked) {
   }
   return chain{std::move(steps)};
 }
+
+}  // namespace detail
+
+using detail::with_separate_bias;
 
 }  // namespace opcost

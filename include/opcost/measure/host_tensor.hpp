@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <opcost/core/tensor_spec.hpp>
-#include <opcost/measure/encoding.hpp>
+#include <opcost/measure/detail/encoding.hpp>
 #include <opcost/measure/failure.hpp>
 #include <string>
 #include <vector>
@@ -16,8 +16,10 @@ struct tensor_view {
   std::byte* data;
 
   std::int64_t size() const { return spec.dims.elements().to_dim(); }
-  double get(std::int64_t index) const { return decode(spec.type, data, index); }
-  void set(std::int64_t index, double value) const { encode(spec.type, data, index, value); }
+  double get(std::int64_t index) const { return detail::decode(spec.type, data, index); }
+  void set(std::int64_t index, double value) const {
+    detail::encode(spec.type, data, index, value);
+  }
 };
 
 /// Bytes of a dense tensor that a kernel can be given; packed and block formats are `unsupported`.
@@ -38,8 +40,10 @@ struct host_tensor {
   explicit host_tensor(const tensor_spec& layout) : spec(layout), data(storage_bytes(layout)) {}
 
   std::int64_t size() const { return spec.dims.elements().to_dim(); }
-  double get(std::int64_t index) const { return decode(spec.type, data.data(), index); }
-  void set(std::int64_t index, double value) { encode(spec.type, data.data(), index, value); }
+  double get(std::int64_t index) const { return detail::decode(spec.type, data.data(), index); }
+  void set(std::int64_t index, double value) {
+    detail::encode(spec.type, data.data(), index, value);
+  }
   tensor_view view() { return {spec, data.data()}; }
 };
 

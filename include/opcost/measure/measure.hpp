@@ -1,10 +1,11 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <opcost/device/roofline.hpp>
 #include <opcost/measure/backend.hpp>
 #include <string>
-#include <vector>
+#include <utility>
 
 namespace opcost {
 
@@ -66,7 +67,8 @@ inline void append_step(kernel_timing& total, const kernel_timing& step) {
 }  // namespace detail
 
 /// Runs an operator on a backend's real kernels. The steps of a `sequence` are timed one by one
-/// and added. An operator that does no work, such as a view, takes no time and does not run.
+/// and added. An operator that is known to do no work, such as a view, takes no time and does not
+/// run.
 inline measurement measure(const any_op& operation, backend& runner,
                            const timing_options& options = {}) {
   measurement result{
@@ -74,7 +76,8 @@ inline measurement measure(const any_op& operation, backend& runner,
   kernel_timing& total = result;
   bool first = true;
   for (const any_op& step : operation.steps()) {
-    if (step.cost().flops == flops{} && step.cost().written == bytes{}) continue;
+    const cost work = step.cost();
+    if (work.exact && work.flops == flops{} && work.written == bytes{}) continue;
     const kernel_timing timed = runner.time(step, options);
     if (std::exchange(first, false)) {
       total = timed;

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <cmath>
+#include <cstddef>
 #include <opcost/measure/failure.hpp>
 #include <opcost/ops.hpp>
 #include <opcost/workload/any_op.hpp>
@@ -24,8 +26,9 @@ inline constexpr int quantize_offset = 4;
 /// | conv           | X, W, [bias]                             | Y                      |
 /// | attention      | Q, K, V                                  | O, [log-sum-exp]       |
 /// | norms          | X, [weight], [bias], [mean, variance]    | Y, [[mean], rstd]      |
-/// | pool           | X                                        | Y, [indices]           |
+/// | pool           | X                                        | Y, [offsets into X]    |
 /// | embedding      | table, indices                           | Y                      |
+/// | the rest       | the descriptor's tensors, in order       | the result             |
 /// | any backward   | dY, then the forward inputs              | the wanted gradients   |
 struct operand_list {
   std::vector<tensor_spec> inputs;
@@ -40,13 +43,15 @@ struct operand_list {
 };
 
 /// Experts that a measured grouped gemm uses. Expert `e` of them takes the rows from
-/// `first_row(op, e)` up to `first_row(op, e + 1)`.
+/// `first_row_of_expert(op, e)` up to that of `e + 1`.
 inline dim experts_in_use(const grouped_gemm<>& operation) {
   return std::llround(operation.expected_active());
 }
-inline dim first_row(const grouped_gemm<>& operation, dim expert) {
+inline dim first_row_of_expert(const grouped_gemm<>& operation, dim expert) {
   return (operation.m * expert / experts_in_use(operation)).to_dim();
 }
+
+namespace detail {
 
 /// The shared form of a layer, RMS or batch norm; nothing for other operators.
 inline maybe<norm_form> norm_of(const any_op& operation) {
@@ -56,7 +61,11 @@ inline maybe<norm_form> norm_of(const any_op& operation) {
   return {};
 }
 
-namespace detail {
+inline bool has_empty_operand(const operand_list& all) {
+  const auto is_empty = [](const tensor_spec& spec) { return spec.dims.elements() == 0; };
+  return std::any_of(all.inputs.begin(), all.inputs.end(), is_empty) ||
+         std::any_of(all.outputs.begin(), all.outputs.end(), is_empty);
+}
 
 template <class... Forwards>
 std::optional<any_op> forward_among(const any_op& operation) {
@@ -128,7 +137,10 @@ inline operand_list operands_for(const cat<>& op) {
 }
 
 inline operand_list operands_for(const embedding<>& op) {
-  return {{{{op.rows, op.width}, op.type}, {op.indices, op.index_type.value_or(dtype::i64)}},
+  const dtype index = op.index_type.value_or(dtype::i64);
+  // Rounding to a narrow float could take an index past the end of the table.
+  if (format_of(index).floating) throw unsupported("a kernel's indices must be integers");
+  return {{{{op.rows, op.width}, op.type}, {op.indices, index}},
           {{op.output_shape(), op.out_type.value_or(op.type)}}};
 }
 inline operand_list operands_for(const reduction<>& op) {

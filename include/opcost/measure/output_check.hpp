@@ -7,6 +7,7 @@
 #include <opcost/measure/backend.hpp>
 #include <opcost/measure/random_inputs.hpp>
 #include <opcost/measure/reference.hpp>
+#include <string>
 #include <vector>
 
 namespace opcost {
@@ -34,9 +35,11 @@ inline double tolerance_of(dtype type) {
   }
 }
 
-/// Infinite if the shapes differ, or if `actual` holds a NaN or an infinity that `expected` lacks.
+namespace detail {
+
+/// Infinite if the sizes or types differ, or for a NaN, or an infinity that only one side has.
 inline double relative_error(const host_tensor& actual, const host_tensor& expected) {
-  if (actual.size() != expected.size()) return HUGE_VAL;
+  if (actual.size() != expected.size() || actual.spec.type != expected.spec.type) return HUGE_VAL;
   double largest = 0;
   double worst = 0;
   for (std::int64_t i = expected.size(); i-- > 0;) {
@@ -48,6 +51,10 @@ inline double relative_error(const host_tensor& actual, const host_tensor& expec
   return largest > 0 ? worst / largest : worst;
 }
 
+}  // namespace detail
+
+using detail::largest_checked_work;
+
 /// The tolerance of the coarsest type among the outputs and the arithmetic. fp8 products are exact
 /// in their f32 accumulator, so as inputs they count as bf16.
 inline output_check compare_outputs(const any_op& operation, const std::vector<host_tensor>& actual,
@@ -56,25 +63,26 @@ inline output_check compare_outputs(const any_op& operation, const std::vector<h
   output_check result{actual.size() == expected.size() ? 0 : HUGE_VAL,
                       std::min(arithmetic, tolerance_of(dtype::bf16))};
   for (std::size_t i = 0; i < std::min(actual.size(), expected.size()); ++i) {
-    result.error = std::max(result.error, relative_error(actual[i], expected[i]));
+    result.error = std::max(result.error, detail::relative_error(actual[i], expected[i]));
     result.tolerance = std::max(result.tolerance, tolerance_of(expected[i].spec.type));
   }
   return result;
 }
 
-/// The reference does about 10^8 FLOPs a second, so larger operators are refused.
-inline constexpr flops largest_checked_work{2'000'000'000};
-
 /// Runs the backend's kernel and the reference on the same random inputs. For a `sequence`, gives
 /// the first step that fails, or else the last.
 inline output_check check_output(const any_op& operation, backend& runner, std::uint64_t seed = 1) {
-  const cost work = operation.cost();
-  if (work.flops > largest_checked_work || work.traffic() > 1_GiB) {
+  const std::vector<any_op> steps = operation.steps();
+  // Not the traffic: an embedding needs its whole table, however few rows it reads.
+  const auto is_large = [](const any_op& step) { return operands_of(step).total_bytes() > 1_GiB; };
+  if (operation.cost().flops > detail::largest_checked_work ||
+      std::any_of(steps.begin(), steps.end(), is_large)) {
     throw error(std::string{operation.label().c_str()} +
                 " is too large for the reference loops: check at most 2 GFLOP and 1 GiB");
   }
   output_check result;
-  for (const any_op& step : operation.steps()) {
+  for (const any_op& step : steps) {
+    if (operands_of(step).outputs.empty()) continue;  // A view has no kernel.
     const std::vector<host_tensor> inputs = random_inputs(step, seed);
     const std::vector<host_tensor> actual = runner.evaluate(step, inputs);
     result = compare_outputs(step, actual, reference_outputs(step, inputs));

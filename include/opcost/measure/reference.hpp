@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <opcost/measure/host_tensor.hpp>
 #include <opcost/measure/operands.hpp>
 #include <opcost/measure/reference/attention.hpp>
@@ -8,22 +9,26 @@
 #include <opcost/measure/reference/movement.hpp>
 #include <opcost/measure/reference/reductions.hpp>
 #include <opcost/measure/reference/windows.hpp>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
 namespace opcost {
 
-/// Computes an operator with plain loops in double precision, on tensors laid out as `operands_of`
-/// says. It is slow, and meant for checking kernels on small shapes.
+namespace detail {
+
+/// The reference does about 10^8 FLOPs a second, so larger operators are refused.
+inline constexpr flops largest_checked_work{2'000'000'000};
+
 inline void run_reference(const any_op& operation, std::span<const tensor_view> inputs,
                           std::span<const tensor_view> outputs) {
-  namespace loops = detail::reference;
+  namespace loops = reference;
   if (const auto* op = operation.get_if<conv_backward<>>()) {
     return loops::backward(*op, inputs[0], inputs.subspan(1), outputs);
   }
   const std::optional<any_op> forward = forward_of(operation);
-  detail::visit_forward(forward.value_or(operation), [&](const auto& op) {
+  visit_forward(forward.value_or(operation), [&](const auto& op) {
     if constexpr (requires { loops::backward(op, inputs[0], inputs, outputs); }) {
       if (forward) return loops::backward(op, inputs[0], inputs.subspan(1), outputs);
     }
@@ -42,9 +47,13 @@ inline void check_inputs(const any_op& operation, const std::vector<host_tensor>
     throw error(std::string{operation.name()} + ": the inputs are not those of operands_of");
 }
 
+}  // namespace detail
+
+/// Computes an operator with plain loops in double precision, on tensors laid out as `operands_of`
+/// says. It is slow, and meant for checking kernels on small shapes.
 inline std::vector<host_tensor> reference_outputs(const any_op& operation,
                                                   std::vector<host_tensor> inputs) {
-  check_inputs(operation, inputs);
+  detail::check_inputs(operation, inputs);
   std::vector<host_tensor> outputs;
   for (const tensor_spec& spec : operands_of(operation).outputs) outputs.emplace_back(spec);
   const auto views = [](std::vector<host_tensor>& all) {
@@ -53,7 +62,7 @@ inline std::vector<host_tensor> reference_outputs(const any_op& operation,
     for (host_tensor& tensor : all) result.push_back(tensor.view());
     return result;
   };
-  run_reference(operation, views(inputs), views(outputs));
+  detail::run_reference(operation, views(inputs), views(outputs));
   return outputs;
 }
 

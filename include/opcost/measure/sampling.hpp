@@ -10,6 +10,7 @@
 #include <opcost/core/units.hpp>
 #include <opcost/measure/timing.hpp>
 #include <optional>
+#include <string>
 #include <vector>
 
 namespace opcost {
@@ -37,6 +38,15 @@ struct timing_options {
 /// reaches the one sampling loop through this.
 using batch_timer = std::function<duration(std::int64_t calls)>;
 
+/// How many copies of a working set to rotate through so that none is still cached at its turn.
+/// Twice the cache, because replacement is not strictly least-recently-used.
+inline std::int64_t copies_to_exceed(bytes cache, bytes working_set) {
+  if (working_set == bytes{} || working_set >= 2 * cache) return 1;
+  return ((2 * cache).value / working_set.value + 1).to_dim();
+}
+
+namespace detail {
+
 /// More calls than this never go into one sample, however short they seem.
 inline constexpr std::int64_t max_calls_per_sample = 1 << 20;
 
@@ -46,15 +56,6 @@ inline std::int64_t calls_to_fill(duration budget, duration one_call,
   if (one_call * static_cast<double>(most) <= budget) return most;
   return std::max<std::int64_t>(1, std::llround(std::ceil(budget / one_call)));
 }
-
-/// How many copies of a working set to rotate through so that none is still cached at its turn.
-/// Twice the cache, because replacement is not strictly least-recently-used.
-inline std::int64_t copies_to_exceed(bytes cache, bytes working_set) {
-  if (working_set == bytes{} || working_set >= 2 * cache) return 1;
-  return ((2 * cache).value / working_set.value + 1).to_dim();
-}
-
-namespace detail {
 
 /// A time allowance on the timer's own clock. The wall clock is a backstop: a CPU-time clock
 /// stands still while the work sleeps.
@@ -82,17 +83,18 @@ inline void check_options(const timing_options& options) {
   }
   if (options.warm_up_calls.value_or(0) < 0)
     throw error("timing: warm_up_calls must not be negative");
+  if (options.calls_per_sample.value_or(1) < 1)
+    throw error("timing: calls_per_sample must be at least 1");
   if (options.min_samples < 1 || options.max_samples < options.min_samples) {
-    throw error("timing: min_samples must be from 1 to max_samples");
+    throw error("timing: min_samples (" + std::to_string(options.min_samples) +
+                ") must be from 1 to max_samples (" + std::to_string(options.max_samples) + ")");
   }
 }
-
-}  // namespace detail
 
 /// Runs the work for about `length`, in batches that double, and returns the time of one call in
 /// the last batch.
 inline duration warm_up(const batch_timer& run, duration length) {
-  detail::allowance time{length};
+  allowance time{length};
   for (std::int64_t calls = 1;;) {
     const duration batch = run(calls);
     const duration one_call = batch / static_cast<double>(calls);
@@ -106,9 +108,7 @@ inline duration warm_up(const batch_timer& run, duration length) {
 /// It does not warm up.
 inline timing take_samples(const batch_timer& run, std::int64_t calls_per_sample,
                            const timing_options& options) {
-  detail::check_options(options);
-  if (calls_per_sample < 1) throw error("timing: calls_per_sample must be at least 1");
-  detail::allowance time{options.time_limit};
+  allowance time{options.time_limit};
   std::vector<duration> samples;
   std::vector<double> seconds;
   double earlier_spread = -1;
@@ -119,7 +119,7 @@ inline timing take_samples(const batch_timer& run, std::int64_t calls_per_sample
     seconds.push_back(batch.seconds);
     if (time.used_up() && samples.size() >= std::min<std::size_t>(3, options.min_samples)) break;
     if (samples.size() % options.min_samples != 0) continue;
-    const double spread = detail::relative_spread_of(seconds);
+    const double spread = relative_spread_of(seconds);
     const bool settled = std::abs(spread - earlier_spread) <= 0.05 * spread;
     if (spread <= options.target_spread || settled) break;
     earlier_spread = spread;
@@ -130,18 +130,22 @@ inline timing take_samples(const batch_timer& run, std::int64_t calls_per_sample
   return result;
 }
 
+}  // namespace detail
+
+using detail::warm_up;
+
 /// Warms up, sizes the batches, and samples.
 inline timing sample(const batch_timer& run, const timing_options& options = {}) {
   detail::check_options(options);
   std::optional<duration> one_call;
   if (!options.warm_up_calls) {
     run(1);  // Pays for loading and page faults, which could use up the whole warm-up.
-    one_call = warm_up(run, options.warm_up);
+    one_call = detail::warm_up(run, options.warm_up);
   } else if (*options.warm_up_calls > 0) {
     one_call = run(*options.warm_up_calls) / static_cast<double>(*options.warm_up_calls);
   }
-  const std::int64_t calls = one_call ? calls_to_fill(options.sample_time, *one_call) : 1;
-  return take_samples(run, options.calls_per_sample.value_or(calls), options);
+  const std::int64_t calls = one_call ? detail::calls_to_fill(options.sample_time, *one_call) : 1;
+  return detail::take_samples(run, options.calls_per_sample.value_or(calls), options);
 }
 
 }  // namespace opcost

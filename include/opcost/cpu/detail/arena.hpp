@@ -41,11 +41,17 @@ class arena {
   std::vector<std::byte> memory_;
 };
 
-/// How many copies of a block to rotate through.
-inline std::int64_t copies_for_cold(const device& host, const cost& work, std::size_t block_bytes) {
+/// How many copies of a block it takes for each to have left the cache when its turn returns.
+inline std::int64_t copies_to_leave_cache(const device& host, const cost& work,
+                                          std::size_t block_bytes) {
   // A gather touches only part of its table, and it is what is touched that must exceed the cache.
   const bytes touched = std::min(bytes{block_bytes}, work.algorithmic_traffic() + 1_KiB);
-  const std::int64_t wanted = copies_to_exceed(host.cache.value_or(64_MiB), touched);
+  return copies_to_exceed(host.cache.value_or(64_MiB), touched);
+}
+
+/// As many of those as fit in 1 GiB.
+inline std::int64_t copies_for_cold(const device& host, const cost& work, std::size_t block_bytes) {
+  const std::int64_t wanted = copies_to_leave_cache(host, work, block_bytes);
   const std::size_t affordable = (1_GiB).value.low() / std::max<std::size_t>(block_bytes, 1);
   return std::clamp<std::int64_t>(static_cast<std::int64_t>(affordable), 1, wanted);
 }

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <opcost/cpu/detail/matmul.hpp>
 #include <opcost/cpu/detail/reductions.hpp>
+#include <string>
 
 namespace opcost::cpu::detail {
 
@@ -61,6 +62,9 @@ class unfused_attention {
   }
 
   softmax_call add_weights() {
+    // They are kept in the type of the queries, where integers would round them to 0 or 1.
+    if (!format_of(op_.type).floating)
+      throw unsupported("no CPU kernel runs attention in " + std::string{name_of(op_.type)});
     add_matmul(steps_, input(0), input(1, true), scores(weights_), scaled());
     const attention_band band = op_.band();
     // Finite, also in f16, so that a row with no key gives no NaN; it is zeroed afterwards.

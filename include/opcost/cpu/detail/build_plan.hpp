@@ -1,6 +1,6 @@
 #pragma once
 
-#include <algorithm>
+#include <cstddef>
 #include <opcost/cpu/detail/attention.hpp>
 #include <opcost/cpu/detail/conv.hpp>
 #include <opcost/cpu/detail/elementwise.hpp>
@@ -12,19 +12,14 @@
 #include <opcost/cpu/detail/reductions.hpp>
 #include <opcost/measure/chain.hpp>
 #include <optional>
+#include <string>
 #include <vector>
 
 namespace opcost::cpu::detail {
 
-inline bool has_empty_operand(const operand_list& all) {
-  const auto is_empty = [](const tensor_spec& spec) { return spec.dims.elements() == 0; };
-  return std::any_of(all.inputs.begin(), all.inputs.end(), is_empty) ||
-         std::any_of(all.outputs.begin(), all.outputs.end(), is_empty);
-}
-
 /// Adds oneDNN's primitives if it has them, else a loop written for the operator, else nothing.
 inline bool build_tuned(plan& steps, const any_op& operation) {
-  if (has_empty_operand(steps.operands)) return false;
+  if (opcost::detail::has_empty_operand(steps.operands)) return false;
   if (const auto* op = operation.get_if<conv_backward<>>()) return build(steps, *op);
   const std::optional<any_op> forward = forward_of(operation);
   return opcost::detail::visit_forward(forward.value_or(operation), [&](const auto& op) {
@@ -48,7 +43,9 @@ inline void add_operator(plan& steps, const any_op& operation) {
     if (!build_tuned(steps, operation)) build_reference_loop(steps, operation);
   } catch (const dnnl::error& problem) {
     if (problem.status == dnnl_out_of_memory) throw unsupported("it does not fit in memory");
-    if (problem.status != dnnl_unimplemented && problem.status != dnnl_invalid_arguments) throw;
+    if (problem.status != dnnl_unimplemented && problem.status != dnnl_invalid_arguments) {
+      throw system_failure(std::string{"oneDNN failed: "} + problem.what());
+    }
     throw unsupported(std::string{"oneDNN has no kernel for this "} + operation.name() + " in " +
                       name_of(type) + " on this processor");
   }

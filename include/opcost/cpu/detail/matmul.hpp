@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <cstddef>
 #include <cstdint>
 #include <opcost/cpu/detail/post_ops.hpp>
 #include <opcost/measure/reference/indexing.hpp>
@@ -92,8 +94,8 @@ struct expert_slice {
   std::int64_t expert;
 
   placed rows(std::size_t offset, const tensor_spec& all, bool transposed = false) const {
-    const dim first = first_row(op, expert);
-    const shape dims{first_row(op, expert + 1) - first, all.dims[1]};
+    const dim first = first_row_of_expert(op, expert);
+    const shape dims{first_row_of_expert(op, expert + 1) - first, all.dims[1]};
     return {matrices(dims, all.type, transposed),
             offset + matrix_bytes(all.type, first, dims[1]).value.low()};
   }

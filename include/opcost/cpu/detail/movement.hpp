@@ -47,8 +47,8 @@ inline bool build(plan& steps, const quantize<>& op) {
   const placed scale = steps.scratch(row_major(1, dtype::f32));
   const placed offset = steps.scratch(row_major(1, dtype::i32));
   steps.add_loop([=](std::byte* block) {
-    encode(dtype::f32, block + scale.offset, 0, quantize_scale);
-    encode(dtype::i32, block + offset.offset, 0, quantize_offset);
+    opcost::detail::encode(dtype::f32, block + scale.offset, 0, quantize_scale);
+    opcost::detail::encode(dtype::i32, block + offset.offset, 0, quantize_offset);
   });
   steps.end_preparation();
   attributes.set_scales_mask(DNNL_ARG_DST, 0);

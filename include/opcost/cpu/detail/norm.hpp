@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <opcost/cpu/detail/plan.hpp>
+#include <type_traits>
 
 namespace opcost::cpu::detail {
 

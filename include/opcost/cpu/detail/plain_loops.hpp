@@ -6,8 +6,9 @@
 #include <cstdint>
 #include <cstring>
 #include <opcost/cpu/detail/plan.hpp>
-#include <opcost/measure/output_check.hpp>
 #include <opcost/measure/reference.hpp>
+#include <span>
+#include <type_traits>
 #include <vector>
 
 namespace opcost::cpu::detail {
@@ -84,7 +85,7 @@ inline bool build_loop(plan& steps, const fill<>& op) {
 
 /// The last resort, for any operator in any plain type.
 inline void build_reference_loop(plan& steps, const any_op& operation) {
-  if (operation.cost().flops > largest_checked_work) {
+  if (operation.cost().flops > opcost::detail::largest_checked_work) {
     throw unsupported(
         "oneDNN has no kernel for this form, and above 2 GFLOP a plain loop takes too long");
   }
@@ -95,7 +96,8 @@ inline void build_reference_loop(plan& steps, const any_op& operation) {
   for (const tensor_spec& spec : steps.operands.outputs) views.push_back({spec, nullptr});
   const auto loop = [=](std::byte* block) mutable {
     for (std::size_t i = 0; i < views.size(); ++i) views[i].data = block + offsets[i];
-    run_reference(operation, std::span{views}.first(inputs), std::span{views}.subspan(inputs));
+    opcost::detail::run_reference(operation, std::span{views}.first(inputs),
+                                  std::span{views}.subspan(inputs));
   };
   steps.add_loop(loop, "plain loop (reference, not tuned)");
 }

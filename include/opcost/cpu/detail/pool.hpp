@@ -1,6 +1,8 @@
 #pragma once
 
 #include <algorithm>
+#include <cstddef>
+#include <cstdint>
 #include <opcost/cpu/detail/conv.hpp>
 #include <opcost/cpu/detail/plan.hpp>
 

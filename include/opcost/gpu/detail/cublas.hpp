@@ -3,6 +3,7 @@
 #include <cublasLt.h>
 #include <cublas_v2.h>
 
+#include <cstddef>
 #include <cstdint>
 #include <opcost/core/dtype.hpp>
 #include <opcost/gpu/detail/owners.hpp>

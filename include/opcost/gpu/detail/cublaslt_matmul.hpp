@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <opcost/gpu/detail/cublas.hpp>
 #include <opcost/gpu/detail/gemm_calls.hpp>

@@ -1,12 +1,15 @@
 #pragma once
 
+#include <algorithm>
 #include <cmath>
+#include <cstddef>
 #include <cstdint>
 #include <limits>
 #include <memory>
 #include <opcost/gpu/detail/cudnn_plan.hpp>
 #include <opcost/ops/attention.hpp>
 #include <utility>
+#include <vector>
 
 namespace opcost::gpu::detail {
 
@@ -94,8 +97,8 @@ class attention_builder {
     };
     tensor row = index(2);
     auto* const column = index(3);
-    if (op_.band().last !=
-        0) {  // Bottom-right. cuDNN knows it by these two steps, not by their sum.
+    // cuDNN knows the bottom-right alignment by these two steps, not by their sum.
+    if (op_.band().last != 0) {
       row = step(CUDNN_POINTWISE_ADD, {row, length(op_.keys())}, CUDNN_DATA_INT32);
       row = step(CUDNN_POINTWISE_SUB, {row, length(op_.q_len)}, CUDNN_DATA_INT32);
     }
@@ -144,7 +147,11 @@ inline kernel attention_kernel(const cudnn_target& target, const attention<>& op
   const char* const what = masked ? "causal attention" : "attention";
 #if CUDNN_VERSION >= 91301
   if (!masked && !op.save_stats && cudnnGetVersion() >= 91301) {
-    return cudnn_kernel(target, attention_builder{op}.whole(), what);
+    try {
+      return cudnn_kernel(target, attention_builder{op}.whole(), what);
+    } catch (const unsupported&) {  // The steps go to other engines.
+      return cudnn_kernel(target, attention_builder{op}.in_steps(masked), what);
+    }
   }
 #endif
   return cudnn_kernel(target, attention_builder{op}.in_steps(masked), what);

@@ -2,6 +2,7 @@
 
 // What cuDNN's graph API has no engine for, and its classic calls do.
 
+#include <cstddef>
 #include <limits>
 #include <memory>
 #include <opcost/gpu/detail/cublas.hpp>

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <array>
+#include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <opcost/gpu/detail/cudnn_classic.hpp>
 #include <opcost/gpu/detail/cudnn_plan.hpp>

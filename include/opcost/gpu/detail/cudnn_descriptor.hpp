@@ -3,6 +3,7 @@
 #include <cudnn.h>
 
 #include <array>
+#include <cstddef>
 #include <cstdint>
 #include <opcost/gpu/detail/owners.hpp>
 #include <opcost/gpu/error.hpp>

@@ -8,6 +8,8 @@
 #include <opcost/gpu/detail/cudnn_descriptor.hpp>
 #include <opcost/gpu/detail/layout.hpp>
 #include <optional>
+#include <string>
+#include <string_view>
 #include <type_traits>
 #include <vector>
 
@@ -32,11 +34,14 @@ class cudnn_graph {
  public:
   using tensor = cudnnBackendDescriptor_t;
 
+  /// Promised of every tensor, in bytes. It is the most that any engine asks for.
+  static constexpr std::int64_t alignment = 16;
+
   /// Where a tensor's data comes from at launch: one of the operands, or a constant.
   struct binding {
     std::int64_t id = 0;
     std::optional<std::size_t> operand;
-    std::uint32_t constant = 0;  ///< The bits of a float or an int32.
+    alignas(alignment) std::uint32_t constant = 0;  ///< The bits of a float or an int32.
   };
 
   cudnn_graph() = default;
@@ -135,7 +140,6 @@ class cudnn_graph {
  private:
   cudnn_descriptor& describe_tensor(cudnnDataType_t type, const extents& dims,
                                     const extents& strides) {
-    constexpr std::int64_t alignment = 16;  // The most that any engine asks for.
     return part(CUDNN_BACKEND_TENSOR_DESCRIPTOR)
         .set(CUDNN_ATTR_TENSOR_DATA_TYPE, type)
         .set(CUDNN_ATTR_TENSOR_DIMENSIONS, dims)

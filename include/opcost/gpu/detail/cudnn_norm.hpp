@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <opcost/gpu/detail/cudnn_plan.hpp>
 #include <opcost/gpu/detail/cudnn_pointwise.hpp>
@@ -34,6 +36,7 @@ inline kernel given_stats_kernel(const cudnn_target& target, const norm_form& op
 inline kernel norm_kernel(const cudnn_target& target, const norm_form& op,
                           cudnnBackendNormMode_t mode) {
   if (op.given_stats) return given_stats_kernel(target, op);
+  if (op.bias && !op.weight) throw unsupported{"cuDNN's norms take a bias only with a weight"};
   const bool per_channel = mode == CUDNN_BATCH_NORM;
   const std::int64_t width = op.param_dims.elements().to_dim();
   const std::int64_t rest = (op.dims.elements() / width).to_dim();

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <numeric>
 #include <opcost/gpu/detail/cudnn_plan.hpp>
@@ -8,6 +10,7 @@
 #include <opcost/ops/movement.hpp>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 namespace opcost::gpu::detail {

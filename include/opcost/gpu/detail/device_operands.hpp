@@ -10,7 +10,6 @@
 #include <opcost/measure/host_tensor.hpp>
 #include <opcost/measure/operands.hpp>
 #include <opcost/measure/random_inputs.hpp>
-#include <optional>
 #include <utility>
 #include <vector>
 
@@ -42,10 +41,7 @@ class device_operands {
   /// The memory that the tensors would leave free. Throws `unsupported` if they are empty or do not
   /// fit.
   static std::size_t room_beside(const operand_list& tensors) {
-    const auto is_empty = [](const tensor_spec& spec) { return spec.dims.elements() == 0; };
-    if (tensors.outputs.empty() ||
-        std::any_of(tensors.inputs.begin(), tensors.inputs.end(), is_empty) ||
-        std::any_of(tensors.outputs.begin(), tensors.outputs.end(), is_empty)) {
+    if (tensors.outputs.empty() || opcost::detail::has_empty_operand(tensors)) {
       throw unsupported{"no GPU kernel runs on an empty tensor"};
     }
     const bytes needed = tensors.total_bytes();
@@ -78,21 +74,17 @@ class device_operands {
   /// Gives the inputs random values, which need no reordering. They repeat after a prime number of
   /// elements, so the host never holds an operand that may be larger than its own memory.
   void randomize(const any_op& operation) const {
-    constexpr std::int64_t period = 65521;
-    const std::optional<any_op> forward = forward_of(operation);
     const std::vector<tensor_spec> inputs = operands_of(operation).inputs;
-    if (forward.value_or(operation).get_if<embedding<>>() != nullptr) {  // Indices must be valid.
+    if (forward_of(operation).value_or(operation).get_if<embedding<>>() != nullptr) {
+      // Its indices must lie within the table.
       std::size_t index = 0;
       for (const host_tensor& input : random_inputs(operation)) upload(index++, input);
       return;
     }
-    const std::size_t first = forward ? 1 : 0;
     for (std::size_t index = 0; index < inputs.size(); ++index) {
-      host_tensor start{
-          {std::min(inputs[index].dims.elements().to_dim().value(), period), inputs[index].type}};
-      fill_random(start.view(), index + 1,
-                  index >= first &&
-                      opcost::detail::must_be_positive(forward.value_or(operation), index - first));
+      const std::int64_t size = inputs[index].dims.elements().to_dim();
+      host_tensor start{{std::min(size, opcost::detail::random_period), inputs[index].type}};
+      fill_random(start.view(), index + 1, opcost::detail::must_be_positive(operation, index));
       upload(index, start);
       repeat_on_device(buffers_[index], start.data.size(), stream_);
     }

@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <array>
+#include <cstddef>
 #include <cstdint>
 #include <limits>
 #include <opcost/gpu/detail/cublas.hpp>
 #include <opcost/gpu/detail/layout.hpp>
 #include <opcost/gpu/memory.hpp>
 #include <opcost/ops/product.hpp>
+#include <string>
 #include <vector>
 
 namespace opcost::gpu::detail {

@@ -36,6 +36,7 @@ class rotation {
   /// Adds copies of the buffers, contents included, until there are `sets` in all.
   void grow_to(std::int64_t sets, cudaStream_t stream) {
     if (sets <= 1) return;
+    refuse_overlap();
     const std::size_t size = static_cast<std::size_t>(sets - 1) * set_bytes_;
     copies_ = allocate(size);
     for (std::size_t i = 0; i < originals_.size(); ++i) {
@@ -59,6 +60,18 @@ class rotation {
   }
 
  private:
+  /// Their copies would lie apart, which turns an in-place kernel into another.
+  void refuse_overlap() const {
+    const auto start = [](const buffer& one) { return reinterpret_cast<std::uintptr_t>(one.data); };
+    for (const buffer& one : originals_) {
+      for (const buffer& other : originals_) {
+        if (&one != &other && other.bytes > 0 && start(other) - start(one) < one.bytes) {
+          throw error{"timer: two of the buffers overlap; list each stretch of memory once"};
+        }
+      }
+    }
+  }
+
   std::vector<buffer> originals_;
   std::vector<std::size_t> offsets_;
   std::size_t set_bytes_ = 0;

@@ -6,9 +6,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <opcost/gpu/detail/device_info.hpp>
 #include <opcost/gpu/detail/owners.hpp>
 #include <opcost/gpu/detail/rotation.hpp>
-#include <opcost/gpu/device.hpp>
 #include <opcost/gpu/launcher.hpp>
 #include <string>
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <opcost/gpu/detail/cublas_kernels.hpp>
 #include <opcost/gpu/detail/kernel.hpp>
 #include <opcost/measure/host_tensor.hpp>

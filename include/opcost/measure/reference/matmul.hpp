@@ -38,7 +38,8 @@ void for_each_term(const grouped_gemm<>& op, Visit visit) {
   const std::int64_t n = op.n;
   const std::int64_t k = op.k;
   for (std::int64_t expert = 0; expert < experts_in_use(op); ++expert) {
-    for (std::int64_t row = first_row(op, expert); row < first_row(op, expert + 1); ++row) {
+    for (std::int64_t row = first_row_of_expert(op, expert);
+         row < first_row_of_expert(op, expert + 1); ++row) {
       for (std::int64_t weight = 0; weight < n * k; ++weight) {
         visit(row * k + weight % k, expert * n * k + weight, row * n + weight / k);
       }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstddef>
 #include <cstdint>
 #include <opcost/measure/operands.hpp>
 #include <opcost/measure/reference/indexing.hpp>

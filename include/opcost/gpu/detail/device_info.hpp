@@ -7,7 +7,7 @@
 #include <opcost/gpu/error.hpp>
 #include <string>
 
-namespace opcost::gpu {
+namespace opcost::gpu::detail {
 
 /// What a GPU reports of itself.
 struct device_info {
@@ -20,8 +20,6 @@ struct device_info {
   std::string driver_version;  ///< The newest CUDA that the driver serves, such as "13.0".
   std::string runtime_version;
 };
-
-namespace detail {
 
 inline std::string cuda_version_text(int version) {
   return std::to_string(version / 1000) + "." + std::to_string(version % 1000 / 10);
@@ -65,15 +63,13 @@ inline int current_ordinal() {
   }
 }
 
-}  // namespace detail
-
 /// At least 1. Otherwise throws `unavailable`, which tells no driver, an old driver and no GPU
 /// apart.
 inline int device_count() {
   int found = 0;
   const cudaError_t status = cudaGetDeviceCount(&found);
-  if (status != cudaSuccess) detail::explain_absence(status);
-  if (found == 0) detail::explain_absence(cudaErrorNoDevice);
+  if (status != cudaSuccess) explain_absence(status);
+  if (found == 0) explain_absence(cudaErrorNoDevice);
   return found;
 }
 
@@ -86,15 +82,13 @@ inline device_info select_device(int ordinal) {
   }
   // From CUDA 12 on this also makes the context, so a GPU that is taken shows here.
   if (const cudaError_t status = cudaSetDevice(ordinal); status != cudaSuccess)
-    detail::explain_absence(status);
+    explain_absence(status);
 
   cudaDeviceProp properties{};
   check(cudaGetDeviceProperties(&properties, ordinal), "cudaGetDeviceProperties");
   int runtime = 0;
   check(cudaRuntimeGetVersion(&runtime), "cudaRuntimeGetVersion");
-  const auto attribute = [ordinal](cudaDeviceAttr which) {
-    return detail::attribute_of(ordinal, which);
-  };
+  const auto attribute = [ordinal](cudaDeviceAttr which) { return attribute_of(ordinal, which); };
   return {.ordinal = ordinal,
           .name = properties.name,
           .compute_capability = std::to_string(attribute(cudaDevAttrComputeCapabilityMajor)) + "." +
@@ -102,8 +96,8 @@ inline device_info select_device(int ordinal) {
           .sm_count = attribute(cudaDevAttrMultiProcessorCount),
           .memory_bytes = properties.totalGlobalMem,
           .l2_bytes = static_cast<std::size_t>(attribute(cudaDevAttrL2CacheSize)),
-          .driver_version = detail::cuda_version_text(detail::driver_version()),
-          .runtime_version = detail::cuda_version_text(runtime)};
+          .driver_version = cuda_version_text(driver_version()),
+          .runtime_version = cuda_version_text(runtime)};
 }
 
 /// The datasheet with that name and SM count. Any other GPU, a partition of a known one too, gets
@@ -120,4 +114,4 @@ inline device datasheet_of(const device_info& info) {
           .source = "the CUDA driver"};
 }
 
-}  // namespace opcost::gpu
+}  // namespace opcost::gpu::detail

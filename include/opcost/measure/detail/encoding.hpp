@@ -10,9 +10,7 @@
 #include <opcost/measure/failure.hpp>
 #include <string>
 
-namespace opcost {
-
-namespace detail {
+namespace opcost::detail {
 
 /// A binary floating-point format narrower than f32.
 struct minifloat {
@@ -82,11 +80,8 @@ void store_saturated(std::byte* data, std::int64_t index, double value) {
   store_at<T>(data, index, std::max(whole, static_cast<double>(limits::min())));
 }
 
-}  // namespace detail
-
 /// Element `index` of an array of `type`. Packed and block formats are `unsupported`.
 inline double decode(dtype type, const std::byte* data, std::int64_t index) {
-  using detail::load_at;
   switch (type) {
     case dtype::f64: return load_at<double>(data, index);
     case dtype::f32:
@@ -98,15 +93,13 @@ inline double decode(dtype type, const std::byte* data, std::int64_t index) {
     case dtype::u8:
     case dtype::boolean: return load_at<std::uint8_t>(data, index);
     case dtype::f16:
-    case dtype::bf16: return detail::minifloat_of(type).decode(load_at<std::uint16_t>(data, index));
-    default: return detail::minifloat_of(type).decode(load_at<std::uint8_t>(data, index));
+    case dtype::bf16: return minifloat_of(type).decode(load_at<std::uint16_t>(data, index));
+    default: return minifloat_of(type).decode(load_at<std::uint8_t>(data, index));
   }
 }
 
 /// Stores the nearest value of `type`, ties to even. Integers saturate.
 inline void encode(dtype type, std::byte* data, std::int64_t index, double value) {
-  using detail::store_at;
-  using detail::store_saturated;
   switch (type) {
     case dtype::f64: return store_at<double>(data, index, value);
     case dtype::f32:
@@ -118,10 +111,9 @@ inline void encode(dtype type, std::byte* data, std::int64_t index, double value
     case dtype::u8: return store_saturated<std::uint8_t>(data, index, value);
     case dtype::boolean: return store_at<std::uint8_t>(data, index, value != 0);
     case dtype::f16:
-    case dtype::bf16:
-      return store_at<std::uint16_t>(data, index, detail::minifloat_of(type).encode(value));
-    default: return store_at<std::uint8_t>(data, index, detail::minifloat_of(type).encode(value));
+    case dtype::bf16: return store_at<std::uint16_t>(data, index, minifloat_of(type).encode(value));
+    default: return store_at<std::uint8_t>(data, index, minifloat_of(type).encode(value));
   }
 }
 
-}  // namespace opcost
+}  // namespace opcost::detail
