@@ -29,6 +29,6 @@ int main(int argc, char** /*argv*/) {
   const opcost::linear<> layer{
       .m = 512 * argc, .n = 4096, .k = 4096, .a = opcost::dtype::bf16, .b = opcost::dtype::q4_0};
   const opcost::cost work = cost_of(layer);
-  std::printf("%s: %s FLOPs, %s bytes\n", label_of(layer).c_str(),
-              to_text(work.flops.value).c_str(), to_text(work.traffic().value).c_str());
+  std::printf("%s: %s FLOPs, %s bytes\n", label_of(layer).c_str(), to_text(work.flops).c_str(),
+              to_text(work.traffic()).c_str());
 }

@@ -28,6 +28,6 @@ int main() {
 
   const auto product = opcost::matmul_of(activations, weights);
   const opcost::cost work = cost_of(product);
-  std::printf("%s reads %s bytes\n", label_of(product).c_str(), to_text(work.read.value).c_str());
+  std::printf("%s reads %s bytes\n", label_of(product).c_str(), to_text(work.read).c_str());
   return work.read == opcost::bytes{3 * 13 * 53 * 4 + 53 * 17 * 2} ? 0 : 1;
 }

@@ -1,8 +1,10 @@
 #include <doctest/doctest.h>
 
 #include <cstdint>
+#include <iomanip>
 #include <opcost/ops.hpp>
 #include <random>
+#include <sstream>
 #include <vector>
 
 #include "support/errors.hpp"
@@ -111,4 +113,16 @@ TEST_CASE("spec_of goes by a type's members") {
   CHECK(spec_of(view_like{}) == tensor_spec{{3, 5}, dtype::f32, shape{1, 3}});
   CHECK(spec_of(torch_like{}).type == dtype::bf16);
   CHECK(output_shape(matmul_of(view_like{}, torch_like{})) == shape{2, 3, 7});
+}
+
+TEST_CASE("counts, shapes, labels and types print on a stream") {
+  constexpr gemm<bf16> op{.m = 13, .n = 17, .k = 53};
+  std::ostringstream out;
+  out << label_of(op) << ' ' << *compute_type_of(op) << ' ' << output_shape(op) << ' ' << op.k
+      << ' ' << std::setw(6) << cost_of(op).flops << ' ' << count::from_halves(1, 0);
+  CHECK(out.str() == "gemm_13x17x53 bf16 13x17 53  23426 18446744073709551616");
+  static_assert(to_text(3622_B) == "3622");
+  constexpr std::int64_t widest = INT64_MIN;
+  CHECK_FALSE(
+      to_text(shape{widest, widest, widest, widest, widest, widest, widest, widest}).truncated());
 }

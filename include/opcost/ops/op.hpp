@@ -5,6 +5,7 @@
 #include <opcost/core/dtype.hpp>
 #include <opcost/core/fixed_list.hpp>
 #include <opcost/core/status.hpp>
+#include <opcost/core/text.hpp>
 #include <opcost/ops/family.hpp>
 #include <opcost/ops/fields.hpp>
 #include <type_traits>

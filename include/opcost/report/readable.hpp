@@ -4,6 +4,7 @@
 #include <cmath>
 #include <initializer_list>
 #include <opcost/core/shape.hpp>
+#include <opcost/core/text.hpp>
 #include <opcost/core/units.hpp>
 #include <string>
 
@@ -45,11 +46,7 @@ inline std::string readable(duration time) {
                             : detail::with_prefix(time.seconds * 1e9, {"n", "u", "m", ""}, "s");
 }
 
-inline std::string readable(const shape& dims) {
-  fixed_text<200> text;
-  text << dims;
-  return text.c_str();
-}
+inline std::string readable(const shape& dims) { return to_text(dims).c_str(); }
 
 /// For the sizes of memories and caches, which are quoted in powers of two: `80.0 GiB`.
 inline std::string readable_capacity(bytes size) {

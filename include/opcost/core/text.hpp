@@ -1,0 +1,58 @@
+#pragma once
+
+#include <opcost/core/config.hpp>
+#include <opcost/core/count.hpp>
+#include <opcost/core/dtype.hpp>
+#include <opcost/core/fixed_text.hpp>
+#include <opcost/core/shape.hpp>
+#include <opcost/core/units.hpp>
+#include <type_traits>
+
+namespace opcost::inline OPCOST_ERROR_MODE {
+
+/// Every decimal digit, without the unit.
+template <class Unit>
+OPCOST_HD constexpr auto to_text(amount<Unit> work) {
+  return to_text(work.value);
+}
+
+/// `2x3x5`, or `scalar`. A template, because a lone integer converts to a shape too.
+template <class Shape>
+  requires std::is_same_v<Shape, shape>
+OPCOST_HD constexpr auto to_text(const Shape& dims) {
+  constexpr int longest_size = 20;  // With a sign.
+  fixed_text<shape::max_rank*(longest_size + 1)> text;
+  return text << dims;
+}
+
+namespace detail {
+
+template <class T>
+inline constexpr bool has_text = std::is_same_v<T, count> || std::is_same_v<T, shape>;
+template <class Unit>
+inline constexpr bool has_text<amount<Unit>> = true;
+
+}  // namespace detail
+
+// Output to any `std::ostream`, without including it. The return types leave these out where the
+// stream is only declared, as it is in test frameworks that print what they can.
+
+template <class Stream, class Value>
+  requires detail::has_text<Value>
+auto operator<<(Stream& out, const Value& value) -> decltype(out.put('0')) {
+  return out << to_text(value).c_str();
+}
+
+template <class Stream, int Capacity>
+auto operator<<(Stream& out, const fixed_text<Capacity>& text) -> decltype(out.put('0')) {
+  return out << text.c_str();
+}
+
+template <class Stream, class Type>
+  requires std::is_same_v<Type, dtype>
+auto operator<<(Stream& out, const Type& type) -> decltype(out.put('0')) {
+  const char* name = name_of(type);
+  return out << (name != nullptr ? name : "invalid");
+}
+
+}  // namespace opcost::inline OPCOST_ERROR_MODE
