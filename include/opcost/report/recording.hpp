@@ -54,6 +54,7 @@ void note_rows(std::vector<std::string>& notes, const std::string& heading,
   std::stable_sort(rows.begin(), rows.end(),
                    [](const totals& a, const totals& b) { return a.time.known > b.time.known; });
   std::vector<std::string> parts;
+  parts.reserve(rows.size());
   for (std::size_t i = 0; i < std::min(rows.size(), most); ++i)
     parts.push_back(fmt::format("{} ({})", rows[i].name, readable(rows[i].time.known)));
   if (rows.size() > most) parts.push_back(fmt::format("and {} more", rows.size() - most));
