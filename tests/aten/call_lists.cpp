@@ -76,11 +76,12 @@ TEST_CASE("a call list may have a byte-order mark, blank lines and a trace's nes
 TEST_CASE("a call list gives the same calls however it is laid out") {
   const std::string call = R"({"name": "aten::mm", "Input Dims": [[3, 5], [5, 7]]})";
   const std::string pretty =
-      "{\n  \"NAME\": \"mm\",\n  \"input_dims\": [[3.0, 5], [\"5\", 0.7e1]]\n}";
+      "{\n  \"NAME\": \"torch.ops.aten.mm.default\",\n  \"input_dims\": [[3.0, 5], [\"5\", "
+      "0.7e1]]\n}";
   for (const std::string& text :
        {"Calls of aten::mm\n[rank0]: done\n" + call + "\n# again\n" + call,
         "[" + call + "," + call + "]", "// pasted\n" + call + ",\r\n" + call + ",\r\n",
-        "[\n" + pretty + ",\n" + pretty + "\n]\n", pretty + pretty}) {
+        "[\n" + pretty + ",\n" + pretty + "\n]\n", "```json\n" + pretty + pretty + "\n```"}) {
     CAPTURE(text);
     const auto calls = parse_calls(text);
     CHECK(calls.size() == 2);

@@ -150,6 +150,44 @@ TEST_CASE("attention is inexact where its mask or its lengths were not recorded"
   CHECK(contains(packed.reason, "equally long"));
 }
 
+TEST_CASE("quantised products take their sizes from whatever shows them") {
+  const any_op packed = exactly("_weight_int4pack_mm",
+                                {dense({3, 128}, dtype::bf16), dense({2, 1, 32, 4}, dtype::i32),
+                                 given("32"), dense({4, 16, 2}, dtype::bf16)});
+  CHECK(flops_in(packed) == 2 * 3 * 16 * 128);
+  CHECK(read_by(packed) == 2 * 3 * 128 + 16 * 128 / 2 + 2 * 128);
+  CHECK(written_by(packed) == 2 * 3 * 16);
+
+  const auto recipe = given("[1]");
+  const any_op scaled = exactly(
+      "_scaled_mm_v2", {dense({3, 7}, dtype::f8e4m3), dense({7, 5}, dtype::f8e4m3), list_of({3}),
+                        recipe, recipe, list_of({5}), recipe, recipe, omitted(), given("15")});
+  CHECK(scaled.cost() == cost{.flops = {210}, .read = {21 + 35 + 4 * 8}, .written = {2 * 15}});
+}
+
+TEST_CASE("a fused LSTM counts each weight matrix once for each token") {
+  // 5 steps of 3 sequences, 7 features in, 2 hidden: the four gates make 8 rows.
+  const auto x = dense({5, 3, 7});
+  const auto state = dense({1, 3, 2});
+  const auto weights = list_of({{8, 7}, {8, 2}, 8, 8});
+  constexpr int forward = 15 * (2 * 8 * 7 + 2 * 8 * 2);
+  const any_op on_gpu = mapped("_cudnn_rnn", {x, weights, given("4"), dense(88), state, state}).op;
+  CHECK(flops_in(on_gpu) == forward);
+  CHECK(on_gpu.family() == family::matmul);
+  CHECK(read_by(on_gpu) == 4 * (105 + 88 + 12));
+  CHECK(written_by(on_gpu) == 4 * (30 + 12));
+  CHECK(flops_in(mapped("mkldnn_rnn_layer",
+                        {x, dense({8, 7}), dense({8, 2}), dense(8), dense(8), state, state})
+                     .op) == forward);
+  const auto gradients = [&](const char* mask) {
+    const auto y = dense({5, 3, 2});
+    return mapped("_cudnn_rnn_backward",
+                  {x, weights, given("4"), dense(88), state, state, y, y, given(mask)});
+  };
+  CHECK(flops_in(gradients("[True, False, False, True]").op) == 2 * forward);
+  CHECK(flops_in(gradients("[True, False, False, False]").op) == forward);
+}
+
 TEST_CASE("einsum counts its contractions from left to right") {
   const auto einsum = [](const char* equation, const std::vector<shape>& operands) {
     return exactly("einsum", {given(equation), list_of(operands)});

@@ -114,6 +114,11 @@ TEST_CASE("optimiser steps count every member of their lists") {
   const any_op adam = exactly("_fused_adamw_", {list, list, list, list, list_of({})});
   CHECK(read_by(adam) == 4 * 88);
   CHECK(written_by(adam) == 3 * 88);
+  CHECK(exactly("_fused_sgd_", {list, list, list_of({})}).cost() ==
+        cost{.flops = {2 * 22}, .read = {2 * 88}, .written = {88}});
+  CHECK(written_by(exactly("_fused_sgd_", {list, list, list})) == 2 * 88);
+  CHECK(exactly("_amp_foreach_non_finite_check_and_unscale_", {list}).cost() ==
+        cost{.flops = {2 * 22}, .read = {88}, .written = {88}});
   CHECK(exactly("_foreach_zero_", {list}).cost() == cost{.written = {88}});
 }
 

@@ -59,6 +59,34 @@ TEST_CASE("tensors beyond the limits of rank and type are costed, and inexact") 
   CHECK(contains(clone("[[3]]", R"(["c10::complex<float>"])").reason, "'c10::complex<float>'"));
 }
 
+TEST_CASE("types may be spelled as people type them") {
+  for (const char* type : {"bf16", "torch.bfloat16", "BFloat16", "C10::BFLOAT16"}) {
+    const std::string types = std::string{"[\""} + type + "\"]";
+    const auto result = aten::operators().map(aten::recorded_call("relu", {"[[3]]", "", types}));
+    CHECK(result.op.cost() == cost{.flops = {3}, .read = {6}, .written = {6}});
+  }
+}
+
+TEST_CASE("a sparse factor is not counted as if it were dense") {
+  const auto with_strides = [](const char* name, const char* strides) {
+    return aten::operators().map(
+        aten::recorded_call(name, {"[[5,5],[5,5]]", strides, R"(["float","float"])"}));
+  };
+  CHECK_FALSE(with_strides("mm", "[[],[5,1]]").costed);
+  CHECK(with_strides("add", "[[5,1],[]]").reason == "a sparse tensor is counted as dense");
+  CHECK(with_strides("mm", "[[],[]]").op.cost().exact);
+}
+
+TEST_CASE("each recorded element of a 4-bit tensor is two numbers") {
+  const aten::mapped_call result = aten::operators().map(aten::recorded_call(
+      "_scaled_mm", {"[[3,16],[16,4],[6],[8],[],[],[]]", "[[16,1],[1,16],[1],[1],[],[],[]]",
+                     R"(["c10::Float4_e2m1fn_x2","c10::Float4_e2m1fn_x2","c10::Float8_e4m3fn",
+           "c10::Float8_e4m3fn","","","Scalar"])",
+                     R"(["","","","","","","15"])"}));
+  CHECK(result.op.cost() ==
+        cost{.flops = {2 * 3 * 4 * 32}, .read = {48 + 64 + 6 + 8}, .written = {2 * 12}});
+}
+
 TEST_CASE("malformed fields are a defect of the call, not an error") {
   const auto defect = [](const aten::recorded_inputs& inputs) {
     const aten::mapped_call result = aten::operators().map(aten::recorded_call("relu", inputs));

@@ -114,6 +114,48 @@ TEST_CASE("under autocast the inner operator ran, even if the two have equal tim
   }
 }
 
+TEST_CASE("a sharded tensor counts its shard, and not the fake run that finds a shape") {
+  for (const bool has_kernels : {false, true}) {
+    trace_builder builder = has_kernels ? trace_builder{} : on_a_cpu();
+    const std::string whole = mm_args(3, 20, 7);
+    builder.op("aten::matmul", 0, 100, whole).op("aten::mm", 1, 98, whole);
+    builder.op("PythonSubclass", 2, 96)
+        .op("aten::mm", 3, 20, whole)
+        .op("PythonDispatchMode", 4, 18);
+    builder.op("aten::mm", 5, 16, whole).op("aten::new_empty", 6, 1);
+    builder.op("aten::mm", 50, 10, mm_args(3, 5, 7));
+    if (has_kernels) builder.launch(52).kernel("gemm", 55, 4);
+    CHECK(matrix_flops_of(builder.read(), phase::forward) == 210);
+  }
+}
+
+TEST_CASE("an operator whose handler returns a saved result did no work") {
+  trace_builder builder = checkpointed_step();
+  builder.op("aten::matmul", 130, 9, numbered(mm_args(3, 5, 7), 4));
+  builder.op("aten::mm", 131, 7, numbered(mm_args(3, 5, 7), 4)).op("PythonDispatchMode", 132, 5);
+  CHECK(matrix_flops_of(builder.read(), phase::recompute) == 210);
+}
+
+TEST_CASE("an operator stands in for a handler that launches an unknown kernel") {
+  trace_builder builder;
+  builder.op("aten::mm", 0, 50, mm_args(3, 5, 7)).op("PythonSubclass", 1, 40);
+  CHECK(matrix_flops_of(builder.gpu_op("my::gemm", 5, "", 9, 3).read(), phase::forward) == 210);
+}
+
+TEST_CASE("a quantised product counts in its own type") {
+  trace_builder builder;
+  builder.op("aten::mm", 0, 50, mm_args(3, 5, 7));
+  builder.gpu_op("aten::_scaled_mm", 5, mm_args(3, 5, 7, "c10::Float8_e4m3fn"), 9, 3);
+  CHECK(matrix_flops_of(builder.read(), phase::forward, dtype::f8e4m3) == 210);
+}
+
+TEST_CASE("under vmap the whole batch counts") {
+  trace_builder builder = on_a_cpu();
+  builder.op("aten::mm", 0, 50, mm_args(3, 5, 7)).op("aten::mm", 1, 48, mm_args(3, 5, 7));
+  builder.op("aten::matmul", 2, 46, mm_args(18, 5, 7)).op("aten::mm", 3, 44, mm_args(18, 5, 7));
+  CHECK(matrix_flops_of(builder.read(), phase::forward) == 6 * 210);
+}
+
 TEST_CASE("backward and recomputed work is told apart, and reaches its module, in any file order") {
   trace_builder builder = checkpointed_step();
   std::mt19937 random{5};

@@ -17,6 +17,15 @@ namespace opcost {
 
 namespace detail {
 
+/// Python spells `aten::mm` as `torch.ops.aten.mm.default` or `aten.mm.default`.
+inline std::string operator_name(std::string_view typed) {
+  constexpr std::string_view in_python = "torch.ops.";
+  std::string name{trim(typed)};
+  if (name.starts_with(in_python)) name.erase(0, in_python.size());
+  if (name.starts_with("aten.")) name.replace(name.find('.'), 1, "::");
+  return name;
+}
+
 inline aten::call call_of_json(json_element event, const std::string& where) {
   if (loose_member(event, "traceEvents"))
     throw error(where + ": this is a trace, not a list of calls; give it to `opcost trace`");
@@ -31,8 +40,8 @@ inline aten::call call_of_json(json_element event, const std::string& where) {
   };
   try {
     return aten::detail::parse_recorded_call(
-        trim(name), {field("Input Dims"), field("Input Strides"), field("Input type"),
-                     field("Concrete Inputs")});
+        operator_name(name), {field("Input Dims"), field("Input Strides"), field("Input type"),
+                              field("Concrete Inputs")});
   } catch (const error& problem) {
     throw error(where + ": " + problem.what());
   }
@@ -66,10 +75,11 @@ class call_list_reader {
     rest_.remove_prefix(size);
   }
 
-  /// Passes over white space and comments. False at the end.
+  /// Passes over white space, comments and Markdown's fences. False at the end.
   bool skip_to_value() {
     while (!rest_.empty()) {
-      const bool is_comment = rest_.starts_with('#') || rest_.starts_with("//");
+      const bool is_comment =
+          rest_.starts_with('#') || rest_.starts_with("//") || rest_.starts_with("```");
       if (!is_comment && !is_space(rest_.front())) return true;
       consume(is_comment ? rest_of_line().size() : 1);
     }

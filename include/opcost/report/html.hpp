@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <cstddef>
 #include <opcost/device/device.hpp>
-#include <opcost/report/html/assets.hpp>
-#include <opcost/report/html/roofline_plot.hpp>
+#include <opcost/report/detail/html_assets.hpp>
+#include <opcost/report/detail/roofline_plot.hpp>
 #include <opcost/report/summary.hpp>
 #include <opcost/report/table.hpp>
 #include <opcost/workload/aggregate.hpp>
@@ -132,13 +132,13 @@ inline std::string to_html(const html_page& page) {
       "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
       "style-src 'unsafe-inline'; script-src 'unsafe-inline'\">\n"
       "<title>{0}</title>\n<style>{1}</style>\n</head>\n<body>\n<h1>{0}</h1>\n",
-      html_text(page.title), detail::page_style);
+      detail::html_text(page.title), detail::page_style);
   out += detail::html_facts(page.facts);
   for (const std::string& note : page.notes)
-    out += fmt::format("<p class=\"note\">{}</p>\n", html_text(note));
+    out += fmt::format("<p class=\"note\">{}</p>\n", detail::html_text(note));
   if (const detail::roofline_plot plot{page.work, page.target}; !plot.empty()) {
     out += fmt::format("<h2>Roofline</h2>\n<p class=\"caption\">{}</p>\n{}",
-                       html_text(plot.caption()), plot.svg());
+                       detail::html_text(plot.caption()), plot.svg());
   }
   out += detail::html_flat_table(
       {"Operators", totals_table(page.work.by_op, "operator"),

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cstddef>
 #include <map>
+#include <opcost/report/detail/trace_facts.hpp>
+#include <opcost/report/detail/trace_tables.hpp>
 #include <opcost/report/html.hpp>
 #include <opcost/report/summary.hpp>
-#include <opcost/report/trace_facts.hpp>
-#include <opcost/report/trace_tables.hpp>
 #include <opcost/workload/trace_summary.hpp>
 #include <string>
 #include <utility>
@@ -109,8 +109,8 @@ inline table trace_table(const trace_summary& trace, trace_grouping by = trace_g
 
 /// The report for a terminal: one screen by default. It has the hints, but not the warnings.
 inline std::string trace_text(const trace_summary& trace, const trace_view& view = {}) {
-  std::string out = trace_facts(trace).to_list();
-  if (trace.ranks.size() > 1) out += "\n" + ranks_table(trace).to_text(view.rows);
+  std::string out = detail::trace_facts(trace).to_list();
+  if (trace.ranks.size() > 1) out += "\n" + detail::ranks_table(trace).to_text(view.rows);
   out += detail::ranking_text(trace.work, view);
   out += detail::uncosted_text(trace.uncosted, view.rows - view.rows / 2);
   if (!trace.hints.empty()) out += '\n';
@@ -156,12 +156,12 @@ inline json trace_json(const trace_summary& trace) {
       .set("slowest_rank", slowest.rank)
       .set("warnings", json::array_of(trace.warnings))
       .set("hints", json::array_of(trace.hints))
-      .set("ranks", ranks_table(trace).to_json())
-      .set("by_step", steps_table(trace).to_json())
+      .set("ranks", detail::ranks_table(trace).to_json())
+      .set("by_step", detail::steps_table(trace).to_json())
       .set("by_op", trace_table(trace, trace_grouping::op).to_json())
       .set("by_shape", trace_table(trace, trace_grouping::shape).to_json())
       .set("by_module", trace_table(trace, trace_grouping::module).to_json())
-      .set("uncosted", uncosted_table(trace.uncosted).to_json())
+      .set("uncosted", detail::uncosted_table(trace.uncosted).to_json())
       .set("collectives", detail::named_totals_table(trace.collectives, "").to_json())
       .set("transfers", detail::named_totals_table(trace.transfers, "").to_json());
 }
@@ -171,16 +171,17 @@ inline html_page trace_page(const trace_summary& trace) {
   const bool several = trace.ranks.size() > 1;
   html_page page{.title = several ? fmt::format("Trace of {} ranks", trace.ranks.size())
                                   : "Trace " + file.substr(file.rfind('/') + 1),
-                 .facts = trace_facts(trace),
+                 .facts = detail::trace_facts(trace),
                  .notes = trace.warnings,
                  .work = trace.work,
                  .target = trace.ranks.at(trace.slowest).target};
   page.notes.insert(page.notes.end(), trace.hints.begin(), trace.hints.end());
-  page.tables = {{"Not costed", uncosted_table(trace.uncosted)},
-                 {"Ranks", several ? ranks_table(trace) : table{}},
-                 {"Steps", steps_table(trace), "Kernels belong to the step that launched them."},
-                 {"Collectives", detail::named_totals_table(trace.collectives, "kernel")},
-                 {"Copies and fills", detail::named_totals_table(trace.transfers, "kind")}};
+  page.tables = {
+      {"Not costed", detail::uncosted_table(trace.uncosted)},
+      {"Ranks", several ? detail::ranks_table(trace) : table{}},
+      {"Steps", detail::steps_table(trace), "Kernels belong to the step that launched them."},
+      {"Collectives", detail::named_totals_table(trace.collectives, "kernel")},
+      {"Copies and fills", detail::named_totals_table(trace.transfers, "kind")}};
   return page;
 }
 

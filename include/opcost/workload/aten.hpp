@@ -1,20 +1,21 @@
 #pragma once
 
+#include <opcost/workload/aten/detail/rules/attention.hpp>
+#include <opcost/workload/aten/detail/rules/convolution.hpp>
+#include <opcost/workload/aten/detail/rules/einsum.hpp>
+#include <opcost/workload/aten/detail/rules/elementwise.hpp>
+#include <opcost/workload/aten/detail/rules/factories.hpp>
+#include <opcost/workload/aten/detail/rules/indexing.hpp>
+#include <opcost/workload/aten/detail/rules/loss.hpp>
+#include <opcost/workload/aten/detail/rules/matmul.hpp>
+#include <opcost/workload/aten/detail/rules/movement.hpp>
+#include <opcost/workload/aten/detail/rules/normalization.hpp>
+#include <opcost/workload/aten/detail/rules/pooling.hpp>
+#include <opcost/workload/aten/detail/rules/recurrent.hpp>
+#include <opcost/workload/aten/detail/rules/reduction.hpp>
+#include <opcost/workload/aten/detail/rules/views.hpp>
 #include <opcost/workload/aten/operator_map.hpp>
 #include <opcost/workload/aten/recorded.hpp>
-#include <opcost/workload/aten/rules/attention.hpp>
-#include <opcost/workload/aten/rules/convolution.hpp>
-#include <opcost/workload/aten/rules/einsum.hpp>
-#include <opcost/workload/aten/rules/elementwise.hpp>
-#include <opcost/workload/aten/rules/factories.hpp>
-#include <opcost/workload/aten/rules/indexing.hpp>
-#include <opcost/workload/aten/rules/loss.hpp>
-#include <opcost/workload/aten/rules/matmul.hpp>
-#include <opcost/workload/aten/rules/movement.hpp>
-#include <opcost/workload/aten/rules/normalization.hpp>
-#include <opcost/workload/aten/rules/pooling.hpp>
-#include <opcost/workload/aten/rules/reduction.hpp>
-#include <opcost/workload/aten/rules/views.hpp>
 #include <string_view>
 #include <utility>
 
@@ -27,6 +28,7 @@ inline operator_map builtin_operators() {
   detail::add_matmuls(map);
   detail::add_convolutions(map);
   detail::add_attentions(map);
+  detail::add_recurrent(map);
   map.add("einsum", detail::map_einsum, role::wrapper);
   detail::add_elementwise(map);
   detail::add_reductions(map);

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <opcost/core/config.hpp>
 #include <string_view>
 
 // What is asked of JSON text before or without parsing it.

@@ -13,6 +13,7 @@ struct operand {
   maybe<dtype> type{};
   maybe<shape> strides{};         ///< In elements; row-major if absent.
   const void* address = nullptr;  ///< Of the first element, if known. It is only compared.
+  bool sparse = false;            ///< How many elements it holds is then unknown.
 };
 
 enum class argument_kind : unsigned char {

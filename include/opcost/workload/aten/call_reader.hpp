@@ -86,6 +86,7 @@ class call_reader {
   /// The operand with its type, or with the assumed one.
   tensor_spec typed(const operand& tensor) {
     if (tensor.dims.any_below(0)) throw error("sizes must not be negative");
+    if (tensor.sparse) assume("a sparse tensor is counted as dense");
     const dtype fallback = call_.type_hint.value_or(dtype::f32);
     if (!tensor.type) assume(std::string{"the element type is taken as "} + name_of(fallback));
     return {tensor.dims, tensor.type.value_or(fallback), tensor.strides};
@@ -132,7 +133,7 @@ class call_reader {
   /// False for a value that is not recorded.
   bool is_zero(int index) const {
     const std::string& number = at(index).text;
-    return number == "False" ||
+    return number == "False" || number == "false" ||
            (!number.empty() && number.find_first_not_of("-0.") == std::string::npos);
   }
 

@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <opcost/workload/aten/call.hpp>
-#include <opcost/workload/aten/types.hpp>
+#include <opcost/workload/aten/detail/types.hpp>
 #include <opcost/workload/parse.hpp>
 #include <string>
 #include <string_view>
@@ -65,6 +65,7 @@ inline std::string_view unquoted(std::string_view text) {
 inline std::vector<std::int64_t> sizes_of(std::string_view array) {
   std::vector<std::int64_t> sizes;
   for (const std::string_view text : elements_of(array)) {
+    if (text == "null") throw error(in_quotes(array) + " has a size that is no number");
     std::int64_t size = 0;
     const auto [end, problem] = std::from_chars(text.data(), text.data() + text.size(), size);
     const bool plain = problem == std::errc{} && end == text.data() + text.size();
@@ -86,11 +87,37 @@ inline operand recorded_operand(std::string_view dims, std::string_view strides,
     sizes.erase(sizes.begin(), sizes.begin() + static_cast<std::ptrdiff_t>(extra));
     steps.clear();
   }
-  // Sparse tensors are recorded with no strides.
   if (steps.empty()) return {.dims = shape::from(sizes)};
   if (steps.size() != sizes.size())
     throw error("the strides " + in_quotes(strides) + " do not fit " + in_quotes(dims));
   return {.dims = shape::from(sizes), .strides = shape::from(steps)};
+}
+
+/// PyTorch counts a pair of 4-bit numbers, neighbours in memory, as one element.
+inline void unpack_pairs(operand& tensor) {
+  if (tensor.dims.rank() == 0) return;
+  shape strides = tensor.strides.value_or(contiguous_strides(tensor.dims));
+  int inner = tensor.dims.rank() - 1;
+  for (int axis = inner - 1; axis >= 0; --axis) {
+    if (strides[axis] == 1 && (strides[inner] != 1 || tensor.dims[inner] == 1)) inner = axis;
+  }
+  tensor.dims.set(inner, (2 * tensor.dims[inner]).to_dim());
+  for (int axis = 0; axis < strides.rank(); ++axis) {
+    if (axis != inner) strides.set(axis, (2 * strides[axis]).to_dim());
+  }
+  tensor.strides = strides;
+}
+
+/// The profiler records no strides for a sparse tensor, which shows beside one that has them.
+inline void mark_sparse_tensors(call& recorded) {
+  const auto has_strides = [](const argument& given) {
+    return given.kind == argument_kind::tensor && given.tensors[0].strides;
+  };
+  if (std::none_of(recorded.arguments.begin(), recorded.arguments.end(), has_strides)) return;
+  for (argument& given : recorded.arguments) {
+    if (given.kind == argument_kind::tensor && !has_strides(given))
+      given.tensors[0].sparse = given.tensors[0].dims.rank() > 0;
+  }
 }
 
 inline std::string_view element_or_empty(const std::vector<std::string_view>& all, std::size_t at) {
@@ -113,17 +140,19 @@ inline argument recorded_argument(const recorded_inputs& one, bool has_values, c
       list.tensors.push_back(recorded_operand(dims[i], element_or_empty(strides, i), owner));
     return list;
   }
-  const maybe<dtype> type = dtype_of_name(one.types);
+  // In 2021 `double` is a tensor's type, and `Double` a number's.
+  const bool is_value = dims.empty() && names_a_value(one.types);
+  const maybe<dtype> type = is_value ? maybe<dtype>{} : dtype_of_name(one.types);
   if (type || !dims.empty()) {
     argument tensor{argument_kind::tensor, {recorded_operand(one.dims, one.strides, owner)}};
     tensor.tensors[0].type = type;
+    if (type == dtype::f4e2m1 && one.types.ends_with("_x2")) unpack_pairs(tensor.tensors[0]);
     if (!type && !one.types.empty())
       owner.caveat = "the element type " + in_quotes(one.types) + " is not supported";
     return tensor;
   }
   if (one.values == "None" || one.types == "None") return argument::none();
-  if (!one.values.empty() || names_a_value(one.types))
-    return argument::value(std::string{one.values});
+  if (!one.values.empty() || is_value) return argument::value(std::string{one.values});
   // Before values were recorded, lists of numbers had no type either.
   return one.types.empty() && has_values ? argument::none() : argument::unknown();
 }
@@ -160,6 +189,7 @@ inline call parse_recorded_call(std::string_view name, const recorded_inputs& in
       throw error("argument " + std::to_string(i) + ": " + problem.what());
     }
   }
+  if (result.caveat.empty()) mark_sparse_tensors(result);  // Merged dimensions lose their strides.
   return result;
 }
 

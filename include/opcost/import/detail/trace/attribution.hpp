@@ -6,6 +6,7 @@
 #include <opcost/import/detail/trace/names.hpp>
 #include <opcost/import/detail/trace/nesting.hpp>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 namespace opcost::detail::kineto {
@@ -26,6 +27,7 @@ class attribution {
         trace.launches.begin(), trace.launches.end(),
         [](const launch_event& a, const launch_event& b) { return a.correlation < b.correlation; });
     find_origins();
+    find_handlers();
     for (auto op = static_cast<index>(marks_.size()); op-- > 0;) judge(op);
     owners_.reserve(marks_.size());
     for (index op = 0; op < marks_.size(); ++op) {
@@ -53,6 +55,11 @@ class attribution {
     bool holds_costed_work : 1;
     bool holds_matrix_work : 1;
     bool holds_twin : 1;
+    bool is_twin : 1;
+    bool calls_handler : 1;  ///< Directly, and so does not run as it was recorded.
+    bool holds_handler : 1;
+    bool in_handler : 1;
+    bool holds_new_empty : 1;
     bool active : 1;
     bool works : 1;
   };
@@ -85,19 +92,47 @@ class attribution {
     }
   }
 
+  void find_handlers() {
+    for (index op = 0; op < marks_.size(); ++op) {
+      const index parent = tree_.parent(op);
+      if (parent == no_index) continue;
+      const bool is_handler = is_python_handler(trace_.name_of(trace_.operators[op]));
+      if (is_handler) marks_[parent].calls_handler = marks_[parent].holds_handler = true;
+      marks_[op].in_handler = is_handler || marks_[parent].in_handler;
+    }
+  }
+
   const call_cost& cost_of(index op) { return costs_[costs_.plain(trace_.operators[op].call)]; }
 
-  bool does_the_work(index op) {
+  double matrix_flops_of(index op) {
+    const call_cost& own = cost_of(op);
+    return own.is_matrix_work() ? own.op->cost().flops.to_double() : 0;
+  }
+
+  /// `inside` is the matrix FLOPs that would count if `op` did not.
+  bool does_the_work(index op, double inside) {
     const marks& own = marks_[op];
     const aten::role role = costs_.role_of(trace_.operators[op].call);
+    // To learn a result's shape, a handler runs the operator on fake tensors, which only allocates.
+    if (own.in_handler && own.holds_new_empty && !own.holds_kernels) return false;
     // A wrapper stands in for children that are unknown or were not recorded.
-    if (role == aten::role::wrapper)
-      return !own.holds_work && (own.holds_kernels || cost_of(op).is_matrix_work());
+    if (role == aten::role::wrapper) {
+      return !own.holds_work &&
+             (own.holds_kernels || (cost_of(op).is_matrix_work() && !own.holds_handler));
+    }
     if (role != aten::role::kernel) return false;
     if (own.holds_matrix_work && !cost_of(op).is_matrix_work()) return false;
     if (own.launches) return true;
     // Under autocast, and throughout the oldest traces, an operator holds itself: the inner ran.
     if (own.holds_twin) return false;
+    // A `DTensor` has the shape of all its shards together, and the operators inside that of one.
+    if (own.calls_handler) {
+      return own.holds_kernels &&
+             !(cost_of(op).is_matrix_work() ? own.holds_matrix_work : own.holds_work);
+    }
+    // Under `vmap` it has the shapes of one sample, and those inside have the whole batch's.
+    const bool is_product = cost_of(op).op && cost_of(op).op->family() == family::matmul;
+    if ((own.is_twin || is_product) && inside > matrix_flops_of(op)) return false;
     // Older traces lack the sizes of `zeros`, say, but have those of the `fill_` inside it.
     return !(own.holds_kernels && own.holds_costed_work && !cost_of(op).op);
   }
@@ -107,18 +142,25 @@ class attribution {
     marks& own = marks_[op];
     own.holds_kernels = own.holds_kernels || own.launches;
     own.active = own.active || own.launches;
-    own.works = does_the_work(op);
-
     const index parent = tree_.parent(op);
+    const std::string& name = trace_.name_of(trace_.operators[op]);
+    own.is_twin = parent != no_index && name == trace_.name_of(trace_.operators[parent]);
+    double inside = 0;
+    if (own.holds_matrix_work) inside = flops_inside_.extract(op).mapped();
+    own.works = does_the_work(op, inside);
+
     if (parent == no_index) return;
     marks& outer = marks_[parent];
-    const std::string& name = trace_.name_of(trace_.operators[op]);
-    if (name == trace_.name_of(trace_.operators[parent])) outer.holds_twin = true;
+    if (own.is_twin || is_quantised_product(name)) outer.holds_twin = true;
+    if (own.holds_handler) outer.holds_handler = true;
+    if (own.holds_new_empty || name == "aten::new_empty") outer.holds_new_empty = true;
     if (own.holds_kernels) outer.holds_kernels = true;
     if (own.holds_work || own.works) outer.holds_work = true;
     if (own.holds_costed_work || (own.works && cost_of(op).op)) outer.holds_costed_work = true;
-    if (own.holds_matrix_work || (own.works && cost_of(op).is_matrix_work()))
+    if (own.holds_matrix_work || (own.works && cost_of(op).is_matrix_work())) {
       outer.holds_matrix_work = true;
+      flops_inside_[parent] += own.works ? matrix_flops_of(op) : inside;
+    }
     if (!name.ends_with("detach")) outer.active = true;
   }
 
@@ -128,6 +170,7 @@ class attribution {
   std::vector<marks> marks_;
   std::vector<origin> origins_;
   std::vector<index> owners_;
+  std::unordered_map<index, double> flops_inside_;  ///< Only of operators not yet judged.
 };
 
 }  // namespace opcost::detail::kineto

@@ -55,6 +55,18 @@ inline bool is_backward_name(std::string_view name) {
   return name.substr(0, name.find_last_not_of("0123456789") + 1).ends_with("Backward");
 }
 
+/// The handler of a tensor subclass such as `DTensor`, or of a mode such as selective
+/// checkpointing's. It runs other operators, or none, in place of the one around it.
+inline bool is_python_handler(std::string_view name) {
+  return name == "PythonSubclass" || name == "PythonDispatchMode";
+}
+
+/// Quantised tensor subclasses call these from `aten::mm`, and older traces show no handler
+/// between.
+inline bool is_quantised_product(std::string_view name) {
+  return name.starts_with("aten::_scaled_mm") || name == "aten::_int_mm";
+}
+
 /// An operator of the dispatcher, as opposed to a node, a step or a label around such operators.
 inline bool is_dispatched_name(std::string_view name) {
   return mentions(name, {"::"}) && !name.starts_with("autograd::") && !name.starts_with("torch::");

@@ -138,19 +138,22 @@ inline void add_views(operator_map& map) {
            "split split_with_sizes unsafe_split unsafe_split_with_sizes tensor_split chunk "
            "unsafe_chunk unbind unflatten unfold diagonal movedim moveaxis numpy_T mH real imag "
            "view_as_real view_as_complex broadcast_tensors unflatten_dense_tensors meshgrid set_ "
-           "empty_quantized _empty_affine_quantized",
+           "empty_quantized _empty_affine_quantized indices _indices values _values _make_dual "
+           "_unpack_dual _fw_primal _add_batch_dim _remove_batch_dim",
            nothing, role::free);
   // Bookkeeping. Reading one number back waits for the device, but gives it no work.
-  add_each(map,
-           "is_same_size record_stream result_type is_nonzero item _local_scalar_dense is_pinned "
-           "is_floating_point is_complex is_contiguous is_leaf is_set_to is_signed size stride "
-           "numel dim sym_size sym_stride sym_numel sym_storage_offset output_nr _version "
-           "requires_grad_ retain_grad set_data can_cast promote_types cudnn_is_acceptable "
-           "_nnpack_available _fused_sdp_choice _has_compatible_shallow_copy_type "
-           "_has_same_storage_numel _debug_has_internal_overlap _assert_async _assert_scalar "
-           "_assert_tensor_metadata _use_cudnn_ctc_loss profiler::_record_function_enter "
-           "profiler::_record_function_enter_new profiler::_record_function_exit",
-           nothing, role::free);
+  add_each(
+      map,
+      "is_same_size record_stream result_type is_nonzero item _local_scalar_dense is_pinned "
+      "is_floating_point is_complex is_contiguous is_leaf is_set_to is_signed size stride "
+      "numel dim sym_size sym_stride sym_numel sym_storage_offset output_nr _version "
+      "requires_grad_ retain_grad set_data can_cast promote_types cudnn_is_acceptable "
+      "_nnpack_available _fused_sdp_choice _has_compatible_shallow_copy_type "
+      "_has_same_storage_numel _debug_has_internal_overlap _assert_async _assert_scalar "
+      "_assert_tensor_metadata _use_cudnn_ctc_loss _use_cudnn_rnn_flatten_weight _nnz sparse_dim "
+      "dense_dim is_coalesced profiler::_record_function_enter "
+      "profiler::_record_function_enter_new profiler::_record_function_exit",
+      nothing, role::free);
 }
 
 }  // namespace opcost::aten::detail

@@ -2,8 +2,8 @@
 
 #include <opcost/ops/norm.hpp>
 #include <opcost/ops/softmax.hpp>
+#include <opcost/workload/aten/detail/types.hpp>
 #include <opcost/workload/aten/operator_map.hpp>
-#include <opcost/workload/aten/types.hpp>
 #include <vector>
 
 namespace opcost::aten::detail {

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-namespace opcost {
+namespace opcost::detail {
 
 /// Text that stays text inside an element or a quoted attribute. Controls appear as `\x1b`.
 inline std::string html_text(std::string_view text) {
@@ -22,8 +22,6 @@ inline std::string html_text(std::string_view text) {
   }
   return safe;
 }
-
-namespace detail {
 
 inline constexpr const char* page_style = R"css(
 :root { color-scheme: light dark; --ink: #1c2330; --faint: #5d6675; --line: #dde1e7;
@@ -113,6 +111,4 @@ document.addEventListener('click', event => {
 document.querySelectorAll('table.tree').forEach(fold);
 )js";
 
-}  // namespace detail
-
-}  // namespace opcost
+}  // namespace opcost::detail

@@ -7,9 +7,7 @@
 #include <string>
 #include <vector>
 
-namespace opcost {
-
-namespace detail {
+namespace opcost::detail {
 
 inline std::optional<std::string> unless_empty(const std::string& text) {
   return text.empty() ? std::nullopt : std::optional{text};
@@ -38,8 +36,6 @@ inline table named_totals_table(const std::vector<named_total>& rows, const char
   return result;
 }
 
-}  // namespace detail
-
 inline table uncosted_table(const std::vector<uncosted_work>& rows) {
   table result{{{"op", "operator", align::left},
                 {"reason", "reason", align::left},
@@ -48,8 +44,8 @@ inline table uncosted_table(const std::vector<uncosted_work>& rows) {
                 {"kernel", "kernel", align::left},
                 {"cause", "cause", align::left}}};
   for (const uncosted_work& row : rows) {
-    result.add_row({detail::unless_empty(row.op), row.gap, row.total.calls, row.total.time,
-                    detail::unless_empty(row.kernel), detail::unless_empty(row.cause)});
+    result.add_row({unless_empty(row.op), row.gap, row.total.calls, row.total.time,
+                    unless_empty(row.kernel), unless_empty(row.cause)});
   }
   return result;
 }
@@ -75,12 +71,11 @@ inline table ranks_table(const trace_summary& trace) {
   for (const traced_rank& rank : trace.ranks) {
     const trace_figures& own = rank.figures;
     const trace_timeline& time = own.timeline;
-    result.add_row({rank.rank, rank.file, detail::device_id(rank), detail::recorded_name(rank),
-                    rank.truncated, own.steps, own.kernels.calls, own.kernels.time, time.window,
-                    time.busy, time.compute, time.idle(), time.communication,
-                    time.exposed_communication,
-                    detail::utilisation_cell(own.mfu(), own.lower_bound),
-                    detail::utilisation_cell(own.hfu(), own.lower_bound),
+    result.add_row({rank.rank, rank.file, device_id(rank), recorded_name(rank), rank.truncated,
+                    own.steps, own.kernels.calls, own.kernels.time, time.window, time.busy,
+                    time.compute, time.idle(), time.communication, time.exposed_communication,
+                    utilisation_cell(own.mfu(), own.lower_bound),
+                    utilisation_cell(own.hfu(), own.lower_bound),
                     rank.file.substr(rank.file.rfind('/') + 1)});
   }
   return result;
@@ -101,4 +96,4 @@ inline table steps_table(const trace_summary& trace) {
   return result;
 }
 
-}  // namespace opcost
+}  // namespace opcost::detail

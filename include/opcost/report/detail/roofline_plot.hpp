@@ -5,7 +5,7 @@
 #include <cmath>
 #include <map>
 #include <opcost/device/device.hpp>
-#include <opcost/report/html/assets.hpp>
+#include <opcost/report/detail/html_assets.hpp>
 #include <opcost/report/readable.hpp>
 #include <opcost/workload/aggregate.hpp>
 #include <optional>
@@ -13,9 +13,7 @@
 #include <string>
 #include <vector>
 
-namespace opcost {
-
-namespace detail {
+namespace opcost::detail {
 
 /// Whole decades, laid between two pixel positions.
 class decade_axis {
@@ -173,6 +171,4 @@ class roofline_plot {
   decade_axis up_{bottom, top};
 };
 
-}  // namespace detail
-
-}  // namespace opcost
+}  // namespace opcost::detail

@@ -5,10 +5,10 @@
 #include <cstddef>
 #include <map>
 #include <opcost/ops/bmm.hpp>
+#include <opcost/workload/aten/detail/rules/indexing.hpp>
+#include <opcost/workload/aten/detail/rules/views.hpp>
+#include <opcost/workload/aten/detail/types.hpp>
 #include <opcost/workload/aten/operator_map.hpp>
-#include <opcost/workload/aten/rules/indexing.hpp>
-#include <opcost/workload/aten/rules/views.hpp>
-#include <opcost/workload/aten/types.hpp>
 #include <string>
 #include <vector>
 

@@ -1,17 +1,15 @@
 #pragma once
 
 #include <fmt/format.h>
+#include <opcost/report/detail/trace_tables.hpp>
 #include <opcost/report/table.hpp>
-#include <opcost/report/trace_tables.hpp>
 #include <opcost/workload/parse.hpp>
 #include <opcost/workload/trace_summary.hpp>
 #include <set>
 #include <string>
 #include <vector>
 
-namespace opcost {
-
-namespace detail {
+namespace opcost::detail {
 
 inline std::string share_text(duration part, duration whole) {
   return whole > duration{} ? fmt::format("{} ({})", readable(part), readable_percent(part / whole))
@@ -71,8 +69,6 @@ inline std::string coverage_text(const trace_summary& trace) {
       percent(figures.costed.time, figures.attributed.time - figures.attributed_collectives));
 }
 
-}  // namespace detail
-
 /// The headline figures for people, as one row.
 inline table trace_facts(const trace_summary& trace) {
   const trace_figures& figures = trace.figures;
@@ -82,7 +78,7 @@ inline table trace_facts(const trace_summary& trace) {
   const auto add = [&facts](const char* heading, const std::string& text) {
     facts.add({"", heading}, text);
   };
-  add("device", detail::devices_text(trace));
+  add("device", devices_text(trace));
   if (trace.ranks.size() > 1)
     add("ranks", fmt::format("{}; the slowest is rank {} ({})", trace.ranks.size(), slowest.rank,
                              slowest.file));
@@ -90,18 +86,18 @@ inline table trace_facts(const trace_summary& trace) {
   add("window",
       readable(time.window) + ", " +
           (trace.ranks.size() > 1 ? "the mean of the ranks' windows" : slowest.window_basis));
-  add("MFU", detail::utilisation_cell(figures.mfu(), figures.lower_bound).text);
-  add("HFU", detail::utilisation_cell(figures.hfu(), figures.lower_bound).text);
-  add("matrix work", detail::matrix_work_text(trace));
-  add("busy", detail::share_text(time.busy, time.window) + "; idle " +
-                  detail::share_text(time.idle(), time.window));
+  add("MFU", utilisation_cell(figures.mfu(), figures.lower_bound).text);
+  add("HFU", utilisation_cell(figures.hfu(), figures.lower_bound).text);
+  add("matrix work", matrix_work_text(trace));
+  add("busy",
+      share_text(time.busy, time.window) + "; idle " + share_text(time.idle(), time.window));
   add("communication", time.communication > duration{}
-                           ? detail::share_text(time.communication, time.window) + "; not hidden " +
-                                 detail::share_text(time.exposed_communication, time.window)
+                           ? share_text(time.communication, time.window) + "; not hidden " +
+                                 share_text(time.exposed_communication, time.window)
                            : "none");
-  if (figures.kernels.calls > 0) add("kernels", detail::kernels_text(figures));
-  add("coverage", detail::coverage_text(trace));
+  if (figures.kernels.calls > 0) add("kernels", kernels_text(figures));
+  add("coverage", coverage_text(trace));
   return facts;
 }
 
-}  // namespace opcost
+}  // namespace opcost::detail

@@ -3,8 +3,8 @@
 #include <bit>
 #include <cstdint>
 #include <opcost/ops/reduction.hpp>
+#include <opcost/workload/aten/detail/rules/pointwise.hpp>
 #include <opcost/workload/aten/operator_map.hpp>
-#include <opcost/workload/aten/rules/pointwise.hpp>
 #include <string>
 #include <vector>
 

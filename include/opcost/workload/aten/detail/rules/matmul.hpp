@@ -21,12 +21,19 @@ inline bool repeats_one_matrix(const tensor_spec& batch) {
   return batch.strides && batch.dims[0] > 1 && (*batch.strides)[0] == 0;
 }
 
+/// A dense count could be thousands of times too high, and would inflate MFU as much.
+inline tensor_spec dense_factor(call_reader& in, int index) {
+  if (in.has_tensor(index) && in.at(index).tensors[0].sparse)
+    throw error("a factor is sparse, and the number of its elements is data");
+  return in.factor(index);
+}
+
 /// The two factors of a product, which are arguments `first` and `first + 1`.
 struct factors {
   tensor_spec a, b;
 
   factors(call_reader& in, int first, int a_rank, int b_rank)
-      : a(in.factor(first)), b(in.factor(first + 1)) {
+      : a(dense_factor(in, first)), b(dense_factor(in, first + 1)) {
     if (a.dims.rank() != a_rank || b.dims.rank() != b_rank) {
       throw error("the factors must have " + std::to_string(a_rank) + " and " +
                   std::to_string(b_rank) + " dimensions");
@@ -100,6 +107,28 @@ inline any_op map_scaled_mm(call_reader& in) {
   return reading(f.as_gemm(out), read);
 }
 
+/// The `_v2` forms have lists of scales, as arguments 2 and 5. Their types are not recorded.
+inline bytes listed_scale_bytes(call_reader& in) {
+  bytes total;
+  for (const int index : {2, 5}) {
+    for (operand scales : in.at(index).tensors) {
+      if (!scales.type) in.assume("each scale is taken as one byte");
+      scales.type = scales.type.value_or(dtype::u8);
+      total += in.typed(scales).distinct_bytes();
+    }
+  }
+  return total;
+}
+
+/// (a, b, scales, recipe and swizzle of a, the same of b, bias, out_dtype, ...).
+inline any_op map_scaled_mm_v2(call_reader& in) {
+  const factors f{in, 0, 2, 2};
+  const dtype out = in.type_or(9, f.a.type);
+  const bytes read = in.bytes_of({0, 1, 8}) + listed_scale_bytes(in);
+  if (in.has_tensor(8)) return reading(f.as_addmm(in.dims(8), out), read);
+  return reading(f.as_gemm(out), read);
+}
+
 inline any_op map_bmm(call_reader& in) {
   const factors f{in, 0, 3, 3};
   const bmm<> described{.batch = f.a.dims[0],
@@ -149,8 +178,8 @@ inline any_op map_addmv(call_reader& in) {
 }
 
 inline any_op map_matmul(call_reader& in) {
-  const tensor_spec a = in.factor(0);
-  const tensor_spec b = in.factor(1);
+  const tensor_spec a = dense_factor(in, 0);
+  const tensor_spec b = dense_factor(in, 1);
   return reading(matmul<>{a.dims, b.dims, a.type, b.type}, in.bytes_of({0, 1}));
 }
 
@@ -184,15 +213,26 @@ inline any_op map_int8pack_mm(call_reader& in) {
   return reading(described, unscaled.cost().read);
 }
 
-/// (a, b, offsets, bias, out_dtype), or (a, b, scale_a, scale_b, offsets, bias, scale_result,
-/// out_dtype). Offsets cut the one dimension that has no group of its own.
-inline any_op map_grouped_mm(call_reader& in) {
-  const bool scaled = in.name() == "_scaled_grouped_mm";
+/// (x, packed weights, group size, scales and zeros [k / group size, n, 2]). Each backend packs the
+/// weights in a shape of its own.
+inline any_op map_int4pack_mm(call_reader& in) {
+  const tensor_spec x = in.factor(0);
+  const shape scales = in.dims(3);
+  if (x.dims.rank() != 2 || scales.rank() != 3)
+    throw error("the input must have 2 dimensions, and the scales 3");
+  const linear<> described{
+      .m = x.dims[0], .n = scales[1], .k = x.dims[1], .a = x.type, .b = dtype::i4};
+  return reading(described, in.bytes_of({0, 1, 3}));
+}
+
+/// (a, b, ...). The offsets cut the one dimension that has no group of its own.
+inline any_op map_grouped_mm(call_reader& in, int offsets, int out_dtype) {
   const int a_rank = in.dims(0).rank() == 3 ? 3 : 2;
   const int b_rank = in.dims(1).rank() == 3 ? 3 : 2;
   const factors f{in, 0, a_rank, b_rank};
-  const dtype out = scaled ? in.type_or(7, dtype::bf16) : in.type_or(4, f.a.type);
-  const bytes read = in.bytes_of_first(7);
+  const dtype out = in.type_or(out_dtype, in.name() == "_grouped_mm" ? f.a.type : dtype::bf16);
+  const bytes read = in.bytes_of_first(out_dtype) +
+                     (in.name().ends_with("_v2") ? listed_scale_bytes(in) : bytes{});
   if (a_rank == 3 && b_rank == 3) {
     return reading(bmm<>{.batch = f.a.dims[0],
                          .m = f.m(),
@@ -213,7 +253,7 @@ inline any_op map_grouped_mm(call_reader& in) {
                           .b = f.b.type,
                           .c = out};
   }
-  const shape result = concat(a_rank == 2 ? in.dims(scaled ? 4 : 2) : shape{}, {f.m(), f.n()});
+  const shape result = concat(a_rank == 2 ? in.dims(offsets) : shape{}, {f.m(), f.n()});
   return moving(f.as_gemm(out), read, tensor_bytes(out, result)).with_outputs({result});
 }
 
@@ -221,7 +261,11 @@ inline void add_matmuls(operator_map& map) {
   map.add("mm", map_mm).add("_int_mm", map_int_mm).add("_scaled_mm", map_scaled_mm);
   map.add("bmm", map_bmm).add("mv", map_mv).add("_addmm_activation", map_addmm_activation);
   map.add("_weight_int8pack_mm", map_int8pack_mm);
-  add_each(map, "_grouped_mm _scaled_grouped_mm", map_grouped_mm);
+  add_each(map, "_weight_int4pack_mm _weight_int4pack_mm_for_cpu", map_int4pack_mm);
+  map.add("_scaled_mm_v2", map_scaled_mm_v2);
+  map.add("_grouped_mm", [](call_reader& in) { return map_grouped_mm(in, 2, 4); });
+  map.add("_scaled_grouped_mm", [](call_reader& in) { return map_grouped_mm(in, 4, 7); });
+  map.add("_scaled_grouped_mm_v2", [](call_reader& in) { return map_grouped_mm(in, 8, 10); });
   add_each(map, "addmm addmm_", map_addmm);
   add_each(map, "baddbmm baddbmm_", map_baddbmm);
   add_each(map, "addbmm addbmm_", map_addbmm);

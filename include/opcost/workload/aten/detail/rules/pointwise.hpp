@@ -1,8 +1,8 @@
 #pragma once
 
 #include <opcost/ops/elementwise.hpp>
+#include <opcost/workload/aten/detail/types.hpp>
 #include <opcost/workload/aten/operator_map.hpp>
-#include <opcost/workload/aten/types.hpp>
 #include <string>
 #include <vector>
 

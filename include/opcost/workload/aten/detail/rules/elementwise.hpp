@@ -2,8 +2,8 @@
 
 #include <opcost/ops/elementwise.hpp>
 #include <opcost/ops/view.hpp>
+#include <opcost/workload/aten/detail/rules/pointwise.hpp>
 #include <opcost/workload/aten/operator_map.hpp>
-#include <opcost/workload/aten/rules/pointwise.hpp>
 #include <string>
 #include <vector>
 
@@ -78,7 +78,7 @@ inline void add_activations(operator_map& map) {
                    {in.tensor(0)});
   };
   map.add("prelu", prelu, role::wrapper);
-  add_custom(map, "hardsigmoid elu", 1, 4);
+  add_custom(map, "hardsigmoid elu celu", 1, 4);
   add_custom(map, "hardswish softplus", 1, 5);
   add_custom(map, "mish", 1, 4);
 
@@ -144,10 +144,29 @@ inline any_op map_fused_adam(call_reader& in) {
   return counted_op{"fused_adam", family::elementwise, work, {}, in.tensor_list(0)[0].type};
 }
 
+/// (parameters, gradients, momentum buffers, ...). Without momentum the third list is empty.
+inline any_op map_fused_sgd(call_reader& in) {
+  const bool has_momentum = !in.at(2).tensors.empty();
+  cost work;
+  for (int index = 0; index < (has_momentum ? 3 : 2); ++index) {
+    for (const tensor_spec& member : in.tensor_list(index)) {
+      work.read += member.distinct_bytes();
+      if (index == 1) continue;
+      work.written += member.distinct_bytes();
+      work.flops += {2 * member.dims.elements()};
+    }
+  }
+  return counted_op{"fused_sgd", family::elementwise, work, {}, in.tensor_list(0)[0].type};
+}
+
 inline void add_elementwise(operator_map& map) {
   add_arithmetic(map);
   add_activations(map);
   add_each(map, "_fused_adam_ _fused_adamw_", map_fused_adam);
+  map.add("_fused_sgd_", map_fused_sgd);
+  // `GradScaler` tests and scales each gradient.
+  map.add("_amp_foreach_non_finite_check_and_unscale_",
+          [](call_reader& in) { return map_foreach(in, {.slots = 1, .flops = 2}); });
   map.add("diff", map_diff, role::wrapper).add("native_dropout", map_dropout);
   add_each(map, "dropout dropout_ feature_dropout", map_dropout, role::wrapper);
 }

@@ -1,17 +1,20 @@
 #pragma once
 
 #include <array>
+#include <opcost/core/spelling.hpp>
 #include <opcost/core/tensor_spec.hpp>
+#include <opcost/workload/parse.hpp>
+#include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
-namespace opcost::aten {
+namespace opcost::aten::detail {
 
 /// From the C++ name that the profiler writes. Unsigned types and the FP8 variants become the
 /// type of the same size.
 inline maybe<dtype> dtype_of_name(std::string_view name) {
-  using entry = std::pair<std::string_view, dtype>;
+  using entry = std::pair<const char*, dtype>;
   static constexpr auto names = std::to_array<entry>({
       {"float", dtype::f32},
       {"c10::BFloat16", dtype::bf16},
@@ -41,15 +44,24 @@ inline maybe<dtype> dtype_of_name(std::string_view name) {
       {"c10::Float8_e4m3fnuz", dtype::f8e4m3},
       {"c10::Float8_e5m2", dtype::f8e5m2},
       {"c10::Float8_e5m2fnuz", dtype::f8e5m2},
+      {"c10::Float4_e2m1fn_x2", dtype::f4e2m1},
   });
   if (name.starts_with("struct ")) name.remove_prefix(7);  // MSVC's spelling.
   for (const auto& [spelling, type] : names) {
     if (spelling == name) return type;
   }
-  return {};
+  if (name.empty()) return {};
+  // A call list may have been typed, with `bf16`, `torch.bfloat16` or another letter case.
+  const std::string typed{name};
+  for (const auto& [spelling, type] : names) {
+    if (opcost::detail::same_name(typed.c_str(), spelling)) return type;
+  }
+  try {
+    return parse_enum<dtype>(name);
+  } catch (const error&) {
+    return {};
+  }
 }
-
-namespace detail {
 
 inline bool is_floating(dtype type) { return format_of(type).floating; }
 
@@ -79,6 +91,4 @@ inline dtype result_type(const std::vector<tensor_spec>& operands) {
   return category_of(*scalar) > category_of(*ranked) ? *scalar : *ranked;
 }
 
-}  // namespace detail
-
-}  // namespace opcost::aten
+}  // namespace opcost::aten::detail

@@ -2,6 +2,8 @@
 
 #include <opcost/ops/conv.hpp>
 #include <opcost/workload/aten/operator_map.hpp>
+#include <string>
+#include <string_view>
 
 namespace opcost::aten::detail {
 

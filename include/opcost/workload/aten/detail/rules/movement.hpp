@@ -1,9 +1,9 @@
 #pragma once
 
 #include <opcost/ops/movement.hpp>
+#include <opcost/workload/aten/detail/rules/views.hpp>
+#include <opcost/workload/aten/detail/types.hpp>
 #include <opcost/workload/aten/operator_map.hpp>
-#include <opcost/workload/aten/rules/views.hpp>
-#include <opcost/workload/aten/types.hpp>
 #include <vector>
 
 namespace opcost::aten::detail {
@@ -191,6 +191,9 @@ inline any_op map_view_scatter(call_reader& in) {
   return copy_of({x.dims, x.type}, x.dims, x.type);
 }
 
+/// All its elements once, into results whose shapes the map does not follow.
+inline any_op map_rearrangement(call_reader& in) { return map_clone(in).with_outputs({}); }
+
 inline any_op map_foreach_copy(call_reader& in) {
   bytes read;
   if (in.name() == "_foreach_copy_") {
@@ -203,6 +206,7 @@ inline void add_movement(operator_map& map) {
   add_each(map, "copy_ copy", map_copy);
   add_each(map, "clone lift_fresh_copy alias_copy detach_copy flip roll tril tril_ triu triu_",
            map_clone);
+  add_each(map, "pixel_shuffle pixel_unshuffle split_with_sizes_copy", map_rearrangement);
   map.add("_to_copy", map_to_copy).add("_pin_memory", map_clone);
   map.add("pin_memory", map_clone, role::wrapper);
   add_each(map, "to type_as", map_to, role::wrapper);

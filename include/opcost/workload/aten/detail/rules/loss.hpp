@@ -1,8 +1,8 @@
 #pragma once
 
+#include <opcost/workload/aten/detail/rules/indexing.hpp>
+#include <opcost/workload/aten/detail/rules/views.hpp>
 #include <opcost/workload/aten/operator_map.hpp>
-#include <opcost/workload/aten/rules/indexing.hpp>
-#include <opcost/workload/aten/rules/views.hpp>
 #include <vector>
 
 namespace opcost::aten::detail {

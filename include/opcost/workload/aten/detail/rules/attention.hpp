@@ -1,8 +1,9 @@
 #pragma once
 
 #include <opcost/ops/attention.hpp>
+#include <opcost/workload/aten/detail/rules/views.hpp>
 #include <opcost/workload/aten/operator_map.hpp>
-#include <opcost/workload/aten/rules/views.hpp>
+#include <string_view>
 
 namespace opcost::aten::detail {
 
