@@ -1,6 +1,7 @@
 #include <doctest/doctest.h>
 
 #include <filesystem>
+#include <opcost/import/json_input.hpp>
 #include <opcost/import/text_file.hpp>
 #include <opcost/report/output_file.hpp>
 #include <opcost/report/table.hpp>
@@ -47,6 +48,15 @@ TEST_CASE("text is decoded from what Windows writes") {
   CHECK(decode_text("\0x\0y"s, "f") == "xy");
   OPCOST_CHECK_ERROR("f: broken UTF-16", decode_text("\xFF\xFE\x3D\xD8"s, "f"));
   OPCOST_CHECK_ERROR("f: not a text file", decode_text("PK\3\4\0\0"s, "f"));
+}
+
+TEST_CASE("JSON may follow a title, and a fault in it names its line") {
+  detail::json_input input;
+  CHECK(detail::json_text(input.parse("Run 7\n[info] saved\n {\"a\": 1}", "f")["a"]) == "1");
+  OPCOST_CHECK_ERROR("f: not valid JSON: nothing follows a comma on line 3",
+                     input.parse("title\n{\n\"a\": 1,\n}", "f"));
+  OPCOST_CHECK_ERROR("more text follows its end on line 2", input.parse("{}\n{}", "f"));
+  OPCOST_CHECK_ERROR("not valid JSON", input.parse("\"a\":\n{\"b\": 1}", "f"));
 }
 
 TEST_CASE("a file is replaced whole, through a link, and failures name the cause") {

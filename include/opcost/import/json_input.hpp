@@ -24,19 +24,47 @@ class json_input {
  public:
   static constexpr std::size_t max_depth = 64;
 
-  /// `where` starts every message: a file's name, with the line if there are many documents.
+  /// `where` starts every message: a file's name, with the line if there are many documents. Lines
+  /// of a title or a log before the JSON are passed over.
   json_element parse(std::string_view text, const std::string& where) {
     if (trim(text).empty()) throw error(where + ": empty, where JSON was expected");
+    const std::string_view value = text.substr(start_of_json(text));
     json_element root;
     simdjson::error_code problem =
-        parser_.allocate(std::max(text.size(), parser_.capacity()), max_depth);
-    if (problem == simdjson::SUCCESS) problem = parser_.parse(text.data(), text.size()).get(root);
-    if (problem != simdjson::SUCCESS)
-      throw error(where + ": not valid JSON: " + simdjson::error_message(problem));
+        parser_.allocate(std::max(value.size(), parser_.capacity()), max_depth);
+    if (problem == simdjson::SUCCESS) problem = parser_.parse(value.data(), value.size()).get(root);
+    if (problem != simdjson::SUCCESS) {
+      throw error(where + ": not valid JSON: " +
+                  first_fault(text).value_or(simdjson::error_message(problem)));
+    }
     return root;
   }
 
  private:
+  /// A key on an earlier line shows damaged JSON, not a title.
+  static std::size_t start_of_json(std::string_view text) {
+    for (std::size_t at = text.find_first_not_of(" \t\r\n"); at != std::string_view::npos;) {
+      if (starts_json(text.substr(at))) return at;
+      const std::size_t end = text.find('\n', at);
+      if (text.substr(at, end - at).find("\":") != std::string_view::npos) break;
+      at = text.find_first_not_of(" \t\r\n", end);
+    }
+    return 0;
+  }
+
+  /// simdjson does not say where it failed.
+  static std::optional<std::string> first_fault(std::string_view text) {
+    const std::size_t start = start_of_json(text);
+    std::string copy;
+    const scan_result found = json_mender::scan_strictly(text.substr(start), copy);
+    const bool whole = found.state == scan_result::whole;
+    const std::size_t at =
+        whole ? text.find_first_not_of(" \t\r\n", start + found.at) : start + found.at;
+    if (at == std::string_view::npos) return std::nullopt;
+    return std::string{whole ? "more text follows its end" : found.cause} + " on line " +
+           std::to_string(1 + count_newlines(text.substr(0, at)));
+  }
+
   simdjson::dom::parser parser_;
 };
 
