@@ -2,7 +2,7 @@
 cmake_minimum_required(VERSION 3.18)
 project(opcost LANGUAGES CXX)
 
-set(OPCOST_PARTS "" CACHE STRING "Parts wanted besides opcost::opcost: calibrate;cpu;files;gpu;torch")
+set(OPCOST_PARTS "" CACHE STRING "Parts wanted besides opcost::opcost: calibrate;cpu;files;gpu;suite;torch")
 
 include(include/package/opcost-parts.cmake)
 opcost_add_parts("${CMAKE_CURRENT_SOURCE_DIR}/include" ${OPCOST_PARTS})

@@ -4,7 +4,13 @@ project(
   version: '0.1.0',
   license: 'MIT',
   meson_version: '>=1.0.0',
-  default_options: ['cpp_std=c++20', 'warning_level=3', 'optimization=2', 'debug=false'],
+  default_options: [
+    'cpp_std=c++20',
+    'warning_level=3',
+    'optimization=2',
+    'debug=false',
+    'pkgconfig.relocatable=true',
+  ],
 )
 
 cpp = meson.get_compiler('cpp')
@@ -12,7 +18,7 @@ fs = import('fs')
 add_project_arguments(cpp.get_supported_arguments('-Wconversion', '-Wshadow'), language: 'cpp')
 
 want = {}
-foreach name : ['program', 'tests', 'benchmarks', 'calibrate', 'cpu', 'cuda', 'cudnn', 'files', 'torch']
+foreach name : ['program', 'tests', 'benchmarks', 'calibrate', 'cpu', 'cuda', 'cudnn', 'files', 'suite', 'torch']
   want += {name: get_option(name).disable_auto_if(meson.is_subproject())}
 endforeach
 

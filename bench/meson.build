@@ -1,16 +1,19 @@
 program = disabler()
-if cli11_dep.found() and fmt_dep.found() and eigen_dep.found()
+if want['program'].allowed() and cli11_dep.found() and fmt_dep.found() and eigen_dep.found()
   subdir('cli')
 endif
 
-if benchmark_dep.found() and fmt_dep.found()
+# A part that a consumer asked for brings its libraries, which must not turn these on.
+benchmarks_wanted = want['benchmarks'].allowed() and fmt_dep.found()
+
+if benchmarks_wanted and benchmark_dep.found()
   subdir('micro')
 endif
 
-if fmt_dep.found() and eigen_dep.found()
+if benchmarks_wanted and eigen_dep.found()
   subdir('refit')
 endif
 
-if benchmark_dep.found() and fmt_dep.found() and (cpu_dep.found() or gpu_dep.found())
+if benchmarks_wanted and benchmark_dep.found() and (cpu_dep.found() or gpu_dep.found())
   subdir('suite')
 endif

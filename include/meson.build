@@ -2,10 +2,11 @@
 # whether that part can be built.
 
 missing = dependency('', required: false)
-threads_dep = want['files'].allowed() or want['tests'].allowed() ? dependency('threads') : missing
+threads_wanted = want['files'].allowed() or want['tests'].allowed() or want['torch'].allowed()
+threads_dep = threads_wanted ? dependency('threads') : missing
 
 fmt_wanted = want['program']
-foreach part : ['files', 'torch']
+foreach part : ['files', 'suite', 'torch']
   fmt_wanted = fmt_wanted.disabled() ? want[part] : fmt_wanted
 endforeach
 
@@ -38,7 +39,14 @@ if fmt_dep.found()
   fmt_dep = declare_dependency(dependencies: fmt_dep, compile_args: '-DFMT_HEADER_ONLY')
 endif
 
-benchmark_dep = dependency('benchmark', required: want['benchmarks'], include_type: 'system')
+benchmark_dep = dependency(
+  'benchmark',
+  required: want['benchmarks'].disabled() ? want['suite'] : want['benchmarks'],
+  include_type: 'system',
+)
+if benchmark_dep.found() and fmt_dep.found()
+  meson.override_dependency('opcost-suite', declare_dependency(dependencies: [opcost_dep, benchmark_dep, fmt_dep]))
+endif
 
 files_dep = missing
 simdjson_dep = dependency('simdjson', required: want['files'], include_type: 'system')
@@ -139,10 +147,11 @@ if torch_cpu.found() and fmt_dep.found()
       cpp.find_library('c10'),
       cpp.find_library('glog', required: false),
     ],
-    # It must match libtorch's own, and released builds have it set.
-    compile_args: '-DNDEBUG',
   )
   meson.override_dependency('opcost-torch', torch_dep)
+  # NDEBUG must match libtorch's, and released builds have it. Consumers set it themselves, since it
+  # turns their assertions off; the adapter tells them if they have not.
+  torch_dep = declare_dependency(dependencies: torch_dep, compile_args: '-DNDEBUG')
 endif
 
 summary(

@@ -6,7 +6,14 @@ python = find_program('python3')
 compiler_env = {'CXX': ' '.join(cpp.cmd_array())}
 
 built_parts = []
-foreach part, dep : {'cpu': cpu_dep, 'files': files_dep, 'gpu': gpu_dep}
+foreach part, dep : {
+  'calibrate': eigen_dep,
+  'cpu': cpu_dep,
+  'files': files_dep,
+  'gpu': gpu_dep,
+  'suite': fmt_dep.found() ? benchmark_dep : fmt_dep,
+  'torch': torch_dep,
+}
   built_parts += dep.found() ? [part] : []
 endforeach
 

@@ -18,13 +18,18 @@ if cudnn_headers_dep.found()
   cuda_libraries += ['-L' + cudnn_root / 'lib', '-lcudnn']
 endif
 
+# Debian's libtorch logs through glog, from inline code.
+torch_libraries = ['-ltorch_cpu', '-lc10', '-pthread']
+torch_libraries += cpp.find_library('glog', required: false).found() ? ['-lglog'] : []
+
 # Part: description, other packages, compiler flags, libraries.
 foreach part, entry : {
   'calibrate': ['fitting the latency model', ['eigen3'], [], []],
   'cpu': ['oneDNN kernels', [], ['-DOPCOST_WITH_CPU'], ['-ldnnl', '-ldl']],
   'files': ['readers and reports', ['fmt', 'simdjson', 'zlib'], ['-DOPCOST_WITH_FILES'], ['-pthread']],
   'gpu': ['CUDA timers and kernels', [], cuda_flags, cuda_libraries],
-  'torch': ['the libtorch adapter', ['fmt'], [], ['-ltorch_cpu', '-lc10']],
+  'suite': ['benchmarks against the roofline', ['benchmark', 'fmt'], [], ['-pthread']],
+  'torch': ['the libtorch adapter', ['fmt'], [], torch_libraries],
 }
   pkgconfig.generate(
     name: 'opcost-' + part,

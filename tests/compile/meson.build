@@ -4,10 +4,7 @@ test('layers', python, args: files('test_layers.py'), suite: 'compile')
 # The manual and the headers use the optional parts too.
 if program.found() and files_dep.found()
   flags = ['-DFMT_HEADER_ONLY', '-DNDEBUG', '-isystem/usr/include/eigen3']
-  parts = built_parts
-  foreach part, dep : {'cudnn': cudnn_headers_dep, 'suite': benchmark_dep, 'torch': torch_dep}
-    parts += dep.found() ? [part] : []
-  endforeach
+  parts = built_parts + (cudnn_headers_dep.found() ? ['cudnn'] : [])
   if gpu_dep.found()
     flags += ['-isystem' + cuda_root / 'include', '-isystem' + cudnn_root / 'include']
     flags += cudnn_headers_dep.found() ? ['-DOPCOST_WITH_CUDNN'] : []

@@ -17,30 +17,22 @@ CONSUMER = """#include <opcost/ops.hpp>
 constexpr opcost::gemm<opcost::bf16> g{.m = 13, .n = 17, .k = 53};
 int main() { std::puts(to_text(cost_of(g).flops.value).c_str()); }
 """
-# Calls each part's libraries, so that their headers and link flags must have come with the part.
-PARTS_CONSUMER = """#include <opcost/core/config.hpp>
-#ifdef OPCOST_WITH_CPU
-#include <dnnl.h>
-#endif
-#ifdef OPCOST_WITH_FILES
-#include <zlib.h>
-#endif
-#ifdef OPCOST_WITH_CUDA
-#include <cuda_runtime_api.h>
-#endif
+VERSION_CONSUMER = """#include <opcost/core/config.hpp>
 #include <cstdio>
 int main() {
-#ifdef OPCOST_WITH_CPU
-  if (dnnl_version()->major >= 2) std::puts("cpu");
-#endif
-#ifdef OPCOST_WITH_FILES
-  if (zlibVersion() != nullptr) std::puts("files");
-#endif
-#ifdef OPCOST_WITH_CUDA
-  if (cudaGetErrorName(cudaSuccess) != nullptr) std::puts("gpu");
-#endif
+  std::printf("%s %d.%d.%d", OPCOST_VERSION, OPCOST_VERSION_MAJOR, OPCOST_VERSION_MINOR,
+              OPCOST_VERSION_PATCH);
 }
 """
+# Part: the macro that it sets, a header of its library, and a call into that library.
+PROBES = {
+    "calibrate": (None, "Eigen/src/Core/util/Macros.h", "EIGEN_WORLD_VERSION >= 3"),
+    "cpu": ("OPCOST_WITH_CPU", "dnnl.h", "dnnl_version()->major >= 2"),
+    "files": ("OPCOST_WITH_FILES", "zlib.h", "zlibVersion() != nullptr"),
+    "gpu": ("OPCOST_WITH_CUDA", "cuda_runtime_api.h", "cudaGetErrorName(cudaSuccess) != nullptr"),
+    "suite": (None, "benchmark/benchmark.h", "benchmark::CPUInfo::Get().num_cpus > 0"),
+    "torch": (None, "c10/core/DeviceType.h", 'c10::DeviceTypeName(c10::kCPU) == "CPU"'),
+}
 MESON_PROJECT = """project('consumer', 'cpp', default_options: ['cpp_std=c++20'])
 executable('consumer', 'main.cpp', dependencies: {})
 """
@@ -50,6 +42,17 @@ project(consumer CXX)
 add_executable(consumer main.cpp)
 target_link_libraries(consumer PRIVATE {})
 """
+
+
+def consumer_of(parts):
+    """Prints the parts' names, if each brought its macro, its headers and its link flags."""
+    head, body = "#include <opcost/core/config.hpp>\n#include <cstdio>\n", ""
+    for part in parts:
+        macro, header, call = PROBES[part]
+        head += f"#include <{header}>\n"
+        head += f"#ifndef {macro}\n#error\n#endif\n" if macro else ""
+        body += f'  if ({call}) std::puts("{part}");\n'
+    return f"{head}int main() {{\n{body}}}\n"
 
 
 def run(*command, cwd=None, **variables):
@@ -107,25 +110,33 @@ class FromSource(PackageTest):
 
     def with_wrap(self, dependencies, source=CONSUMER):
         wrap = f"[wrap-git]\nurl = file://{self.repository}\nrevision = main\n"
-        wrap += "[provide]\ndependency_names = opcost, opcost-cpu\n"
+        wrap += "[provide]\ndependency_names = opcost, " + ", ".join(
+            f"opcost-{part}" for part in PROBES
+        )
         text = MESON_PROJECT.format(dependencies)
         files = {"meson.build": text, "subprojects/opcost.wrap": wrap, "main.cpp": source}
         folder = self.project(files)
         return folder, run("meson", "setup", "--force-fallback-for=opcost", "build", cwd=folder)
 
+    def targets_of(self, folder):
+        targets = json.loads(run("meson", "introspect", "--targets", folder / "build"))
+        return [target["name"] for target in targets]
+
     def test_a_meson_subproject_builds_and_looks_for_nothing(self):
         folder, log = self.with_wrap("dependency('opcost')")
         self.assertEqual(self.output_of(folder), ["23426"])
-        targets = json.loads(run("meson", "introspect", "--targets", folder / "build"))
-        self.assertEqual([target["name"] for target in targets], ["consumer"])
+        self.assertEqual(self.targets_of(folder), ["consumer"])
         self.assertNotRegex(
             log, r"opcost\| (Run-time dependency|Library|Has header|Program) .*(YES|NO)"
         )
 
-    @unittest.skipUnless("cpu" in PARTS, "oneDNN is not installed")
-    def test_a_meson_subproject_gives_a_part_that_is_asked_for(self):
-        wanted = "dependency('opcost-cpu', default_options: ['cpu=enabled'])"
-        self.assertEqual(self.output_of(self.with_wrap(wanted, PARTS_CONSUMER)[0]), ["cpu"])
+    def test_a_meson_subproject_gives_the_parts_asked_for_and_still_builds_nothing(self):
+        options = [f"{'cuda' if part == 'gpu' else part}=enabled" for part in PARTS]
+        wanted = [f"dependency('opcost', default_options: {options})"]
+        wanted += [f"dependency('opcost-{part}')" for part in PARTS]
+        folder, _ = self.with_wrap(f"[{', '.join(wanted)}]", consumer_of(PARTS))
+        self.assertEqual(self.output_of(folder), PARTS)
+        self.assertEqual(self.targets_of(folder), ["consumer"])
 
     def test_cmake_fetches_it_from_git(self):
         lines = f"""include(FetchContent)
@@ -151,7 +162,7 @@ class Installed(PackageTest):
         cls.prefix = next(cls.scratch.rglob("opcost.pc")).parents[2]
 
     def flags_of(self, *packages):
-        command = ["pkg-config", f"--define-variable=prefix={self.prefix}", "--cflags", "--libs"]
+        command = ["pkg-config", "--cflags", "--libs"]
         return run(*command, *packages, PKG_CONFIG_PATH=self.prefix / "share/pkgconfig").split()
 
     def test_pkg_config_finds_it(self):
@@ -160,16 +171,23 @@ class Installed(PackageTest):
     def test_pkg_config_finds_its_parts(self):
         flags = self.flags_of("opcost", *[f"opcost-{part}" for part in PARTS])
         folders = ":".join(flag[2:] for flag in flags if flag.startswith("-L"))
-        printed = self.with_flags(*flags, source=PARTS_CONSUMER, LD_LIBRARY_PATH=folders)
+        printed = self.with_flags(*flags, source=consumer_of(PARTS), LD_LIBRARY_PATH=folders)
         self.assertEqual(printed, PARTS)
 
     def test_cmake_finds_it_and_its_parts(self):
         where = f"-DCMAKE_PREFIX_PATH={self.prefix}"
         core = self.with_cmake("find_package(opcost 0.1 REQUIRED)", "opcost::opcost", where)
         self.assertEqual(core, ["23426"])
-        lines = f"find_package(opcost REQUIRED COMPONENTS calibrate {' '.join(PARTS)})"
-        targets = " ".join(f"opcost::{part}" for part in ["calibrate", *PARTS])
-        self.assertEqual(self.with_cmake(lines, targets, where, source=PARTS_CONSUMER), PARTS)
+        lines = f"find_package(opcost REQUIRED COMPONENTS {' '.join(PARTS)})"
+        targets = " ".join(f"opcost::{part}" for part in PARTS)
+        self.assertEqual(self.with_cmake(lines, targets, where, source=consumer_of(PARTS)), PARTS)
+
+    def test_the_version_is_the_same_everywhere(self):
+        version = run(
+            "pkg-config", "--modversion", self.prefix / "share/pkgconfig/opcost.pc"
+        ).strip()
+        printed = self.with_flags(*self.flags_of("opcost"), source=VERSION_CONSUMER)
+        self.assertEqual(printed, [version, version])
 
     @unittest.skipUnless("cpu" in PARTS, "oneDNN is not installed")
     def test_the_program_runs_from_where_it_is_installed(self):
