@@ -11,6 +11,8 @@
 #include <opcost/report/operator.hpp>
 #include <opcost/report/timings.hpp>
 #include <opcost/report/trace.hpp>
+#include <opcost/suite/compare.hpp>
+#include <opcost/suite/detail/command_line.hpp>
 #include <opcost/workload/aten.hpp>
 #include <opcost/workload/parse_op.hpp>
 #include <opcost/workload/transformer_cost.hpp>
@@ -66,7 +68,15 @@ inline void config_target(std::string_view input) {
   cost_of_step(parse_model_config(input).model, {.batch = 2, .seq = 3});
 }
 
-inline void results_target(std::string_view input) { parse_benchmark_results(input, "input"); }
+inline void results_target(std::string_view input) {
+  const benchmark_results results = parse_benchmark_results(input, "input");
+  suite::changes_table(suite::compare(results, results).changes, 0.05).to_text();
+}
+
+inline void options_target(std::string_view input) {
+  const std::vector<std::string_view> words = detail::split(detail::trim(input), " \n");
+  suite::detail::parse_command_line({words.begin(), words.end()});
+}
 
 inline void trace_target(std::string_view input) {
   const trace_summary trace = parse_trace(input);
@@ -76,9 +86,9 @@ inline void trace_target(std::string_view input) {
 
 /// By the name of the folder under inputs/.
 inline const std::map<std::string, void (*)(std::string_view)> targets{
-    {"calls", calls_target},     {"config", config_target},     {"profile", profile_target},
-    {"results", results_target}, {"settings", settings_target}, {"text", text_target},
-    {"timings", timings_target}, {"trace", trace_target}};
+    {"calls", calls_target},     {"config", config_target},   {"options", options_target},
+    {"profile", profile_target}, {"results", results_target}, {"settings", settings_target},
+    {"text", text_target},       {"timings", timings_target}, {"trace", trace_target}};
 
 /// Whether the reader accepted the input.
 inline bool feed(const std::string& target, std::string_view input) {

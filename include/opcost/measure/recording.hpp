@@ -105,8 +105,6 @@ inline std::string common_path_text(const totals& row) {
 
 }  // namespace detail
 
-using detail::common_path_text;
-
 /// Totals, ranked by the time lost against the target's roofline, or by time if there is no target.
 /// Rows of `by_shape` are named as `mm_13x17x53`. An estimator takes the roofline's place.
 inline summary summarize(const recording& run, estimator estimate = {}) {

@@ -62,7 +62,7 @@ inline std::string to_ops_json(const recording& run) {
   for (const totals& row : detail::totals_named(run.records, bounds, name_in_file)) {
     rows.push(detail::ops_json_row(row)
                   .set("agg", "opname")
-                  .set("path", common_path_text(row))
+                  .set("path", detail::common_path_text(row))
                   .set("name", "")
                   .set("op", row.name));
   }
