@@ -53,6 +53,7 @@ TEST_CASE("text is decoded from what Windows writes") {
 TEST_CASE("JSON may follow a title, and a fault in it names its line") {
   detail::json_input input;
   CHECK(detail::json_text(input.parse("Run 7\n[info] saved\n {\"a\": 1}", "f")["a"]) == "1");
+  CHECK(input.parse("[1,\n{\"a\": 1}]", "f").is_array());
   OPCOST_CHECK_ERROR("f: not valid JSON: nothing follows a comma on line 3",
                      input.parse("title\n{\n\"a\": 1,\n}", "f"));
   OPCOST_CHECK_ERROR("more text follows its end on line 2", input.parse("{}\n{}", "f"));

@@ -28,11 +28,12 @@ class json_input {
   /// of a title or a log before the JSON are passed over.
   json_element parse(std::string_view text, const std::string& where) {
     if (trim(text).empty()) throw error(where + ": empty, where JSON was expected");
-    const std::string_view value = text.substr(start_of_json(text));
     json_element root;
     simdjson::error_code problem =
-        parser_.allocate(std::max(value.size(), parser_.capacity()), max_depth);
-    if (problem == simdjson::SUCCESS) problem = parser_.parse(value.data(), value.size()).get(root);
+        parser_.allocate(std::max(text.size(), parser_.capacity()), max_depth);
+    if (problem == simdjson::SUCCESS) problem = parser_.parse(text.data(), text.size()).get(root);
+    if (const std::size_t start = problem != simdjson::SUCCESS ? start_of_json(text) : 0; start > 0)
+      problem = parser_.parse(&text[start], text.size() - start).get(root);
     if (problem != simdjson::SUCCESS) {
       throw error(where + ": not valid JSON: " +
                   first_fault(text).value_or(simdjson::error_message(problem)));
