@@ -46,7 +46,7 @@ TEST_CASE("statistics are those worked out by hand") {
   CHECK(result.p90.us() == doctest::Approx(62));
   CHECK(result.relative_spread == doctest::Approx(1.4826 * 2 / 4));  // Deviations: 0 1 2 3 96.
   CHECK(testing::contains(result.warnings.at(0), "noisy"));
-  OPCOST_CHECK_ERROR("no samples", summarize({}));
+  OPCOST_CHECK_ERROR("no samples", summarize(std::vector<duration>{}));
 }
 
 TEST_CASE("times that grow during a run are reported as drift") {
