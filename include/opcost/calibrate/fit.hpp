@@ -119,7 +119,8 @@ inline std::string add_fit(calibration& result, const sample_group& group,
   const double median = quantile(errors, 0.5);
   if (!(median <= worst_useful_median)) {
     return "the model stays " + std::to_string(std::lround(100 * std::min(median, 1e6))) +
-           "% off (median): check that the times are microseconds, and the device and type right";
+           "% off (median): its formula does not suit these kernels, the times are not "
+           "microseconds, or the device or type is wrong";
   }
   kernel_fit fit = method.fit(method.start, all, target);
   // A few shapes cannot show borrowed constants to be better than they were at home.
