@@ -99,6 +99,13 @@ foreach name, entry : {
   endforeach
 endforeach
 
+# Only an optimiser drops work whose result is unused.
+test(
+  'optimised-timer',
+  executable('test_optimised_timer', 'cpu/optimised.cpp', dependencies: opcost_dep, override_options: ['optimization=2']),
+  suite: 'library',
+)
+
 subdir('cli')
 subdir('compile')
 subdir('package')

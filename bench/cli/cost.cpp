@@ -83,7 +83,7 @@ class cost_command final : public command {
   std::optional<cache_state> cache_;
   bool backward_ = false;
   std::optional<profile> target_;
-  predict_settings conditions_;
+  predict_options conditions_;
 };
 
 const command_entry<cost_command> cost_entry;

@@ -50,12 +50,10 @@ class measure_command final : public command {
     const std::optional<output_check> outcome =
         check_ ? std::optional{check_output(operation, *runner)} : std::nullopt;
     const measurement result = measure(operation, *runner, options);
-    const launch_mode launch =
-        result.time.timer.starts_with("CUDA graph") ? launch_mode::graph : launch_mode::stream;
 
     table row = cost_report(operation);
     add_bound(row, operation, target.device);
-    add_prediction(row, predict(operation, target, {.launch = launch, .cache = cache}));
+    add_prediction(row, predict(operation, target, {.launch = result.time.launch, .cache = cache}));
     add_measurement(row, operation, result,
                     ran_on_target ? roofline(operation, target.device) : maybe<bound>{});
     if (outcome) add_check(row, *outcome);

@@ -126,7 +126,7 @@ struct model_options {
     return names;
   }
 
-  predict_settings conditions() const {
+  predict_options conditions() const {
     return {.launch = choice<launch_mode>("--launch", launch).value_or(launch_mode::stream)};
   }
 

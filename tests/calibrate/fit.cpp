@@ -76,7 +76,7 @@ TEST_CASE("too few or degenerate timings are refused with the cause") {
 
 TEST_CASE("a few shapes of each kind scale the borrowed constants, and fewer are refused") {
   const device& gpu = device_named("h200-sxm");
-  const predict_settings own_time{launch_mode::none, cache_state::hot};
+  const predict_options own_time{launch_mode::none, cache_state::hot};
   std::vector<timing_row> rows;
   const auto add = [&](const any_op& op, double slowdown) {
     rows.push_back({.launch = launch_mode::none,

@@ -126,3 +126,10 @@ TEST_CASE("counts, shapes, labels and types print on a stream") {
   CHECK_FALSE(
       to_text(shape{widest, widest, widest, widest, widest, widest, widest, widest}).truncated());
 }
+
+TEST_CASE("a transposed packed tensor is as large as the one that it views") {
+  CHECK(tensor_spec{{5, 32}, dtype::i4, shape{32, 1}}.distinct_bytes() == bytes{5 * 16});
+  CHECK(tensor_spec{{32, 5}, dtype::i4, shape{1, 32}}.distinct_bytes() == bytes{5 * 16});
+  CHECK(tensor_spec{{32, 5}, dtype::mxfp4, shape{1, 32}}.distinct_bytes() == bytes{5 * 17});
+  CHECK(tensor_spec{{32, 5}, dtype::i4, shape{5, 1}}.distinct_bytes() == bytes{32 * 3});
+}

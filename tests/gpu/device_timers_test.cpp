@@ -154,6 +154,7 @@ TEST_SUITE("device" * doctest::skip(testing::lacks_gpu())) {
     CHECK(result.time.timer == "CUDA graph, rotating buffers");
     CHECK(testing::contains(result.kernel, "cuBLAS"));
     CHECK_FALSE(result.tf32);
-    CHECK(judge(result.time.median, roofline(op, cuda.target())) != plausibility::impossible);
+    CHECK(plausibility_of(result.time.median, roofline(op, cuda.target())) !=
+          plausibility::impossible);
   }
 }

@@ -98,6 +98,7 @@ TEST_CASE_FIXTURE(on_gpu, "the classic cuBLAS call stands in where cuBLASLt has 
   const kernel_timing result = timed_on_fake(gemm<float>{100, 50, 40});
   CHECK(result.kernel == "cuBLAS GemmStridedBatchedEx");
   CHECK(result.time.timer == "CUDA graph");
+  CHECK(result.time.launch == launch_mode::graph);
   CHECK(agrees_with_reference(gemm<double>{.m = 3, .n = 5, .k = 7, .trans_a = true}));
   CHECK(agrees_with_reference(gemm<f16>{.m = 3, .n = 5, .k = 7, .trans_b = true}));
   CHECK(agrees_with_reference(backward(matmul<float>{.lhs = {2, 1, 5, 7}, .rhs = {3, 7, 11}})));
@@ -154,7 +155,8 @@ TEST_CASE_FIXTURE(on_gpu, "a convolution's engine keeps to its type, and is name
   const kernel_timing winograd = timed_on_fake(op);
   CHECK(contains(winograd.kernel, "(Winograd)"));
   const auto floor = roofline(cost_of(op), flop_rate{1e9}, byte_rate{1e9});
-  CHECK(judge(winograd.time.median, floor, winograd.fewer_flops) == plausibility::fewer_flops);
+  CHECK(plausibility_of(winograd.time.median, floor, winograd.fewer_flops) ==
+        plausibility::fewer_flops);
 }
 
 TEST_CASE_FIXTURE(on_gpu, "cuDNN's second choices are taken where its first fail") {

@@ -12,7 +12,7 @@ using namespace opcost;
 const device& h100() { return device_named("h100-sxm"); }
 
 template <op Op>
-double us_on_h100(const Op& operation, predict_settings conditions = {}) {
+double us_on_h100(const Op& operation, predict_options conditions = {}) {
   return predict(operation, h100(), conditions).time->us();
 }
 

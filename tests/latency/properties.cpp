@@ -79,7 +79,7 @@ std::vector<any_op> operators_of_all_sizes() {
 }
 
 /// Empty if the prediction keeps every promise.
-std::string broken_promise(const any_op& op, const device& target, predict_settings conditions) {
+std::string broken_promise(const any_op& op, const device& target, predict_options conditions) {
   const prediction p = predict(op, target, conditions);
   const maybe<bound> floor = roofline(op, target);
   if (p.time.has_value() != floor.has_value()) return "a prediction exists exactly with a bound";
@@ -105,8 +105,8 @@ TEST_CASE("every prediction on every device is finite, positive and above the ro
   for (const any_op& op : operators_of_all_sizes()) {
     for (const device& target : devices) {
       ++turn;
-      const predict_settings conditions{static_cast<launch_mode>(turn % 4),
-                                        turn % 7 < 2 ? cache_state::hot : cache_state::cold};
+      const predict_options conditions{static_cast<launch_mode>(turn % 4),
+                                       turn % 7 < 2 ? cache_state::hot : cache_state::cold};
       const std::string broken = broken_promise(op, target, conditions);
       if (!broken.empty())
         FAIL_CHECK(broken, ": ", op.description(), " on ", std::string{target.id.c_str()});

@@ -75,7 +75,7 @@ TEST_CASE("noisy work is sampled for longer, up to the time limit") {
 }
 
 TEST_CASE("a clock that never moves neither divides by zero nor hangs") {
-  const timing result = sample([](std::int64_t /*calls*/) { return duration{}; });
+  const timing result = time_batches([](std::int64_t /*calls*/) { return duration{}; });
   CHECK(result.median == duration{});
   CHECK(result.calls_per_sample == detail::max_calls_per_sample);
   CHECK(testing::contains(result.warnings.at(0), "resolution"));
@@ -121,9 +121,9 @@ TEST_CASE("a sequence is timed step by step, and a view does not run") {
 
 TEST_CASE("a time that beats the roofline is flagged by what it beats") {
   const bound floor{.time = 5_us, .compute = 2_us, .memory = 5_us};
-  CHECK(judge(5_us, floor) == plausibility::plausible);
-  CHECK(judge(3_us, floor) == plausibility::cache_assisted);
-  CHECK(judge(1_us, floor) == plausibility::impossible);
-  CHECK(judge(1_us, floor, true) == plausibility::fewer_flops);
-  CHECK(judge(1_us, {}) == plausibility::unknown);
+  CHECK(plausibility_of(5_us, floor) == plausibility::plausible);
+  CHECK(plausibility_of(3_us, floor) == plausibility::cache_assisted);
+  CHECK(plausibility_of(1_us, floor) == plausibility::impossible);
+  CHECK(plausibility_of(1_us, floor, true) == plausibility::fewer_flops);
+  CHECK(plausibility_of(1_us, {}) == plausibility::unknown);
 }

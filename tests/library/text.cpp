@@ -1,7 +1,7 @@
 #include <doctest/doctest.h>
 
 #include <filesystem>
-#include <opcost/import/json_input.hpp>
+#include <opcost/import/detail/json_input.hpp>
 #include <opcost/import/text_file.hpp>
 #include <opcost/report/output_file.hpp>
 #include <opcost/report/table.hpp>

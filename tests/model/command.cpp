@@ -1,4 +1,4 @@
-#include <opcost/import/json_input.hpp>
+#include <opcost/import/detail/json_input.hpp>
 
 #include "models.hpp"
 #include "support/errors.hpp"

@@ -169,6 +169,12 @@ TEST_CASE("of a key given twice the last counts, with a warning") {
   CHECK(contains(detail::join(config.warnings), "'vocab_size' is given twice"));
 }
 
+TEST_CASE("the Infinity that Python writes does not spoil a config") {
+  CHECK(
+      config_with("llama", R"("time_step_limit": [0.0, Infinity], "vocab_size": 7)").model.vocab ==
+      7);
+}
+
 TEST_CASE("a bad config is refused with its name and the cause") {
   OPCOST_CHECK_ERROR("x.json: the model_type 'mamba' is not known",
                      parse_model_config(R"({"model_type": "mamba"})", "x.json"));

@@ -44,7 +44,7 @@ struct counted_kernel {
       calls += static_cast<int>(batch);
       return duration::from_us(static_cast<double>(batch * delay));
     };
-    return sample(run, options);
+    return time_batches(run, options);
   }
 };
 

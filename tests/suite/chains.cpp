@@ -21,8 +21,8 @@ TEST_CASE("a chain's compulsory bytes leave out what its steps pass on") {
   CHECK(work.algorithmic_traffic() == unfused);
   CHECK(work.flops == flops{2 * 3 * 5 * 7});
   CHECK(work.vector_flops == flops{3 * 15});
-  CHECK(with_separate_bias(linked).steps().size() == 4);
-  CHECK(with_separate_bias(linked).cost() == work);
+  CHECK(opcost::detail::with_separate_bias(linked).steps().size() == 4);
+  CHECK(opcost::detail::with_separate_bias(linked).cost() == work);
   CHECK(operands_of(linked).total_bytes() == work.traffic());
 }
 

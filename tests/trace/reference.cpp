@@ -4,7 +4,7 @@
 
 #include <cstdint>
 #include <map>
-#include <opcost/import/json_input.hpp>
+#include <opcost/import/detail/json_input.hpp>
 #include <opcost/import/text_file.hpp>
 #include <string>
 

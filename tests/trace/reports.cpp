@@ -1,6 +1,6 @@
 #include <doctest/doctest.h>
 
-#include <opcost/import/json_input.hpp>
+#include <opcost/import/detail/json_input.hpp>
 #include <opcost/report/html.hpp>
 #include <opcost/report/trace.hpp>
 #include <string>

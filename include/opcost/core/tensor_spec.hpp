@@ -29,9 +29,15 @@ struct tensor_spec {
     return indexed < span ? indexed : span;
   }
 
+  /// Packed elements and blocks run along the dimension whose stride is 1.
   OPCOST_HD constexpr bytes distinct_bytes() const {
     const count distinct = distinct_elements();
-    return distinct == dims.elements() ? tensor_bytes(type, dims) : matrix_bytes(type, 1, distinct);
+    if (distinct != dims.elements()) return matrix_bytes(type, 1, distinct);
+    for (int axis = 0; strides && distinct != 0 && axis + 1 < dims.rank(); ++axis) {
+      if ((*strides)[axis] == 1 && dims[axis] > 1 && (*strides)[-1] != 1)
+        return matrix_bytes(type, distinct / dims[axis], dims[axis]);
+    }
+    return tensor_bytes(type, dims);
   }
 
   constexpr bool operator==(const tensor_spec&) const = default;

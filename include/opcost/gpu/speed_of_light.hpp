@@ -113,7 +113,7 @@ inline kernel_rating speed_of_light(const any_op& operation, const launcher& lau
   rating.limits =
       known ? options.limits.value_or(gpu.target()) : detail::measure_limits(gpu, operation);
   rating.floor = roofline(operation, rating.limits);
-  rating.verdict = judge(time, rating.floor, options.fewer_flops);
+  rating.verdict = plausibility_of(time, rating.floor, options.fewer_flops);
   // A kernel may well beat what cuBLAS reached.
   if (!known && rating.verdict != plausibility::plausible) rating.verdict = plausibility::unknown;
   if (time > duration{}) {

@@ -22,7 +22,7 @@ inline timing time_singly(const timed_work& work, timing_options options) {
     return total;
   };
   options.calls_per_sample = options.calls_per_sample.value_or(1);
-  return sample(run, options);
+  return time_batches(run, options);
 }
 
 }  // namespace detail
@@ -34,7 +34,7 @@ inline timing time_events(const launcher& launch, const timer_options& options =
   const detail::timed_work work{launch, options, cudaStreamDefault};
   const bool singly = work.prepares() || work.sets() < work.sets_for_cold();
   timing result = singly ? detail::time_singly(work, options.sampling)
-                         : sample(work.back_to_back(), options.sampling);
+                         : time_batches(work.back_to_back(), options.sampling);
   result.cold_cache = work.cold();
   result.timer = "CUDA events";
   if (work.cold()) result.timer += singly ? ", L2 flushed" : ", rotating buffers";

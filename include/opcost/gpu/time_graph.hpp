@@ -109,6 +109,7 @@ inline timing time_replays(const launcher& launch, const timer_options& options)
   sampling.cold_cache = work.cold();
   timing result = opcost::detail::take_samples(
       [&](std::int64_t /*calls*/) { return graph.time_calls(); }, graph.calls(), sampling);
+  result.launch = launch_mode::graph;
   result.timer = "CUDA graph";
   if (work.cold()) result.timer += work.rotates() ? ", rotating buffers" : ", L2 flush subtracted";
   if (work.resets()) result.timer += ", reset subtracted";

@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <map>
 #include <opcost/core/units.hpp>
-#include <opcost/import/json_input.hpp>
+#include <opcost/import/detail/json_input.hpp>
 #include <opcost/import/text_file.hpp>
 #include <opcost/workload/settings.hpp>
 #include <optional>
@@ -35,27 +35,6 @@ struct benchmark_results {
 };
 
 namespace detail::results {
-
-/// Google Benchmark writes `NaN` and `Infinity`, which JSON lacks. They become `null`.
-inline std::string without_bare_words(std::string_view text) {
-  std::string mended;
-  mended.reserve(text.size());
-  bool in_string = false;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    const std::size_t sign = text[at] == '-' ? 1 : 0;
-    const std::string_view rest = text.substr(at + sign);
-    const std::size_t word = rest.starts_with("NaN") ? 3 : rest.starts_with("Infinity") ? 8 : 0;
-    if (!in_string && word > 0) {
-      mended += "null";
-      at += sign + word - 1;
-      continue;
-    }
-    mended += text[at];
-    if (text[at] == '"') in_string = !in_string;
-    if (in_string && text[at] == '\\' && at + 1 < text.size()) mended += text[++at];
-  }
-  return mended;
-}
 
 inline std::string text_of(json_element row, std::string_view key) {
   const std::optional<json_element> value = json_member(row, key);
@@ -134,7 +113,7 @@ inline benchmark_results parse_benchmark_results(std::string_view text, const st
   const std::string how = " (write the file with --benchmark_out=FILE, as JSON)";
   detail::json_element root;
   try {
-    root = input.parse(reading::without_bare_words(text), source);
+    root = input.parse(text, source);
   } catch (const error& problem) {
     throw error(problem.what() + how);
   }

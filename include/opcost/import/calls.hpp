@@ -2,9 +2,9 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <opcost/import/detail/json_input.hpp>
 #include <opcost/import/detail/json_mender.hpp>
 #include <opcost/import/detail/json_text.hpp>
-#include <opcost/import/json_input.hpp>
 #include <opcost/import/text_file.hpp>
 #include <opcost/workload/aten/recorded.hpp>
 #include <optional>

@@ -4,8 +4,8 @@
 #include <cstddef>
 #include <opcost/device/lookup.hpp>
 #include <opcost/device/profile.hpp>
+#include <opcost/import/detail/json_input.hpp>
 #include <opcost/import/detail/profile_reader.hpp>
-#include <opcost/import/json_input.hpp>
 #include <opcost/import/text_file.hpp>
 #include <opcost/latency/predict.hpp>
 #include <string>

@@ -28,7 +28,7 @@ constexpr profile profile_of(const device& target) {
 /// How long one call will take. It does not allocate. A bad shape fails as in `cost_of`; a missing
 /// peak or bandwidth gives no time, with the reason.
 template <op Op>
-prediction predict(const Op& operation, const profile& target, predict_settings conditions = {}) {
+prediction predict(const Op& operation, const profile& target, predict_options conditions = {}) {
   const std::span own{target.fits.begin(), target.fits.end()};
   return detail::latency::predictor{target.device, own, detail::latency::donors,
                                     conditions}(operation);
@@ -36,7 +36,7 @@ prediction predict(const Op& operation, const profile& target, predict_settings 
 
 /// The same as with `profile_of(target)`.
 template <op Op>
-prediction predict(const Op& operation, const device& target, predict_settings conditions = {}) {
+prediction predict(const Op& operation, const device& target, predict_options conditions = {}) {
   return detail::latency::predictor{target, {}, detail::latency::donors, conditions}(operation);
 }
 

@@ -10,7 +10,7 @@
 
 namespace opcost::inline OPCOST_ERROR_MODE {
 
-struct predict_settings {
+struct predict_options {
   launch_mode launch = launch_mode::stream;
   cache_state cache = cache_state::cold;
 };

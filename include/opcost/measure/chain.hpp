@@ -137,6 +137,4 @@ inline chain with_separate_bias(const chain& linked) {
 
 }  // namespace detail
 
-using detail::with_separate_bias;
-
 }  // namespace opcost

@@ -197,7 +197,7 @@ inline prediction predict(const any_op& operation, empirical_model& model) {
 
 /// Takes the cache state from `conditions`. How kernels are launched is up to the backend.
 inline prediction predict(const any_op& operation, empirical_model& model,
-                          predict_settings conditions) {
+                          predict_options conditions) {
   return detail::as_prediction(model.measure(operation, conditions.cache), operation,
                                model.target());
 }
@@ -205,7 +205,7 @@ inline prediction predict(const any_op& operation, empirical_model& model,
 /// For `aggregate`: the target's roofline, and real runs as predictions. `model` must outlive it.
 /// It throws `unsupported` for an operator that has no kernel.
 inline estimator estimator_for(empirical_model& model,
-                               std::optional<predict_settings> conditions = {}) {
+                               std::optional<predict_options> conditions = {}) {
   return [&model, conditions](const any_op& operation) {
     const prediction answer =
         conditions ? predict(operation, model, *conditions) : predict(operation, model);

@@ -56,7 +56,7 @@ timing time_calls(Work& work, const timing_options& options, Clock clock) {
     }
     return clock.now() - start;
   };
-  timing result = sample(run, options);
+  timing result = time_batches(run, options);
   result.timer = Clock::name;
   return result;
 }

@@ -29,8 +29,8 @@ constexpr const char* name_of(plausibility verdict) {
   return nullptr;
 }
 
-constexpr plausibility judge(duration measured, const maybe<bound>& floor,
-                             bool fewer_flops = false) {
+constexpr plausibility plausibility_of(duration measured, const maybe<bound>& floor,
+                                       bool fewer_flops = false) {
   if (!floor) return plausibility::unknown;
   if (measured < floor->compute)
     return fewer_flops ? plausibility::fewer_flops : plausibility::impossible;

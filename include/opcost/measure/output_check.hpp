@@ -53,8 +53,6 @@ inline double relative_error(const host_tensor& actual, const host_tensor& expec
 
 }  // namespace detail
 
-using detail::largest_checked_work;
-
 /// The tolerance of the coarsest type among the outputs and the arithmetic. fp8 products are exact
 /// in their f32 accumulator, so as inputs they count as bf16.
 inline output_check compare_outputs(const any_op& operation, const std::vector<host_tensor>& actual,

@@ -1,14 +1,14 @@
 #pragma once
 
 #include <cstddef>
+#include <opcost/measure/detail/reference/attention.hpp>
+#include <opcost/measure/detail/reference/elementwise.hpp>
+#include <opcost/measure/detail/reference/matmul.hpp>
+#include <opcost/measure/detail/reference/movement.hpp>
+#include <opcost/measure/detail/reference/reductions.hpp>
+#include <opcost/measure/detail/reference/windows.hpp>
 #include <opcost/measure/host_tensor.hpp>
 #include <opcost/measure/operands.hpp>
-#include <opcost/measure/reference/attention.hpp>
-#include <opcost/measure/reference/elementwise.hpp>
-#include <opcost/measure/reference/matmul.hpp>
-#include <opcost/measure/reference/movement.hpp>
-#include <opcost/measure/reference/reductions.hpp>
-#include <opcost/measure/reference/windows.hpp>
 #include <optional>
 #include <span>
 #include <string>

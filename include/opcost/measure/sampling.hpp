@@ -132,10 +132,8 @@ inline timing take_samples(const batch_timer& run, std::int64_t calls_per_sample
 
 }  // namespace detail
 
-using detail::warm_up;
-
 /// Warms up, sizes the batches, and samples.
-inline timing sample(const batch_timer& run, const timing_options& options = {}) {
+inline timing time_batches(const batch_timer& run, const timing_options& options = {}) {
   detail::check_options(options);
   std::optional<duration> one_call;
   if (!options.warm_up_calls) {

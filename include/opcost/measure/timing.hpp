@@ -7,6 +7,7 @@
 #include <numeric>
 #include <opcost/core/error.hpp>
 #include <opcost/core/units.hpp>
+#include <opcost/device/kernel_fit.hpp>
 #include <string>
 #include <vector>
 
@@ -32,6 +33,7 @@ struct timing {
   bool cold_cache = false;
   std::string timer{};  ///< The clock that was read.
   std::vector<std::string> warnings{};
+  launch_mode launch = launch_mode::stream;  ///< How the calls were started; give it to `predict`.
 };
 
 namespace detail {

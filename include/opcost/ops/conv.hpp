@@ -1,9 +1,9 @@
 #pragma once
 
 #include <opcost/core/config.hpp>
+#include <opcost/ops/detail/window.hpp>
 #include <opcost/ops/gradient.hpp>
 #include <opcost/ops/op.hpp>
-#include <opcost/ops/window.hpp>
 
 namespace opcost::inline OPCOST_ERROR_MODE {
 

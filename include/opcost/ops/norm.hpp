@@ -16,12 +16,12 @@ OPCOST_HD constexpr shape row_stats(shape dims, dim normalized_rank) {
 
 /// RMS norm over the last dimensions. Layer norm adds the mean and a bias to it.
 template <class Norm>
-OPCOST_HD constexpr norm_form uncentred_rows(const Norm& norm) {
+OPCOST_HD constexpr norm_form uncentered_rows(const Norm& norm) {
   return {
       .dims = norm.dims,
       .stats_dims = row_stats(norm.dims, norm.normalized_rank),
       .param_dims = norm.dims.slice(norm.dims.index_of(-norm.normalized_rank), norm.dims.rank()),
-      .centred = false,
+      .centered = false,
       .given_stats = false,
       .weight = norm.weight,
       .bias = false,
@@ -68,8 +68,8 @@ struct layer_norm {
   }
 
   OPCOST_HD constexpr norm_form as_norm() const {
-    norm_form form = detail::uncentred_rows(*this);
-    form.centred = true;
+    norm_form form = detail::uncentered_rows(*this);
+    form.centered = true;
     form.bias = bias;
     return form;
   }
@@ -118,7 +118,7 @@ struct rms_norm {
     return {};
   }
 
-  OPCOST_HD constexpr norm_form as_norm() const { return detail::uncentred_rows(*this); }
+  OPCOST_HD constexpr norm_form as_norm() const { return detail::uncentered_rows(*this); }
   OPCOST_HD constexpr opcost::cost cost() const { return as_norm().cost(); }
   OPCOST_HD constexpr opcost::cost gradient_cost() const { return as_norm().gradient_cost(); }
   OPCOST_HD constexpr output_list outputs() const {
@@ -168,7 +168,7 @@ struct batch_norm {
     return {.dims = dims,
             .stats_dims = channels,
             .param_dims = channels,
-            .centred = true,
+            .centered = true,
             .given_stats = !training,
             .weight = affine,
             .bias = affine,

@@ -15,13 +15,13 @@ struct norm_form {
   shape dims;
   shape stats_dims;  ///< `dims` with a 1 along each axis that is averaged over.
   shape param_dims;
-  bool centred;      ///< False for RMS norm, which has no mean.
+  bool centered;     ///< False for RMS norm, which has no mean.
   bool given_stats;  ///< Mean and variance are inputs, as for batch norm in inference.
   bool weight, bias;
   bool save_stats;  ///< The mean and rstd are outputs too.
   dtype type, param_type;
 
-  OPCOST_HD constexpr int stats() const { return centred ? 2 : 1; }
+  OPCOST_HD constexpr int stats() const { return centered ? 2 : 1; }
   OPCOST_HD constexpr int params() const { return int{weight} + int{bias}; }
   OPCOST_HD constexpr dtype stats_type() const {
     return given_stats ? param_type : accumulator_of(type);
@@ -59,7 +59,7 @@ struct norm_form {
   OPCOST_HD constexpr output_list gradient_outputs(const shape& param_shape) const {
     using output = maybe<shape>;
     output_list all{dims, weight ? output{param_shape} : output{}};
-    if (centred) all.push_back(bias ? output{param_shape} : output{});
+    if (centered) all.push_back(bias ? output{param_shape} : output{});
     return all;
   }
 

@@ -136,7 +136,7 @@ inline void add_measurement(table& row, const any_op& operation, const measureme
   const auto speed = [&](auto work) {
     return ran ? std::optional{work / time.median} : std::nullopt;
   };
-  const plausibility verdict = judge(time.median, floor, result.fewer_flops);
+  const plausibility verdict = plausibility_of(time.median, floor, result.fewer_flops);
   json provenance = json::object();
   std::vector<std::string> versions;
   for (const setting& fact : result.provenance) {

@@ -59,7 +59,7 @@ inline table validation_table(std::span<const scored_row> rows) {
     };
     // A table does not say which algorithm ran, so the model's choice stands in.
     const plausibility verdict =
-        judge(row.time, scored.bound, scored.fewer_flops || estimate.fewer_flops);
+        plausibility_of(row.time, scored.bound, scored.fewer_flops || estimate.fewer_flops);
     const maybe<double> off = scored.error();
     result.add_row({text_or_null(scored.name), row.device, row.op.family(),
                     std::string{row.op.name()}, row.op.label(), row.op.compute_type(), row.launch,

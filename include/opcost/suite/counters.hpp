@@ -42,7 +42,7 @@ inline maybe<duration> bound_of(const chain& linked, const device& target) {
 
 /// For one kernel that does all the steps.
 inline expectation expect(const chain& linked, const profile& target,
-                          predict_settings conditions = {.cache = cache_state::hot}) {
+                          predict_options conditions = {.cache = cache_state::hot}) {
   return {linked.cost(), detail::bound_of(linked, target.device),
           predict(linked.fused(0, linked.steps().size()), target, conditions).time};
 }

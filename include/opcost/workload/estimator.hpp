@@ -7,7 +7,7 @@
 namespace opcost {
 
 /// Gives `aggregate` each operator's roofline and prediction. It keeps a copy of the profile.
-inline estimator estimator_for(const profile& target, predict_settings conditions = {}) {
+inline estimator estimator_for(const profile& target, predict_options conditions = {}) {
   return [kept = std::make_shared<const profile>(target), conditions](const any_op& operation) {
     estimates result{.bound = roofline(operation, kept->device)};
     if (const auto time = predict(operation, *kept, conditions).time) result.predicted = *time;

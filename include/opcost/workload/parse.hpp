@@ -6,10 +6,10 @@
 #include <charconv>
 #include <cmath>
 #include <cstdint>
+#include <opcost/core/detail/spelling.hpp>
 #include <opcost/core/dtype.hpp>
 #include <opcost/core/error.hpp>
 #include <opcost/core/shape.hpp>
-#include <opcost/core/spelling.hpp>
 #include <opcost/ops/attention_mask.hpp>
 #include <optional>
 #include <string>

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <concepts>
-#include <opcost/core/spelling.hpp>
+#include <opcost/core/detail/spelling.hpp>
 #include <opcost/workload/settings.hpp>
 #include <string>
 #include <string_view>

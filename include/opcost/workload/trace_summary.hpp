@@ -10,6 +10,9 @@
 
 namespace opcost {
 
+/// When matmuls, convolutions and attention on `float` operands count as TF32.
+enum class tf32_reading : unsigned char { from_kernel_names, always, never };
+
 /// A GPU as a trace describes it.
 struct traced_device {
   std::int64_t ordinal = -1;

@@ -168,7 +168,7 @@ inline transformer_cost cost_of_step(const transformer& model, const transformer
 
 /// With bounds and predictions. Each operator is one kernel, and they run one after the other.
 inline transformer_cost cost_of_step(const transformer& model, const transformer_step& step,
-                                     const profile& target, predict_settings conditions = {}) {
+                                     const profile& target, predict_options conditions = {}) {
   const estimator estimate = estimator_for(target, conditions);
   transformer_cost result = detail::cost_with(model, step, estimate);
   result.target = target.device;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <opcost/calibrate/timing_row.hpp>
-#include <opcost/core/spelling.hpp>
+#include <opcost/core/detail/spelling.hpp>
 #include <opcost/device/lookup.hpp>
 #include <string>
 

@@ -39,11 +39,9 @@ class quick_timer {
     try {
       const measurement result = measure(wanted.op, runner_, options);
       if (!(result.time.min > duration{})) throw unsupported("too short for the clock");
-      const bool graph = result.time.timer.starts_with("CUDA graph");
       return timed_case{
-          {target_.id.c_str(), source_, graph ? launch_mode::graph : launch_mode::stream,
-           wanted.cache, is_cpu() ? target_.sm_count.value_or(1) : 0, wanted.op,
-           result.time.median},
+          {target_.id.c_str(), source_, result.time.launch, wanted.cache,
+           is_cpu() ? target_.sm_count.value_or(1) : 0, wanted.op, result.time.median},
           result.time.min,
           result.fewer_flops};
     } catch (const unsupported& refusal) {

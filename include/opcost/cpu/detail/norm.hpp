@@ -106,7 +106,7 @@ class normalization {
 /// Calls `use` with the normalization that fits. RMS norm came only with late 3.x releases.
 template <class Use>
 bool with_normalization(plan& steps, const norm_form& op, Use use) {
-  if (!op.centred) return false;
+  if (!op.centered) return false;
   const dim groups = op.stats_dims.elements().to_dim();
   const dim members = (op.dims.elements() / groups).to_dim();
   const bool per_channel = op.dims.rank() >= 2 && op.stats_dims == op.param_dims;

@@ -50,7 +50,7 @@ inline void rms_norm_row(const std::byte* x, const std::byte* weight, std::byte*
 
 inline bool build_loop(plan& steps, const norm_form& op) {
   const bool all_f32 = op.type == dtype::f32 && op.param_type == dtype::f32;
-  if (op.centred || !op.weight || op.save_stats || !all_f32) return false;
+  if (op.centered || !op.weight || op.save_stats || !all_f32) return false;
   steps.add_loop([x = steps.raw_input(0), weight = steps.raw_input(1), y = steps.raw_output(0),
                   rows = op.stats_dims.elements().low(),
                   length = op.param_dims.elements().low()](std::byte* block) {

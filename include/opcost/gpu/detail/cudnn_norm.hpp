@@ -21,14 +21,14 @@ inline kernel given_stats_kernel(const cudnn_target& target, const norm_form& op
     inputs.push_back({inputs.size(), op.param_dims, op.param_type});
   pointwise_builder chain{inputs, {inputs.size(), op.dims, op.type}};
   const std::size_t variance = inputs.size() - 1;
-  auto* const centred =
+  auto* const centered =
       chain.step(CUDNN_POINTWISE_SUB, {chain.input(0), chain.input(variance - 1)});
   auto* const padded = chain.step(CUDNN_POINTWISE_ADD,
                                   {chain.input(variance), chain.constant(cudnn_epsilon)}, variance);
   auto* const inverse = chain.step(CUDNN_POINTWISE_RSQRT, {padded}, variance);
   if (op.params() == 0)
-    return chain.finish(target, "batch norm", CUDNN_POINTWISE_MUL, {centred, inverse});
-  auto* const normal = chain.step(CUDNN_POINTWISE_MUL, {centred, inverse});
+    return chain.finish(target, "batch norm", CUDNN_POINTWISE_MUL, {centered, inverse});
+  auto* const normal = chain.step(CUDNN_POINTWISE_MUL, {centered, inverse});
   auto* const scaled = chain.step(CUDNN_POINTWISE_MUL, {normal, chain.input(1)});
   return chain.finish(target, "batch norm", CUDNN_POINTWISE_ADD, {scaled, chain.input(2)});
 }
@@ -58,7 +58,7 @@ inline kernel norm_kernel(const cudnn_target& target, const norm_form& op,
   if (op.bias) bind(CUDNN_ATTR_OPERATION_NORM_FWD_BIAS_DESC, op.param_type, params);
   const std::size_t result = next;
   bind(CUDNN_ATTR_OPERATION_NORM_FWD_YDESC, op.type, data);
-  if (op.save_stats && op.centred)
+  if (op.save_stats && op.centered)
     bind(CUDNN_ATTR_OPERATION_NORM_FWD_MEAN_DESC, op.stats_type(), stats);
   if (op.save_stats) bind(CUDNN_ATTR_OPERATION_NORM_FWD_INV_VARIANCE_DESC, op.stats_type(), stats);
 
@@ -70,9 +70,9 @@ inline kernel norm_kernel(const cudnn_target& target, const norm_form& op,
   graph->add(operation, "a norm");
 
   kernel chosen = cudnn_kernel(target, graph,
-                               per_channel  ? "NHWC batch norm"
-                               : op.centred ? "layer norm"
-                                            : "RMS norm");
+                               per_channel   ? "NHWC batch norm"
+                               : op.centered ? "layer norm"
+                                             : "RMS norm");
   if (per_channel) chosen.channels_last = {0, result};
   return chosen;
 }

@@ -136,8 +136,8 @@ class json_mender {
     const bool left_out = text.empty() && lenient_ && where == place::member;
     if (number || is_one_of(text, {"true", "false", "null"})) {
       out_ += text;
-    } else if (left_out ||
-               is_one_of(text, {"NaN", "nan", "-nan", "Infinity", "-Infinity", "inf", "-inf"})) {
+    } else if (left_out || is_one_of(text, {"NaN", "-NaN", "nan", "-nan", "Infinity", "-Infinity",
+                                            "inf", "-inf"})) {
       out_ += "null";
     } else {
       return refuse("a value is missing");

@@ -5,7 +5,7 @@
 #include <map>
 #include <opcost/calibrate/detail/device_fields.hpp>
 #include <opcost/device/profile.hpp>
-#include <opcost/import/json_input.hpp>
+#include <opcost/import/detail/json_input.hpp>
 #include <opcost/latency/detail/formulas.hpp>
 #include <opcost/workload/parse.hpp>
 #include <string>

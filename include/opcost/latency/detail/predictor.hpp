@@ -57,7 +57,7 @@ void for_each_kernel_on(const Op& operation, const device& target, cache_state c
 class predictor {
  public:
   predictor(const device& target, std::span<const kernel_fit> own, std::span<const donor> donors,
-            predict_settings conditions)
+            predict_options conditions)
       : target_(&target), own_(own), donors_(donors), conditions_(conditions) {}
 
   template <op Op>
@@ -149,7 +149,7 @@ class predictor {
   const device* target_;
   std::span<const kernel_fit> own_;
   std::span<const donor> donors_;
-  predict_settings conditions_;
+  predict_options conditions_;
 };
 
 }  // namespace opcost::detail::latency

@@ -44,7 +44,7 @@ inline check_result check_pass(engine& runner, const problem& pass) {
     if (pass.own_operands) return {.why_unchecked = "it has no reference"};
     const bool is_large = pass.steps.cost().flops > largest_direct_check;
     const chain period = (is_large ? period_of(pass.steps) : std::nullopt).value_or(pass.steps);
-    if (period.cost().flops > largest_checked_work) {
+    if (period.cost().flops > opcost::detail::largest_checked_work) {
       return {.why_unchecked = "it is too large for the reference loops"};
     }
     inputs = random_inputs(period);

@@ -42,7 +42,7 @@ class engine {
 
 /// What the library is to run. Unfused, even a bias is a kernel of its own.
 inline chain steps_to_run(const problem& pass, bool fused) {
-  return fused ? pass.steps : with_separate_bias(pass.steps);
+  return fused ? pass.steps : opcost::detail::with_separate_bias(pass.steps);
 }
 
 inline any_op as_one_kernel(const problem& pass) {

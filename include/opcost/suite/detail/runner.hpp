@@ -56,7 +56,7 @@ inline void note(std::string_view text) {
 
 /// The sum of the predictions for kernels that run in turn.
 inline maybe<duration> predicted_total(const std::vector<any_op>& kernels, const profile& target,
-                                       predict_settings conditions) {
+                                       predict_options conditions) {
   duration total;
   for (const any_op& kernel : kernels) {
     const maybe<duration> time = predict(kernel, target, conditions).time;
@@ -220,7 +220,7 @@ class runner {
     const batch_timer& run_calls = loaded_->calls.run;
     if (!options_.warm_up) {
       run_calls(static_cast<std::int64_t>(shapes.size()));
-      warm_up(run_calls, timing_options{}.warm_up);
+      opcost::detail::warm_up(run_calls, timing_options{}.warm_up);
     } else if (*options_.warm_up > 0) {
       run_calls(*options_.warm_up);
     }

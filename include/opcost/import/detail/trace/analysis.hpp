@@ -11,12 +11,7 @@
 #include <utility>
 #include <vector>
 
-namespace opcost {
-
-/// When matmuls, convolutions and attention on `float` operands count as TF32.
-enum class tf32_reading : unsigned char { from_kernel_names, always, never };
-
-namespace detail::kineto {
+namespace opcost::detail::kineto {
 
 /// From the events of one rank to its records and figures.
 class analysis {
@@ -215,6 +210,4 @@ class analysis {
   std::vector<evidence> evidence_;
 };
 
-}  // namespace detail::kineto
-
-}  // namespace opcost
+}  // namespace opcost::detail::kineto

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <opcost/import/detail/trace/event_decoder.hpp>
 #include <opcost/import/detail/trace/events.hpp>
+#include <opcost/workload/parse.hpp>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -27,11 +28,9 @@ inline std::optional<nanoseconds> parse_time(std::string_view text) {
     }
     if (rest == end) return 1000 * whole + fraction;
   }
-  double us = 0;
-  const std::from_chars_result general = std::from_chars(text.data(), end, us);
-  const bool valid = general.ec == std::errc{} && general.ptr == end;
-  if (!valid || !(std::abs(us) <= static_cast<double>(most_us))) return std::nullopt;
-  return 1000 * static_cast<nanoseconds>(us) + std::llround(1000 * (us - std::trunc(us)));
+  const std::optional<double> us = finite_real(text);
+  if (!us || std::abs(*us) > static_cast<double>(most_us)) return std::nullopt;
+  return 1000 * static_cast<nanoseconds>(*us) + std::llround(1000 * (*us - std::trunc(*us)));
 }
 
 /// A tool that rewrote the trace may have made `4096.0` or `4e3` of a whole number.
@@ -42,11 +41,9 @@ inline std::optional<std::int64_t> parse_whole(std::string_view text) {
   if (problem != std::errc{}) return std::nullopt;
   if (rest == end) return whole;
   constexpr double most_exact = 9007199254740992.0;  // 2^53
-  double real = 0;
-  const std::from_chars_result general = std::from_chars(text.data(), end, real);
-  const bool valid = general.ec == std::errc{} && general.ptr == end;
-  if (!valid || !(std::abs(real) <= most_exact) || real != std::trunc(real)) return std::nullopt;
-  return static_cast<std::int64_t>(real);
+  const std::optional<double> real = finite_real(text);
+  if (!real || std::abs(*real) > most_exact || *real != std::trunc(*real)) return std::nullopt;
+  return static_cast<std::int64_t>(*real);
 }
 
 inline std::int64_t parse_id(std::string_view text) { return parse_whole(text).value_or(no_id); }

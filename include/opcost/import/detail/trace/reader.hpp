@@ -4,13 +4,13 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <opcost/import/detail/json_input.hpp>
 #include <opcost/import/detail/json_mender.hpp>
 #include <opcost/import/detail/json_text.hpp>
 #include <opcost/import/detail/trace/event_decoder.hpp>
 #include <opcost/import/detail/trace/event_store.hpp>
 #include <opcost/import/detail/trace/events.hpp>
 #include <opcost/import/detail/trace/text_stream.hpp>
-#include <opcost/import/json_input.hpp>
 #include <optional>
 #include <string>
 #include <string_view>

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <array>
-#include <opcost/core/spelling.hpp>
+#include <opcost/core/detail/spelling.hpp>
 #include <opcost/core/tensor_spec.hpp>
 #include <opcost/workload/parse.hpp>
 #include <string>

@@ -6,8 +6,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <numbers>
+#include <opcost/measure/detail/reference/indexing.hpp>
 #include <opcost/measure/operands.hpp>
-#include <opcost/measure/reference/indexing.hpp>
 
 namespace opcost::detail::reference {
 

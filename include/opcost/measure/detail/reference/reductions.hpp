@@ -4,8 +4,8 @@
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
+#include <opcost/measure/detail/reference/indexing.hpp>
 #include <opcost/measure/operands.hpp>
-#include <opcost/measure/reference/indexing.hpp>
 
 namespace opcost::detail::reference {
 
@@ -93,7 +93,7 @@ struct norm_statistics {
   norm_statistics(const norm_form& op, tensors in) : mean(op.stats_dims), rstd(op.stats_dims) {
     const double members = group_size(op.dims, op.stats_dims);
     sums variance{op.stats_dims};
-    if (op.centred && !op.given_stats) {
+    if (op.centered && !op.given_stats) {
       for_each_member(op.dims, op.stats_dims,
                       [&](auto i, auto group) { mean[group] += in[0].get(i) / members; });
     }
@@ -120,7 +120,7 @@ inline void forward(const norm_form& op, tensors in, tensors out) {
     if (op.bias) y += in[op.weight ? 2 : 1].get(at.in(op.param_dims));
     out[0].set(i, y);
   });
-  if (op.save_stats && op.centred) stats.mean.store(out[1]);
+  if (op.save_stats && op.centered) stats.mean.store(out[1]);
   if (op.save_stats) stats.rstd.store(out.back());
 }
 
@@ -140,7 +140,7 @@ inline void backward(const norm_form& op, const tensor_view& dy, tensors in, ten
     d_weight[at.in(op.param_dims)] += dy.get(i) * x;
     d_bias[at.in(op.param_dims)] += dy.get(i);
     if (op.given_stats) return;
-    if (op.centred) through_mean[group] += pull(at, i) / members;
+    if (op.centered) through_mean[group] += pull(at, i) / members;
     through_variance[group] += pull(at, i) * x / members;
   });
   for_each_position(op.dims, [&](const position& at, std::int64_t i) {

@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <opcost/core/detail/spelling.hpp>
 #include <opcost/core/error.hpp>
-#include <opcost/core/spelling.hpp>
 #include <opcost/import/detail/json_mender.hpp>
 #include <opcost/import/detail/json_text.hpp>
 #include <opcost/workload/parse.hpp>
@@ -25,23 +25,26 @@ class json_input {
   static constexpr std::size_t max_depth = 64;
 
   /// `where` starts every message: a file's name, with the line if there are many documents. Lines
-  /// of a title or a log before the JSON are passed over.
+  /// of a title or a log before the JSON are passed over. `NaN` and `Infinity`, which Python and
+  /// Google Benchmark write though JSON lacks them, become `null`.
   json_element parse(std::string_view text, const std::string& where) {
     if (trim(text).empty()) throw error(where + ": empty, where JSON was expected");
     json_element root;
-    simdjson::error_code problem =
-        parser_.allocate(std::max(text.size(), parser_.capacity()), max_depth);
-    if (problem == simdjson::SUCCESS) problem = parser_.parse(text.data(), text.size()).get(root);
-    if (const std::size_t start = problem != simdjson::SUCCESS ? start_of_json(text) : 0; start > 0)
-      problem = parser_.parse(&text[start], text.size() - start).get(root);
-    if (problem != simdjson::SUCCESS) {
-      throw error(where + ": not valid JSON: " +
-                  first_fault(text).value_or(simdjson::error_message(problem)));
-    }
+    if (parse_into(root, text) == simdjson::SUCCESS) return root;
+    const std::string start = where + ": not valid JSON: ";
+    const simdjson::error_code problem = parse_into(root, mended(text, start));
+    if (problem != simdjson::SUCCESS) throw error(start + simdjson::error_message(problem));
     return root;
   }
 
  private:
+  simdjson::error_code parse_into(json_element& root, std::string_view text) {
+    const simdjson::error_code problem =
+        parser_.allocate(std::max(text.size(), parser_.capacity()), max_depth);
+    return problem != simdjson::SUCCESS ? problem
+                                        : parser_.parse(text.data(), text.size()).get(root);
+  }
+
   /// A key on an earlier line shows damaged JSON, not a title.
   static std::size_t start_of_json(std::string_view text) {
     for (std::size_t at = text.find_first_not_of(" \t\r\n"); at != std::string_view::npos;) {
@@ -53,17 +56,17 @@ class json_input {
     return 0;
   }
 
-  /// simdjson does not say where it failed.
-  static std::optional<std::string> first_fault(std::string_view text) {
+  /// The JSON alone, or an error with the line of the fault, which simdjson does not give.
+  static std::string mended(std::string_view text, const std::string& error_start) {
     const std::size_t start = start_of_json(text);
     std::string copy;
     const scan_result found = json_mender::scan_strictly(text.substr(start), copy);
     const bool whole = found.state == scan_result::whole;
     const std::size_t at =
         whole ? text.find_first_not_of(" \t\r\n", start + found.at) : start + found.at;
-    if (at == std::string_view::npos) return std::nullopt;
-    return std::string{whole ? "more text follows its end" : found.cause} + " on line " +
-           std::to_string(1 + count_newlines(text.substr(0, at)));
+    if (at == std::string_view::npos) return copy;
+    throw error(error_start + (whole ? "more text follows its end" : found.cause) + " on line " +
+                std::to_string(1 + count_newlines(text.substr(0, at))));
   }
 
   simdjson::dom::parser parser_;

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <opcost/measure/detail/reference/indexing.hpp>
 #include <opcost/measure/operands.hpp>
-#include <opcost/measure/reference/indexing.hpp>
 
 namespace opcost::detail::reference {
 

@@ -3,8 +3,8 @@
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
+#include <opcost/measure/detail/reference/indexing.hpp>
 #include <opcost/measure/operands.hpp>
-#include <opcost/measure/reference/indexing.hpp>
 
 namespace opcost::detail::reference {
 
