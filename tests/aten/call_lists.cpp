@@ -78,10 +78,11 @@ TEST_CASE("a call list gives the same calls however it is laid out") {
   const std::string pretty =
       "{\n  \"NAME\": \"torch.ops.aten.mm.default\",\n  \"input_dims\": [[3.0, 5], [\"5\", "
       "0.7e1]]\n}";
-  for (const std::string& text :
-       {"Calls of aten::mm\n[rank0]: done\n" + call + "\n# again\n" + call,
-        "[" + call + "," + call + "]", "// pasted\n" + call + ",\r\n" + call + ",\r\n",
-        "[\n" + pretty + ",\n" + pretty + "\n]\n", "```json\n" + pretty + pretty + "\n```"}) {
+  const std::vector<std::string> layouts{
+      "Calls of aten::mm\n[rank0]: done\n" + call + "\n# again\n" + call,
+      "[" + call + "," + call + "]", "// pasted\n" + call + ",\r\n" + call + ",\r\n",
+      "[\n" + pretty + ",\n" + pretty + "\n]\n", "```json\n" + pretty + pretty + "\n```"};
+  for (const std::string& text : layouts) {
     CAPTURE(text);
     const auto calls = parse_calls(text);
     CHECK(calls.size() == 2);

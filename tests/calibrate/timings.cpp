@@ -91,8 +91,7 @@ TEST_CASE("tables as spreadsheets save them give the same row") {
   for (const char* text : {
            "Device;DType;M;N;K;Time (us)\r\nd;f32;4.096;2;3;1.234,5\r\n",
            "My timings\n\ndevice\tdtype\tm\tn\tk\ttime_us\n\t\t\nd\tfloat32\t4096.0\t2\t3\t1234.5",
-           "sep=,\n\"device\", dtype, m, n, k, time_us,\n\"d\", f32, \"4,096\", 2, 3, "
-           "\"1,234.5\",\n",
+           "sep=,\n\"device\", dtype,m,n,k,time_us,\n\"d\", f32, \"4,096\", 2,3, \"1,234.5\",\n",
            "# joined\nop,time_us\ndevice,dtype,k,n,m,time_us\nd,f32,3,2,4 096,1.2345e3\n",
            "# device,dtype,m,n,k,TimeUs\nd,f32,4096,2,3,1234.5\n",
            "#;device;dtype;m;n;k;transA;time (\u00b5s)\n1;d;f32;4096;2;3;0,0;1234,5\n",

@@ -16,6 +16,15 @@ def squeezed(code):
     return "".join(INCLUDE.sub("", code).split())
 
 
+def prose_of(page):
+    return re.sub(r"^```.*?^```", "", page.read_text(), flags=re.MULTILINE | re.DOTALL)
+
+
+def anchors_of(page):
+    headings = re.findall(r"^#+ (.*)", prose_of(page), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
 class Manual(unittest.TestCase):
     def test_each_block_is_from_an_example_or_compiles(self):
         examples = [squeezed(path.read_text()) for path in (ROOT / "examples").glob("*.c*")]
@@ -35,10 +44,13 @@ class Manual(unittest.TestCase):
         self.assertTrue(bodies)
         self.assertIsNone(errors_of("".join([*sorted(includes), *bodies])))
 
-    def test_each_link_leads_to_a_file(self):
+    def test_each_link_leads_to_a_file_and_its_heading(self):
         for page in PAGES:
-            for target in re.findall(r"[^\[]\]\((?!https?:)([^)#]+)[^)]*\)", page.read_text()):
-                self.assertTrue((page.parent / target).exists(), f"{page.name}: {target}")
+            for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose_of(page)):
+                target = page.parent / file if file else page
+                self.assertTrue(target.exists(), f"{page.name}: {file}")
+                if anchor:
+                    self.assertIn(anchor, anchors_of(target), f"{page.name}: {file}")
 
     def test_each_header_that_is_named_exists(self):
         library = ROOT / "include" / "opcost"
