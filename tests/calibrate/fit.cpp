@@ -41,6 +41,34 @@ TEST_CASE("a fit finds a device's rule despite an outlier, and notes what it lea
   CHECK(testing::contains(result.notes[1], "gemm f32 (1 row) not fitted: too few"));
 }
 
+TEST_CASE("a fit tells single rows from taller products, and max pooling from average") {
+  const auto pooled = [](int channels, pooling function) {
+    return pool<f32>{
+        .batch = 1, .channels = channels, .input = {64, 64}, .kernel = 2, .function = function};
+  };
+  // On this processor a taller product reads at a third of the speed, and a maximum takes 8 times
+  // as long.
+  const auto slowed = [](const any_op& op, double factor) {
+    timing_row row = testing::made_up_row(op);
+    row.time = row.time * factor;
+    return row;
+  };
+  std::vector<timing_row> rows;
+  for (int size = 1; size <= 12; ++size) {
+    const int width = 32 * size * size;
+    rows.push_back(slowed(linear<f32>{1, width, 1024}, 1));
+    rows.push_back(slowed(linear<f32>{2 + size % 3, width, 1024}, 3));
+    rows.push_back(slowed(pooled(width / 8, pooling::avg), 1));
+    rows.push_back(slowed(pooled(width / 8, pooling::max), 8));
+  }
+  const profile fitted = fit_profile(rows, testing::made_up_cpu).profile;
+  for (const timing_row& unseen :
+       {slowed(linear<f32>{1, 3000, 1024}, 1), slowed(linear<f32>{3, 3000, 1024}, 3),
+        slowed(pooled(300, pooling::avg), 1), slowed(pooled(300, pooling::max), 8)}) {
+    CHECK(*predict(unseen.op, fitted).time / unseen.time == doctest::Approx(1).epsilon(0.1));
+  }
+}
+
 TEST_CASE("too few or degenerate timings are refused with the cause") {
   OPCOST_CHECK_ERROR("no timings", fit_profile({}, made_up_cpu));
   OPCOST_CHECK_ERROR("too few different shapes: 3", fit_profile(made_up_copies(3), made_up_cpu));

@@ -9,18 +9,18 @@
 
 TEST_CASE("a version-1 profile opens whole, and predicts from its own constants") {
   const opcost::profile stored = opcost::read_profile(OPCOST_STORED_FILES "/profile-v1.json");
-  CHECK(stored.created == "2026-12-25T06:59:27Z");
-  CHECK(stored.device.peaks.f32->giga() == 126.8);
-  CHECK(stored.device.bandwidth->giga() == 9.371);
-  CHECK(*stored.device.cache == opcost::bytes{8388608});
-  REQUIRE(stored.fits.size() == 12);
-  CHECK(stored.fits[0].group == opcost::kernel_group::embedding);
-  CHECK(stored.fits[0].constants[0] == 2.78);
+  CHECK(stored.created == "2026-12-25T09:22:04Z");
+  CHECK(stored.device.peaks.f32->giga() == 103.2);
+  CHECK(stored.device.bandwidth->giga() == 28.3);
+  CHECK(*stored.device.cache == opcost::bytes{16777216});
+  REQUIRE(stored.fits.size() == 11);
+  CHECK(stored.fits[0].group == opcost::kernel_group::norm);
+  CHECK(stored.fits[0].constants[0] == 0.2144);
 
-  // The calibration that made the profile measured 1,990 us for this.
-  const opcost::prediction estimate = predict(opcost::embedding<float>{256, 4096, 512}, stored);
+  // The calibration that made the profile measured 469 us for this.
+  const opcost::prediction estimate = predict(opcost::embedding<float>{256, 3456, 259}, stored);
   CHECK_FALSE(estimate.borrowed);
-  CHECK(estimate.time->us() == doctest::Approx(1990).epsilon(0.3));
+  CHECK(estimate.time->us() == doctest::Approx(469).epsilon(0.3));
 }
 
 TEST_CASE("a version-1 profile of a GPU predicts what it did in the release that wrote it") {

@@ -35,6 +35,14 @@ class random_shapes {
                  .a = type};
   }
 
+  /// As in decoding one sequence. Few of `matmul`'s shapes are both so thin and so large.
+  any_op single_row(dtype type) {
+    const std::int64_t n = size(512, 8192, 64);
+    const std::int64_t k = size(512, 8192, 64);
+    if (chance(0.7)) return linear<>{.m = 1, .n = n, .k = k, .a = type};
+    return gemm<>{.m = 1, .n = n, .k = k, .a = type};
+  }
+
   any_op convolution(dtype type) {
     const bool stem = chance(0.1);
     const std::int64_t side = stem ? size(32, 256, 8) : size(6, 112, 1);

@@ -30,13 +30,14 @@ struct sweep_part {
 
 inline constexpr auto sweep_parts = std::to_array<sweep_part>({
     {&random_shapes::matmul, 90, 150},
+    {&random_shapes::single_row, 10, 0},
     {&random_shapes::convolution, 64, 60},
     {&random_shapes::prefill, 20, 14},
-    {&random_shapes::decode, 12, 14},
+    {&random_shapes::decode, 16, 14},
     {&random_shapes::pointwise_op, 32, 10},
     {&random_shapes::softmax_op, 12, 8},
     {&random_shapes::norm, 24, 6},
-    {&random_shapes::pooling_op, 10, 0},
+    {&random_shapes::pooling_op, 16, 0},
     {&random_shapes::reduction_op, 10, 0},
     {&random_shapes::lookup, 10, 0},
     {&random_shapes::movement, 10, 14},

@@ -20,10 +20,11 @@ enum constant : unsigned char {
   pack_transposed_b,
   long_rows,  ///< More per element of B, once each of its rows has a page of its own.
   long_rows_transposed,
-  thin_rows,    ///< Below this many rows of A, an untransposed B is read in place.
-  store_cost,   ///< Per element of C.
-  spill,        ///< Slowdown once C outgrows the core's own cache.
-  matrix_cost,  ///< Per product of a batch.
+  thin_rows,     ///< Below this many rows of A, an untransposed B is read in place.
+  store_cost,    ///< Per element of C.
+  spill,         ///< Slowdown once C outgrows the core's own cache.
+  matrix_cost,   ///< Per product of a batch.
+  vector_speed,  ///< Of reading B for a single row, in order, relative to reading it into panels.
 };
 
 inline constexpr auto constants = cpu_memory::followed_by(std::to_array<constant_spec>({
@@ -37,6 +38,7 @@ inline constexpr auto constants = cpu_memory::followed_by(std::to_array<constant
     {"store_cost", 15, 0.2, 1000},
     {"spill", 0.15, 0.002, 2},
     {"matrix_cost", 2e4, 100, 1e7},
+    {"vector_speed", 1.2, 0.25, 8},
 }));
 
 inline kernel_time time(const kernel& work, const machine& cpu, const double* c) {
@@ -55,7 +57,8 @@ inline kernel_time time(const kernel& work, const machine& cpu, const double* c)
   const double packing =
       m * sizes.k * c[pack_a] + n * sizes.k * (sizes.trans_b ? copied : in_place);
   const double effort = math + packing + m * n * c[store_cost] + c[matrix_cost];
-  return cpu_memory::around(sizes.batch * effort / cpu.peak, "packed gemm", work, cpu, c);
+  return cpu_memory::around(sizes.batch * effort / cpu.peak, "packed gemm", work, cpu, c,
+                            m > 1 ? 1 : c[vector_speed]);
 }
 
 }  // namespace cpu_gemm
@@ -121,8 +124,9 @@ enum constant : unsigned char {
   score_cost,
   mask_cost,  ///< Per score, under a mask that hides some.
   row_cost,
-  pack_cost,  ///< Per element of K and V.
-  spill,      ///< More per score, once the scores outgrow the cache.
+  pack_cost,     ///< Per element of K and V.
+  spill,         ///< More per score, once the scores outgrow the cache.
+  vector_speed,  ///< As for a gemm, where each key meets a single query.
 };
 
 inline constexpr auto constants = cpu_memory::followed_by(std::to_array<constant_spec>({
@@ -133,6 +137,7 @@ inline constexpr auto constants = cpu_memory::followed_by(std::to_array<constant
     {"row_cost", 3000, 10, 1e6},
     {"pack_cost", 15, 0.2, 1000},
     {"spill", 150, 0.5, 5000},
+    {"vector_speed", 1.2, 0.25, 8},
 }));
 
 inline kernel_time time(const kernel& work, const machine& cpu, const double* c) {
@@ -149,8 +154,10 @@ inline kernel_time time(const kernel& work, const machine& cpu, const double* c)
                        (hidden > 0 ? c[mask_cost] : 0);
   const double operands =
       sizes.batch * sizes.kv_heads * sizes.kv_len * (sizes.head_dim + sizes.v_dim);
-  const double effort = scores * score + rows * c[row_cost] + operands * c[pack_cost];
-  return cpu_memory::around(effort / cpu.peak, "unfused attention", work, cpu, c);
+  const bool packs = sizes.q_len * sizes.q_heads > sizes.kv_heads;
+  const double effort = scores * score + rows * c[row_cost] + (packs ? operands * c[pack_cost] : 0);
+  return cpu_memory::around(effort / cpu.peak, "unfused attention", work, cpu, c,
+                            packs ? 1 : c[vector_speed]);
 }
 
 }  // namespace cpu_attention

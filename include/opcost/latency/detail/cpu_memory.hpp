@@ -46,14 +46,15 @@ inline double past_inner_cache(double working_set, const machine& cpu, const dou
   return smooth_step<2>(working_set / (1024 * c[inner_kib] * cpu.sms));
 }
 
-/// Adds the memory time to a formula's compute time.
+/// Adds the memory time to a formula's compute time. `read_speed` scales reads from memory.
 inline kernel_time around(double compute, const char* algorithm, const kernel& work,
-                          const machine& cpu, const double* c) {
+                          const machine& cpu, const double* c, double read_speed = 1) {
   const double fill = work.traffic() / cpu.cache_bytes;
   const double past_inner = past_inner_cache(work.traffic(), cpu, c);
   const double cached =
       work.traffic() * (past_inner / c[cache_speed] + (1 - past_inner) / c[inner_speed]);
-  const double uncached = work.read / c[read_efficiency] + work.written / c[write_efficiency];
+  const double uncached =
+      work.read / (read_speed * c[read_efficiency]) + work.written / c[write_efficiency];
   const double missed = miss_share<2>(cpu, fill / c[cache_share]);
   const double memory = missed * (uncached / cpu.bandwidth + c[cold_start_us]) +
                         (1 - missed) * cached / cpu.bandwidth;

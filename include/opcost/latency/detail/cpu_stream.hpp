@@ -13,6 +13,7 @@ enum constant : unsigned char {
   row_cost,
   other_slowdown,    ///< For RMS norm and others that libraries tune less.
   strided_slowdown,  ///< For batch norm, and reductions across rows.
+  maximum_slowdown,  ///< For max pooling, where some kernels branch on each comparison.
 };
 
 inline constexpr auto constants = cpu_memory::followed_by(std::to_array<constant_spec>({
@@ -22,11 +23,12 @@ inline constexpr auto constants = cpu_memory::followed_by(std::to_array<constant
     {"row_cost", 1500, 10, 1e5},
     {"other_slowdown", 2, 0.1, 50},
     {"strided_slowdown", 1, 0.1, 50},
+    {"maximum_slowdown", 2, 0.1, 200},
 }));
 
 inline kernel_time time(const kernel& work, const machine& cpu, const double* c) {
   const stream_sizes& sizes = work.stream;
-  double effort = work.flops * c[flop_cost];
+  double effort = work.flops * c[flop_cost] * (sizes.maximum ? c[maximum_slowdown] : 1);
   if (sizes.transcendental)
     effort +=
         sizes.rows * sizes.columns * c[sizes.hyperbolic ? hyperbolic_cost : transcendental_cost];

@@ -105,6 +105,7 @@ struct stream_sizes {
   bool transcendental = false;
   bool hyperbolic = false;  ///< tanh, which some CPU kernels look up in a table, slowly.
   bool strided = false;     ///< Reduces over other axes than the innermost.
+  bool maximum = false;     ///< Max pooling.
 };
 
 struct kernel {

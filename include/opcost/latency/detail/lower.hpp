@@ -7,6 +7,7 @@
 #include <opcost/ops/elementwise.hpp>
 #include <opcost/ops/norm.hpp>
 #include <opcost/ops/op.hpp>
+#include <opcost/ops/pool.hpp>
 #include <opcost/ops/reduction.hpp>
 #include <opcost/ops/softmax.hpp>
 
@@ -106,6 +107,8 @@ void describe_memory_bound(kernel& work, const Op& operation) {
       describe_as<elementwise<>>(work, operation) || describe_as<softmax<>>(work, operation) ||
       describe_as<layer_norm<>>(work, operation) || describe_as<rms_norm<>>(work, operation) ||
       describe_as<batch_norm<>>(work, operation) || describe_as<reduction<>>(work, operation);
+  if (const auto pooled = descriptor_if<pool<>>(operation))
+    work.stream.maximum = pooled->function == pooling::max;
   const bool has_own_group = work.group >= kernel_group::pooling;
   work.set(kernel_feature::other_operator, !known && !has_own_group);
 }
