@@ -34,10 +34,12 @@ class arguments {
   void option(const char* names, std::optional<double>& value, const char* placeholder,
               const char* help);
 
-  /// One of an enumeration's names.
+  /// One of an enumeration's names, which the help lists unless there is a `placeholder`.
   template <class Enum>
-  void choice(const char* names, std::optional<Enum>& value, const char* help) {
-    parsed(names, detail::join(detail::names_of<Enum>(), "|"), help,
+  void choice(const char* names, std::optional<Enum>& value, const char* help,
+              const char* placeholder = nullptr) {
+    parsed(names,
+           placeholder != nullptr ? placeholder : detail::join(detail::names_of<Enum>(), "|"), help,
            [&value](const std::string& text) { value = parse_enum<Enum>(text); });
   }
 

@@ -90,7 +90,7 @@ class model_command final : public command {
     if (step_time && devices.empty()) throw error("--step-time needs a --device");
     if (steps.size() > 1 || devices.size() > 1) {
       if (step_time) throw error("--step-time is for one batch, seq and device, not for lists");
-      if (!options_.by.empty()) throw error("--by is for one batch, seq and device, not for lists");
+      if (options_.by) throw error("--by is for one batch, seq and device, not for lists");
     }
     view_ = options_.view();
 
@@ -143,8 +143,7 @@ class model_command final : public command {
 
   std::string as_csv() const {
     if (compares()) return transformer_comparison(runs_).to_csv();
-    return (options_.by.empty() ? transformer_facts(runs_.front(), measured_) : breakdown())
-        .to_csv();
+    return (options_.by ? breakdown() : transformer_facts(runs_.front(), measured_)).to_csv();
   }
 
   std::string as_json(const chosen_model& chosen) const {

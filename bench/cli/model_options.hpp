@@ -41,8 +41,11 @@ auto naming(const std::string& subject, Action action) {
 
 /// The arguments of `opcost model`, as typed.
 struct model_options {
-  std::string model, html, by, launch, step_time, latent;
-  std::string all_types, weights, embeddings, activations, kv_cache;
+  std::string model, html, step_time;
+  std::optional<model_view> by;
+  std::optional<launch_mode> launch;
+  std::optional<latent_cache> latent;
+  std::optional<dtype> all_types, weights, embeddings, activations, kv_cache;
   std::vector<std::string> batches, seqs, devices;
   std::optional<std::int64_t> past;
   bool train = false;
@@ -61,17 +64,15 @@ struct model_options {
     args.flag("--recompute", recompute, "Train, and run each layer's forward pass twice");
     args.option("--step-time", step_time, "TIME",
                 "Your measured time (0.8s, 800ms), for MFU and HFU");
-    args.option("--dtype", all_types, "TYPE", "Every type below (default: the config's, or bf16)");
-    args.option("--weights", weights, "TYPE", "Type of the weights, such as f8e4m3 or q4_0");
-    args.option("--embeddings", embeddings, "TYPE",
-                "Type of the embeddings and the vocabulary head");
-    args.option("--activations", activations, "TYPE", "Type of the activations");
-    args.option("--kv-cache", kv_cache, "TYPE", "Type of the KV cache");
-    args.option("--latent-cache", latent, "KIND",
-                "For latent attention: reexpanded (default), expanded or absorbed");
-    args.option("--launch", launch, "MODE",
-                "How kernels start: stream (default), graph, eager, none");
-    args.option("--by", by, "ROWS", "Break down by op (default), shape, module or layer");
+    args.choice("--dtype", all_types, "Every type below (default: the config's, or bf16)", "TYPE");
+    args.choice("--weights", weights, "Type of the weights, such as f8e4m3 or q4_0", "TYPE");
+    args.choice("--embeddings", embeddings, "Type of the embeddings and the vocabulary head",
+                "TYPE");
+    args.choice("--activations", activations, "Type of the activations", "TYPE");
+    args.choice("--kv-cache", kv_cache, "Type of the KV cache", "TYPE");
+    args.choice("--latent-cache", latent, "For latent attention (default: reexpanded)");
+    args.choice("--launch", launch, "How kernels start (default: stream)");
+    args.choice("--by", by, "The rows of the breakdown (default: op)");
     args.option("--html", html, "OUT", "Also write the report as one page");
   }
 
@@ -97,7 +98,7 @@ struct model_options {
     constexpr std::int64_t usual_seq = 2048;
     const dim longest = described.max_positions > 0 ? described.max_positions : dim{usual_seq};
     const dim default_seq = past.value_or(0) > 0 ? dim{1} : detail::min(longest, usual_seq);
-    if (!latent.empty() && !described.attention.latent)
+    if (latent && !described.attention.latent)
       throw error("--latent-cache: " + described.name + " has no latent attention");
     std::vector<transformer_step> all;
     for (const dim batch : sizes("--batch", batches, 1)) {
@@ -109,8 +110,7 @@ struct model_options {
                        .train = trains(),
                        .recompute = recompute,
                        .types = types(saved.value_or(dtype::bf16)),
-                       .latent_cache = choice<latent_cache>("--latent-cache", latent)
-                                           .value_or(latent_cache::reexpanded)});
+                       .latent_cache = latent.value_or(latent_cache::reexpanded)});
       }
     }
     return all;
@@ -126,11 +126,9 @@ struct model_options {
     return names;
   }
 
-  predict_options conditions() const {
-    return {.launch = choice<launch_mode>("--launch", launch).value_or(launch_mode::stream)};
-  }
+  predict_options conditions() const { return {.launch = launch.value_or(launch_mode::stream)}; }
 
-  model_view view() const { return choice<model_view>("--by", by).value_or(model_view::op); }
+  model_view view() const { return by.value_or(model_view::op); }
 
   /// Seconds unless a unit follows.
   std::optional<duration> measured_time() const {
@@ -148,12 +146,6 @@ struct model_options {
   }
 
  private:
-  template <class Enum>
-  static maybe<Enum> choice(const char* option, const std::string& text) {
-    if (text.empty()) return {};
-    return naming(option, [&] { return parse_enum<Enum>(text); });
-  }
-
   static std::vector<dim> sizes(const char* option, const std::vector<std::string>& words,
                                 dim fallback) {
     if (words.empty()) return {fallback};
@@ -169,17 +161,17 @@ struct model_options {
   }
 
   transformer_types types(dtype saved) const {
-    const dtype all = choice<dtype>("--dtype", all_types).value_or(saved);
+    const dtype all = all_types.value_or(saved);
     const dtype wide = detail::is_wide_float(saved) ? saved : dtype::bf16;
-    const auto own_or_all = [&](const char* option, const std::string& text) {
-      return text.empty() && !detail::is_wide_float(all) ? maybe<dtype>{all}
-                                                         : choice<dtype>(option, text);
+    const maybe<dtype> narrow = detail::is_wide_float(all) ? maybe<dtype>{} : all;
+    const auto own_or = [](std::optional<dtype> own, maybe<dtype> otherwise) {
+      return own ? *own : otherwise;
     };
     return {.base = detail::is_wide_float(all) ? all : wide,
-            .activations = own_or_all("--activations", activations),
-            .weights = own_or_all("--weights", weights),
-            .embeddings = choice<dtype>("--embeddings", embeddings),
-            .kv_cache = own_or_all("--kv-cache", kv_cache)};
+            .activations = own_or(activations, narrow),
+            .weights = own_or(weights, narrow),
+            .embeddings = own_or(embeddings, {}),
+            .kv_cache = own_or(kv_cache, narrow)};
   }
 };
 

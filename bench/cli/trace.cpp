@@ -27,7 +27,7 @@ class trace_command final : public command {
     args.option("files", files_, "FILE",
                 "Traces, plain or gzipped; several, or a folder, are ranks");
     args.option("--device", device_, "D", "A device id or a profile (default: from the trace)");
-    args.option("--by", by_, "op|shape|module", "Rows of the table and of CSV (default: op)");
+    args.choice("--by", by_, "Rows of the table and of CSV (default: op)");
     args.option("--top", top_, "N", "Rows on a terminal (default: 10)");
     args.flag("--tf32", tf32_, "Count all float matmuls, convolutions and attention as TF32");
     args.flag("--no-tf32", no_tf32_, "Count none so (default: as the kernels' names say)");
@@ -63,11 +63,7 @@ class trace_command final : public command {
     trace_view view;
     if (top_ && *top_ < 1) throw error("--top: must be at least 1");
     if (top_) view.rows = static_cast<std::size_t>(*top_);
-    try {
-      if (!by_.empty()) view.by = parse_enum<trace_grouping>(by_);
-    } catch (const error& problem) {
-      throw error(std::string{"--by: "} + problem.what());
-    }
+    if (by_) view.by = *by_;
     return view;
   }
 
@@ -100,7 +96,8 @@ class trace_command final : public command {
   }
 
   std::vector<std::string> files_;
-  std::string device_, by_, html_, timings_;
+  std::string device_, html_, timings_;
+  std::optional<trace_grouping> by_;
   std::optional<std::int64_t> top_;
   bool tf32_ = false, no_tf32_ = false;
 };

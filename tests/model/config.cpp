@@ -175,6 +175,12 @@ TEST_CASE("the Infinity that Python writes does not spoil a config") {
       7);
 }
 
+TEST_CASE("a config may be pasted with its Markdown fence, but not with other text after it") {
+  const std::string config = R"({"model_type": "llama", "vocab_size": 7})";
+  CHECK(parse_model_config("```json\n" + config + "\n```\n").model.vocab == 7);
+  OPCOST_CHECK_ERROR("follows its end on line 2", parse_model_config(config + "\n" + config));
+}
+
 TEST_CASE("a bad config is refused with its name and the cause") {
   OPCOST_CHECK_ERROR("x.json: the model_type 'mamba' is not known",
                      parse_model_config(R"({"model_type": "mamba"})", "x.json"));

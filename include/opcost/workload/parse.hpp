@@ -1,8 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
-#include <cctype>
 #include <charconv>
 #include <cmath>
 #include <cstdint>
@@ -10,11 +8,11 @@
 #include <opcost/core/dtype.hpp>
 #include <opcost/core/error.hpp>
 #include <opcost/core/shape.hpp>
-#include <opcost/ops/attention_mask.hpp>
+#include <opcost/workload/detail/aliases.hpp>
+#include <opcost/workload/detail/strings.hpp>
 #include <optional>
 #include <string>
 #include <string_view>
-#include <utility>
 #include <vector>
 #ifndef __cpp_lib_to_chars
 #include <sstream>
@@ -23,47 +21,6 @@
 namespace opcost {
 
 namespace detail {
-
-inline std::string_view trim(std::string_view text) {
-  const auto first = text.find_first_not_of(" \t\r\n");
-  if (first == std::string_view::npos) return {};
-  return text.substr(first, text.find_last_not_of(" \t\r\n") - first + 1);
-}
-
-inline std::string lower_case(std::string_view text) {
-  std::string result{text};
-  for (char& letter : result) {
-    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  }
-  return result;
-}
-
-/// A user's text for a message, in quotes, and cut short if it would crowd out the rest.
-inline std::string in_quotes(std::string_view text) {
-  constexpr std::size_t longest = 200;
-  std::string result = "'";
-  return result.append(text.substr(0, longest)).append(text.size() > longest ? "...'" : "'");
-}
-
-inline std::vector<std::string_view> split(std::string_view text, std::string_view separators) {
-  std::vector<std::string_view> parts;
-  for (auto end = text.find_first_of(separators); end != std::string_view::npos;
-       end = text.find_first_of(separators)) {
-    parts.push_back(trim(text.substr(0, end)));
-    text.remove_prefix(end + 1);
-  }
-  parts.push_back(trim(text));
-  return parts;
-}
-
-template <class Texts>
-std::string join(const Texts& parts, std::string_view separator = ", ") {
-  std::string result;
-  bool first = true;
-  for (const auto& part : parts)
-    result.append(std::exchange(first, false) ? "" : separator).append(part);
-  return result;
-}
 
 inline bool all_digits(std::string_view text) {
   return text.find_first_not_of("0123456789") == std::string_view::npos;
@@ -120,54 +77,6 @@ inline std::string without_digit_marks(std::string_view text) {
   }
   return digits;
 }
-
-using alias = std::pair<const char*, const char*>;
-
-/// Other spellings of the values of an enumeration.
-template <class Enum>
-inline constexpr std::array<alias, 0> aliases{};
-
-template <>
-inline constexpr auto aliases<dtype> = std::to_array<alias>({{"double", "f64"},
-                                                             {"float64", "f64"},
-                                                             {"fp64", "f64"},
-                                                             {"float", "f32"},
-                                                             {"float32", "f32"},
-                                                             {"fp32", "f32"},
-                                                             {"tfloat32", "tf32"},
-                                                             {"half", "f16"},
-                                                             {"float16", "f16"},
-                                                             {"fp16", "f16"},
-                                                             {"bfloat16", "bf16"},
-                                                             {"f8", "f8e4m3"},
-                                                             {"fp8", "f8e4m3"},
-                                                             {"e4m3", "f8e4m3"},
-                                                             {"fp8e4m3", "f8e4m3"},
-                                                             {"float8e4m3", "f8e4m3"},
-                                                             {"float8e4m3fn", "f8e4m3"},
-                                                             {"e5m2", "f8e5m2"},
-                                                             {"fp8e5m2", "f8e5m2"},
-                                                             {"float8e5m2", "f8e5m2"},
-                                                             {"f4", "f4e2m1"},
-                                                             {"fp4", "f4e2m1"},
-                                                             {"int64", "i64"},
-                                                             {"long", "i64"},
-                                                             {"int32", "i32"},
-                                                             {"int", "i32"},
-                                                             {"int16", "i16"},
-                                                             {"int8", "i8"},
-                                                             {"s8", "i8"},
-                                                             {"uint8", "u8"},
-                                                             {"int4", "i4"},
-                                                             {"boolean", "bool"}});
-
-template <>
-inline constexpr auto aliases<attention_mask> =
-    std::to_array<alias>({{"top_left", "causal_top_left"},
-                          {"bottom_right", "causal_bottom_right"},
-                          {"sliding", "sliding_window"},
-                          {"window", "sliding_window"},
-                          {"full", "none"}});
 
 template <class Enum>
 std::vector<const char*> names_of() {

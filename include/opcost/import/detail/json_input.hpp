@@ -64,7 +64,8 @@ class json_input {
     const bool whole = found.state == scan_result::whole;
     const std::size_t at =
         whole ? text.find_first_not_of(" \t\r\n", start + found.at) : start + found.at;
-    if (at == std::string_view::npos) return copy;
+    // A title may have opened a Markdown block.
+    if (at == std::string_view::npos || (whole && trim(text.substr(at)) == "```")) return copy;
     throw error(error_start + (whole ? "more text follows its end" : found.cause) + " on line " +
                 std::to_string(1 + count_newlines(text.substr(0, at))));
   }
