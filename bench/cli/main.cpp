@@ -9,7 +9,6 @@
 #include <new>
 #include <opcost/measure/failure.hpp>
 #include <opcost/workload/parse.hpp>
-#include <sstream>
 
 #include "bench.hpp"
 #include "command.hpp"
@@ -23,13 +22,25 @@ void clear_progress() {
   if (std::exchange(progress_is_showing, false)) std::fputs("\r\x1b[K", stderr);
 }
 
+/// What follows the options in the help. It is not CLI11's footer, because from version 2.5 that is
+/// refilled as prose, which would break tables and commands.
+std::string help_ending(const CLI::App& program) {
+  for (const auto& entry : commands()) {
+    const command::description about = entry->describe();
+    if (!program.got_subcommand(about.name)) continue;
+    std::string text = about.details.empty() ? "Examples:\n" : about.details + "\n\nExamples:\n";
+    for (const std::string_view line : detail::split(about.examples, "\n"))
+      text.append("  ").append(line).append("\n");
+    return text;
+  }
+  return "Without a subcommand, opcost calibrates this machine and validates the estimates.\n"
+         "Exit status: 0 done, 1 a check failed, 2 bad usage or input, 3 backend or system "
+         "failure.\n";
+}
+
 void add_subcommand(CLI::App& program, command& entry, std::optional<output_format>& format) {
   const command::description about = entry.describe();
   CLI::App& subcommand = *program.add_subcommand(about.name, about.summary);
-  std::string footer = about.details.empty() ? "Examples:" : about.details + "\n\nExamples:";
-  for (const std::string_view line : detail::split(about.examples, "\n"))
-    footer.append("\n  ").append(line);
-  subcommand.footer(footer);
   arguments args{subcommand};
   entry.declare(args);
   args.choice("--format", format, "Output format (default: table)");
@@ -81,9 +92,6 @@ int run_program(std::vector<std::string> words) {
     return a->describe().position < b->describe().position;
   });
   CLI::App program{"What a deep-learning operator costs: FLOPs, bytes and time.", "opcost"};
-  program.footer(
-      "With no arguments, opcost calibrates this machine and validates the estimates.\n"
-      "Exit status: 0 done, 1 a check failed, 2 bad usage or input, 3 backend or system failure.");
   program.set_version_flag("--version", "opcost " OPCOST_VERSION);
   program.require_subcommand(1);
   std::optional<output_format> format;
@@ -94,10 +102,11 @@ int run_program(std::vector<std::string> words) {
   std::reverse(words.begin(), words.end());  // CLI11 takes them from the back.
   try {
     program.parse(words);
-  } catch (const CLI::Success& request) {
-    std::ostringstream text;
-    program.exit(request, text);
-    print(text.str());
+  } catch (const CLI::CallForHelp&) {
+    print(std::string{detail::trim(program.help())} + "\n\n" + help_ending(program));
+    return done;
+  } catch (const CLI::CallForVersion&) {
+    print(program.version() + "\n");
     return done;
   } catch (const CLI::ParseError& problem) {
     for (const CLI::App* subcommand : program.get_subcommands()) refuse_unknown_option(*subcommand);

@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import re
 import subprocess
 import tempfile
 import unittest
@@ -118,8 +119,8 @@ class Frame(ProgramTest):
         self.assertIsNone(devices["ascend-910b"]["mem_bandwidth"])
 
     def test_every_subcommand_has_help_with_an_example(self):
-        listing = run("--help").stdout.split("Subcommands:\n")[1].split("\n\n")[0]
-        names = [line.split()[0] for line in listing.splitlines()]
+        listing = run("--help").stdout.lower().split("subcommands:\n")[1].split("\n\n")[0]
+        names = re.findall(r"^  (\w+)", listing, re.MULTILINE)
         self.assertIn("validate", names)
         for name in names:
             text = run(f"{name} --help").stdout
@@ -138,7 +139,8 @@ class Frame(ProgramTest):
         self.assertEqual(json.loads(run(f"--format json cost {SMALL_GEMM}").stdout)["flops"], 23426)
         self.assert_refused("--max-eror 5", "(nearest: --max-error); see opcost validate --help")
         self.assertEqual(run("help cost").stdout, run("cost --help").stdout)
-        self.assertIn("Subcommands:", run("help").stdout)
+        self.assertEqual(run("help").stdout, run("--help").stdout)
+        self.assertRegex(run("--version").stdout, r"^opcost \d+\.\d+\.\d+\n$")
 
     def test_a_full_disk_fails_and_a_closed_pipe_does_not(self):
         with open("/dev/full", "w") as full:
