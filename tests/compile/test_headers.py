@@ -1,6 +1,6 @@
 """Headers compile alone and link from two files without warnings, and keep their public names.
 
-Compiling each of them alone takes a quarter of an hour, so by default that covers the ones that
+Compiling each of them alone takes ten minutes, so by default that covers the ones that
 need no library. OPCOST_EVERY_HEADER=1 covers all.
 """
 

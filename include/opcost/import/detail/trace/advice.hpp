@@ -84,8 +84,7 @@ inline const char* remedy_for(coverage_gap gap) {
     case coverage_gap::unusable_arguments:
       return "Some arguments were not recorded. Strides and padding need record_shapes=True and "
              "PyTorch 2.1 or later; index tensors, the density of sparse tensors and long tensor "
-             "lists "
-             "(foreach=False avoids them) are never recorded.";
+             "lists (foreach=False avoids them) are never recorded.";
     case coverage_gap::no_operator:
       return "Some kernels were launched outside any operator. Record with ProfilerActivity.CPU as "
              "well as CUDA, and register extensions through torch.library.";
