@@ -28,7 +28,7 @@ class compare_command final : public command {
 
   exit_status run(output_format format) override {
     if (files_.size() != 2) throw error("compare takes two files: OLD.json NEW.json");
-    const double threshold = threshold_fraction();
+    const double threshold = detail::naming("--threshold", [this] { return threshold_fraction(); });
     const benchmark_results old = read_benchmark_results(files_[0]);
     suite::comparison result = suite::compare(old, read_benchmark_results(files_[1]));
     auto& changes = result.changes;
@@ -59,14 +59,12 @@ class compare_command final : public command {
   }
 
  private:
-  double threshold_fraction() const try {
+  double threshold_fraction() const {
     if (threshold_.empty()) return 0.05;
     const double percent =
         parse_real(threshold_.substr(0, threshold_.size() - (threshold_.ends_with('%') ? 1 : 0)));
     if (percent < 0) throw error("it must not be negative");
     return percent / 100;
-  } catch (const error& problem) {
-    throw error(std::string{"--threshold: "} + problem.what());
   }
 
   std::vector<std::string> files_;

@@ -22,11 +22,24 @@ void clear_progress() {
   if (std::exchange(progress_is_showing, false)) std::fputs("\r\x1b[K", stderr);
 }
 
+struct listed_command {
+  command* entry;
+  command::description about;  ///< Asked for once: that of `cost` lists every operator.
+};
+
+std::vector<listed_command> list_commands() {
+  std::vector<listed_command> all;
+  for (const auto& entry : commands()) all.push_back({entry.get(), entry->describe()});
+  std::sort(all.begin(), all.end(), [](const listed_command& a, const listed_command& b) {
+    return a.about.position < b.about.position;
+  });
+  return all;
+}
+
 /// What follows the options in the help. It is not CLI11's footer, because from version 2.5 that is
 /// refilled as prose, which would break tables and commands.
-std::string help_ending(const CLI::App& program) {
-  for (const auto& entry : commands()) {
-    const command::description about = entry->describe();
+std::string help_ending(const CLI::App& program, const std::vector<listed_command>& all) {
+  for (const auto& [entry, about] : all) {
     if (!program.got_subcommand(about.name)) continue;
     std::string text = about.details.empty() ? "Examples:\n" : about.details + "\n\nExamples:\n";
     for (const std::string_view line : detail::split(about.examples, "\n"))
@@ -38,19 +51,21 @@ std::string help_ending(const CLI::App& program) {
          "failure.\n";
 }
 
-void add_subcommand(CLI::App& program, command& entry, std::optional<output_format>& format) {
-  const command::description about = entry.describe();
-  CLI::App& subcommand = *program.add_subcommand(about.name, about.summary);
+void add_subcommand(CLI::App& program, const listed_command& listed,
+                    std::optional<output_format>& format) {
+  CLI::App& subcommand = *program.add_subcommand(listed.about.name, listed.about.summary);
   arguments args{subcommand};
-  entry.declare(args);
+  listed.entry->declare(args);
   args.choice("--format", format, "Output format (default: table)");
 }
 
 /// Puts the subcommand first, as CLI11 wants it: options may come before it, or stand alone for
 /// `validate`, and `help cost` means `cost --help`.
-void bring_subcommand_forward(std::vector<std::string>& words) {
+void bring_subcommand_forward(std::vector<std::string>& words,
+                              const std::vector<listed_command>& all) {
   std::vector<std::string> names;
-  for (const auto& entry : commands()) names.push_back(entry->describe().name);
+  names.reserve(all.size());
+  for (const listed_command& listed : all) names.push_back(listed.about.name);
   if (!words.empty() && words.front() == "help") {
     words.erase(words.begin());
     words.emplace_back("--help");
@@ -88,22 +103,20 @@ void refuse_unknown_option(const CLI::App& subcommand) {
 }
 
 int run_program(std::vector<std::string> words) {
-  std::sort(commands().begin(), commands().end(), [](const auto& a, const auto& b) {
-    return a->describe().position < b->describe().position;
-  });
+  const std::vector<listed_command> all = list_commands();
   CLI::App program{"What a deep-learning operator costs: FLOPs, bytes and time.", "opcost"};
   program.set_version_flag("--version", "opcost " OPCOST_VERSION);
   program.require_subcommand(1);
   std::optional<output_format> format;
-  for (const auto& entry : commands()) add_subcommand(program, *entry, format);
+  for (const listed_command& listed : all) add_subcommand(program, listed, format);
 
-  bring_subcommand_forward(words);
+  bring_subcommand_forward(words, all);
   if (words.front() == "bench") exec_suite({words.begin() + 1, words.end()});
   std::reverse(words.begin(), words.end());  // CLI11 takes them from the back.
   try {
     program.parse(words);
   } catch (const CLI::CallForHelp&) {
-    print(std::string{detail::trim(program.help())} + "\n\n" + help_ending(program));
+    print(std::string{detail::trim(program.help())} + "\n\n" + help_ending(program, all));
     return done;
   } catch (const CLI::CallForVersion&) {
     print(program.version() + "\n");
@@ -112,8 +125,8 @@ int run_program(std::vector<std::string> words) {
     for (const CLI::App* subcommand : program.get_subcommands()) refuse_unknown_option(*subcommand);
     throw error(std::string{problem.what()} + "; see --help");
   }
-  for (const auto& entry : commands()) {
-    if (program.got_subcommand(entry->describe().name))
+  for (const auto& [entry, about] : all) {
+    if (program.got_subcommand(about.name))
       return entry->run(format.value_or(output_format::table));
   }
   return bad_input;
@@ -124,12 +137,10 @@ int run_program(std::vector<std::string> words) {
 void arguments::parsed(const char* names, const std::string& placeholder, const char* help,
                        const std::function<void(const std::string&)>& store) {
   const auto store_or_refuse = [names, store](const std::string& text) {
-    try {
+    detail::naming(names, [&] {
       if (text.empty()) throw error("the value is empty");
       store(text);
-    } catch (const error& problem) {
-      throw error(std::string{names} + ": " + problem.what());
-    }
+    });
   };
   subcommand_.add_option_function<std::string>(names, store_or_refuse, help)
       ->type_name(placeholder);

@@ -30,8 +30,8 @@ chosen_model choose_model(const model_options& options) {
   const bool looks_like_path =
       name == "-" || name.find('/') != std::string::npos || name.ends_with(".json");
   if (!exists && !looks_like_path) {
-    return {naming("there is no such file, and as a built-in model",
-                   [&] { return transformer_named(name); })};
+    return {detail::naming("there is no such file, and as a built-in model",
+                           [&] { return transformer_named(name); })};
   }
   if (!exists && name != "-" && !name.ends_with(".json")) {
     throw error("cannot read " + detail::in_quotes(name) +

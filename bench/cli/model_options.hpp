@@ -29,16 +29,6 @@ constexpr const char* name_of(model_view view) {
   return nullptr;
 }
 
-/// Starts the message of an error in `action` with `subject`.
-template <class Action>
-auto naming(const std::string& subject, Action action) {
-  try {
-    return action();
-  } catch (const error& problem) {
-    throw error(subject + ": " + problem.what());
-  }
-}
-
 /// The arguments of `opcost model`, as typed.
 struct model_options {
   std::string model, html, step_time;
@@ -141,8 +131,9 @@ struct model_options {
       per_second = factor;
       break;
     }
-    return duration{naming("--step-time, in s, ms or us", [&] { return parse_real(number); }) /
-                    per_second};
+    return duration{
+        detail::naming("--step-time, in s, ms or us", [&] { return parse_real(number); }) /
+        per_second};
   }
 
  private:
@@ -154,7 +145,7 @@ struct model_options {
       for (const std::string_view part : detail::split(word, ",")) {
         if (part.size() > 1 && part.starts_with('0'))
           throw error(std::string{option} + ": commas separate values, not thousands, in " + word);
-        all.emplace_back(naming(option, [&] { return parse_integer(part); }));
+        all.emplace_back(detail::naming(option, [&] { return parse_integer(part); }));
       }
     }
     return all;

@@ -60,7 +60,8 @@ inline void shorten_names(std::vector<benchmark_result>& all) {
   std::map<std::string, std::size_t> uses;
   for (const benchmark_result& result : all) ++uses[plain_name(result.name)];
   for (benchmark_result& result : all) {
-    if (uses[plain_name(result.name)] == 1) result.name = plain_name(result.name);
+    std::string plain = plain_name(result.name);
+    if (uses[plain] == 1) result.name = std::move(plain);
   }
 }
 

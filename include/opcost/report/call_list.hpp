@@ -16,7 +16,7 @@ class call_list {
  public:
   /// `why_inexact` is empty for an exact cost.
   void add(table row, const record& call, const std::string& why_inexact) {
-    row.add({"inexact_reason", ""}, detail::text_or_null(why_inexact));
+    row.add({"inexact_reason", ""}, detail::unless_empty(why_inexact));
     if (rows_.rows().empty()) rows_ = table{with_short_headings(row.columns())};
     std::vector<cell> cells = row.rows().front();
     // One line per call has no room for what a single operator's report adds after a figure.

@@ -29,10 +29,6 @@ inline cell outputs_cell(const output_list& outputs) {
   return {json::array_of(outputs), texts.empty() ? "-" : join(texts)};
 }
 
-inline cell text_or_null(const std::string& text) {
-  return text.empty() ? std::nullopt : std::optional{text};
-}
-
 inline std::string plan_text(const prediction& estimate) {
   std::string text = estimate.algorithm;
   if (estimate.tile_m > 0) text += fmt::format(", {}x{} tiles", estimate.tile_m, estimate.tile_n);
@@ -86,7 +82,7 @@ inline void add_bound(table& row, const any_op& operation, const device& target)
   row.add({"device", "device"}, target.id)
       .add({"bound_us", "lower bound"}, {floor ? json(floor->time) : json(), text})
       .add({"limited_by", ""}, floor ? std::optional{floor->limited_by} : std::nullopt)
-      .add({"no_bound_reason", ""}, detail::text_or_null(why_not));
+      .add({"no_bound_reason", ""}, detail::unless_empty(why_not));
 }
 
 inline void add_prediction(table& row, const prediction& estimate) {
@@ -94,22 +90,21 @@ inline void add_prediction(table& row, const prediction& estimate) {
   const bool works = known && *estimate.time > duration{};
   const auto when_known = [&](const auto& value) { return known ? json(value) : json(); };
   const auto when_positive = [](auto value) { return value > 0 ? json(value) : json(); };
-  const json details =
-      json::object()
-          .set("low_us", estimate.low)
-          .set("high_us", estimate.high)
-          .set("launch_us", estimate.launch)
-          .set("startup_us", estimate.startup)
-          .set("compute_us", estimate.compute)
-          .set("memory_us", estimate.memory)
-          .set("throttle", estimate.throttle)
-          .set("limited_by", estimate.limited_by)
-          .set("algorithm", estimate.algorithm)
-          .set("tile_m", when_positive(estimate.tile_m))
-          .set("tile_n", when_positive(estimate.tile_n))
-          .set("split", when_positive(estimate.split))
-          .set("waves", when_positive(estimate.waves))
-          .set("fitted_on", detail::text_or_null(estimate.fitted_on.c_str()).value);
+  const json details = json::object()
+                           .set("low_us", estimate.low)
+                           .set("high_us", estimate.high)
+                           .set("launch_us", estimate.launch)
+                           .set("startup_us", estimate.startup)
+                           .set("compute_us", estimate.compute)
+                           .set("memory_us", estimate.memory)
+                           .set("throttle", estimate.throttle)
+                           .set("limited_by", estimate.limited_by)
+                           .set("algorithm", estimate.algorithm)
+                           .set("tile_m", when_positive(estimate.tile_m))
+                           .set("tile_n", when_positive(estimate.tile_n))
+                           .set("split", when_positive(estimate.split))
+                           .set("waves", when_positive(estimate.waves))
+                           .set("fitted_on", detail::unless_empty(estimate.fitted_on.c_str()));
   std::string text =
       known ? readable(*estimate.time) : std::string{"unknown: "} + estimate.reason.c_str();
   if (works)
@@ -124,8 +119,8 @@ inline void add_prediction(table& row, const prediction& estimate) {
       .add({"borrowed", detail::heading_if(works, "  constants")},
            {when_known(estimate.borrowed), detail::basis_text(estimate)})
       .add({"caveat", detail::heading_if(!caveat.empty(), "  caveat")},
-           detail::text_or_null(caveat))
-      .add({"no_prediction_reason", ""}, detail::text_or_null(estimate.reason.c_str()));
+           detail::unless_empty(caveat))
+      .add({"no_prediction_reason", ""}, detail::unless_empty(estimate.reason.c_str()));
 }
 
 /// `floor` is the bound on the device that ran it, if that is known.
@@ -167,7 +162,7 @@ inline void add_measurement(table& row, const any_op& operation, const measureme
       .add({"fewer_flops", detail::heading_if(result.fewer_flops, "  Winograd or FFT")},
            result.fewer_flops)
       .add({"cache", ""}, time.cold_cache ? "cold" : "hot")
-      .add({"timer", "  timer"}, detail::text_or_null(time.timer))
+      .add({"timer", "  timer"}, detail::unless_empty(time.timer))
       .add({"provenance", "  on"}, {provenance, detail::join(versions)})
       .add({"warnings", ""}, json::array_of(time.warnings));
 }

@@ -46,6 +46,10 @@ std::string text_for_people(const T& value) {
   }
 }
 
+inline std::optional<std::string> unless_empty(const std::string& text) {
+  return text.empty() ? std::nullopt : std::optional{text};
+}
+
 inline const char* heading_if(bool shown, const char* heading) { return shown ? heading : ""; }
 
 inline std::size_t display_width(const std::string& text) {

@@ -22,6 +22,16 @@ namespace opcost {
 
 namespace detail {
 
+/// Runs `action`, and starts the message of an `error` from it with `subject`.
+template <class Action>
+auto naming(std::string_view subject, Action action) {
+  try {
+    return action();
+  } catch (const error& problem) {
+    throw error(std::string{subject} + ": " + problem.what());
+  }
+}
+
 inline bool all_digits(std::string_view text) {
   return text.find_first_not_of("0123456789") == std::string_view::npos;
 }

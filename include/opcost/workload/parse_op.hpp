@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <cstddef>
 #include <opcost/workload/descriptors.hpp>
 #include <opcost/workload/parse.hpp>
@@ -44,10 +43,9 @@ inline std::vector<op_synonym> op_synonyms() {
   // `min` and `max` could be either kind, so they are no synonyms.
   for (const char* name : {"sum", "mean", "prod"})
     all.push_back({name, "reduction", {{"function", name}}});
-  for (auto function = pointwise::add; function != pointwise::custom;
-       function = static_cast<pointwise>(static_cast<int>(function) + 1)) {
-    if (function != pointwise::min && function != pointwise::max)
-      all.push_back({name_of(function), "elementwise", {{"function", name_of(function)}}});
+  for (const std::string name : names_of<pointwise>()) {
+    if (name != "min" && name != "max" && name != "custom")
+      all.push_back({name, "elementwise", {{"function", name}}});
   }
   return all;
 }
@@ -58,7 +56,7 @@ inline std::vector<std::string> op_words(std::string_view text) {
   int depth = 0;
   for (const char letter : text) {
     depth += int{letter == '[' || letter == '('} - int{letter == ']' || letter == ')'};
-    if (depth > 0 || !trim({&letter, 1}).empty()) {
+    if (depth > 0 || !is_space(letter)) {
       words.back() += letter;
     } else if (!words.back().empty()) {
       if (words.back().ends_with(',')) words.back().pop_back();
@@ -67,13 +65,6 @@ inline std::vector<std::string> op_words(std::string_view text) {
   }
   std::erase(words, "");
   return words;
-}
-
-inline setting* find_setting(settings& given, const char* key) {
-  const auto found = std::find_if(given.begin(), given.end(), [&](const setting& entry) {
-    return same_name(entry.key.c_str(), key);
-  });
-  return found != given.end() ? &*found : nullptr;
 }
 
 /// `conv2d input=56` means 56x56, where plain `conv` would take it for one dimension.
@@ -120,8 +111,8 @@ inline any_op parse_op(std::string_view text, std::optional<dtype> fallback = {}
       dims != nullptr && detail::same_name(name.c_str(), "elementwise")) {
     dims->key = "x";
   }
-  const auto has = [&](const char* key) { return detail::find_setting(given, key) != nullptr; };
-  if (fallback && !has("dtype") && !has("type") && !has("a"))
+  using detail::sets;
+  if (fallback && !sets(given, "dtype") && !sets(given, "type") && !sets(given, "a"))
     given.push_back({"dtype", name_of(*fallback)});
   return descriptors().make(name, given);
 }

@@ -55,6 +55,19 @@ settings settings_of(const T& object) {
 
 namespace detail {
 
+/// The first setting of that key, however it is spelled; null if there is none.
+template <class Settings>
+auto* find_setting(Settings& given, const char* key) {
+  const auto found = std::find_if(given.begin(), given.end(), [key](const setting& entry) {
+    return same_name(entry.key.c_str(), key);
+  });
+  return found != given.end() ? &*found : nullptr;
+}
+
+inline bool sets(const settings& given, const std::string& key) {
+  return find_setting(given, key.c_str()) != nullptr;
+}
+
 /// `2x3,4x3` or `[[2, 3], [4, 3]]`.
 inline std::vector<shape> parse_shapes(std::string_view text) {
   std::vector<shape> shapes;

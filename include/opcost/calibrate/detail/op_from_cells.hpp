@@ -50,11 +50,7 @@ class cell_list {
 /// Parses a cell, and names its column in an error.
 template <class Parse>
 auto parse_cell(std::string_view key, const std::string& text, Parse parse) {
-  try {
-    return parse(text);
-  } catch (const error& problem) {
-    throw error(std::string{key} + ": " + problem.what());
-  }
+  return naming(key, [&] { return parse(text); });
 }
 
 inline std::string by(const std::string& a, const std::string& b) { return a + "x" + b; }

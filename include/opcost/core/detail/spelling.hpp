@@ -31,7 +31,7 @@ constexpr bool is_part_of(const folded_name& part, const folded_name& whole) {
 }
 
 /// How unlike `known` the `typed` name is: three per edit, but less for letters merely left off
-/// the end, so that `h100` is nearer to `h100-sxm` than to `a10`, or off both ends, as in `4090`.
+/// the end, so that `h100` is nearer to `h100-sxm` than to `a10`.
 constexpr int unlikeness(const char* typed, const char* known) {
   const folded_name from = fold(typed);
   const folded_name to = fold(known);
@@ -53,7 +53,7 @@ constexpr int unlikeness(const char* typed, const char* known) {
     const int score = 3 * row[j] + (left_off < 2 ? left_off : 2);
     if (score < best) best = score;
   }
-  return best > 3 && from.size() > 2 && is_part_of(from, to) ? 3 : best;
+  return best;
 }
 
 /// Collects the known names that are nearest to a mistyped one.
@@ -61,10 +61,13 @@ class nearest_names {
  public:
   constexpr explicit nearest_names(const char* typed) : typed_(typed) {}
 
-  /// `other_spellings` count as `known` does, but are not shown.
+  /// A part of `known`, as `4090` is, counts as one edit. So does a part of `other_spellings`,
+  /// which are not shown.
   constexpr void consider(const char* known, const char* other_spellings = "") {
+    const folded_name part = fold(typed_);
     int score = unlikeness(typed_, known);
-    if (score > 3 && fold(typed_).size() > 2 && is_part_of(fold(typed_), fold(other_spellings)))
+    if (score > 3 && part.size() > 2 &&
+        (is_part_of(part, fold(known)) || is_part_of(part, fold(other_spellings))))
       score = 3;
     if (list_.empty() || score < best_) {
       list_ = known;
@@ -80,8 +83,6 @@ class nearest_names {
     if (list_.empty() || 2 * best_ > 3 * fold(typed_).size()) return text;
     return text << " (nearest: " << list_.c_str() << ")";
   }
-
-  constexpr const char* c_str() const { return list_.c_str(); }
 
  private:
   const char* typed_;

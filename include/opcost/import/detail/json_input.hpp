@@ -22,8 +22,6 @@ using json_element = simdjson::dom::element;
 /// A parsed JSON text. Its elements live as long as it does, or until the next `parse`.
 class json_input {
  public:
-  static constexpr std::size_t max_depth = 64;
-
   /// `where` starts every message: a file's name, with the line if there are many documents. Lines
   /// of a title or a log before the JSON are passed over. `NaN` and `Infinity`, which Python and
   /// Google Benchmark write though JSON lacks them, become `null`.
@@ -40,7 +38,7 @@ class json_input {
  private:
   simdjson::error_code parse_into(json_element& root, std::string_view text) {
     const simdjson::error_code problem =
-        parser_.allocate(std::max(text.size(), parser_.capacity()), max_depth);
+        parser_.allocate(std::max(text.size(), parser_.capacity()), std::size_t{most_nesting});
     return problem != simdjson::SUCCESS ? problem
                                         : parser_.parse(text.data(), text.size()).get(root);
   }
@@ -102,11 +100,7 @@ inline std::string json_text(json_element value) {
 inline std::int64_t json_integer(json_element value, const std::string& what) {
   std::int64_t whole = 0;
   if (value.get(whole) == simdjson::SUCCESS) return whole;
-  try {
-    return parse_integer(json_text(value));
-  } catch (const error& problem) {
-    throw error(what + ": " + problem.what());
-  }
+  return naming(what, [value] { return parse_integer(json_text(value)); });
 }
 
 }  // namespace detail

@@ -2,16 +2,12 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <opcost/core/config.hpp>
+#include <opcost/workload/detail/strings.hpp>
 #include <string_view>
 
 // What is asked of JSON text before or without parsing it.
 
 namespace opcost::detail {
-
-constexpr bool is_space(char letter) {
-  return letter == ' ' || letter == '\n' || letter == '\r' || letter == '\t';
-}
 
 /// Equal but for the case of ASCII letters.
 constexpr bool same_letters(std::string_view a, std::string_view b) {

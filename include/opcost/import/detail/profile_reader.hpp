@@ -42,11 +42,7 @@ class json_fields {
   template <class Parse>
   auto read(std::string_view key, Parse parse) const {
     const std::string text = json_text(member(key));
-    try {
-      return parse(text);
-    } catch (const error& problem) {
-      throw error(path(key) + ": " + problem.what());
-    }
+    return naming(path(key), [&] { return parse(text); });
   }
 
   double number(std::string_view key, double least, double most) const {

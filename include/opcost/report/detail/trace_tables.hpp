@@ -9,10 +9,6 @@
 
 namespace opcost::detail {
 
-inline std::optional<std::string> unless_empty(const std::string& text) {
-  return text.empty() ? std::nullopt : std::optional{text};
-}
-
 inline std::optional<std::string> device_id(const traced_rank& rank) {
   return unless_empty(rank.target ? rank.target->id.c_str() : "");
 }

@@ -17,11 +17,7 @@
 
 namespace opcost::suite::detail {
 
-inline bool sets(const settings& given, const std::string& key) {
-  return std::any_of(given.begin(), given.end(), [&](const setting& field) {
-    return opcost::detail::same_name(field.key.c_str(), key.c_str());
-  });
-}
+using opcost::detail::sets;
 
 /// As `settings_of`, but with the shortest digits of a real number, since people read these.
 template <class T>

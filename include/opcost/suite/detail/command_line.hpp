@@ -129,7 +129,7 @@ inline setting read_option(const std::vector<std::string>& words, std::size_t& a
 }
 
 /// As Google Benchmark's flags do, a later option replaces an earlier one.
-inline void apply_option(command_line& parsed, const setting& option) try {
+inline void apply_option(command_line& parsed, const setting& option) {
   if (option.key == "format") {
     const auto format = parse_enum<output_format>(option.value);
     const std::string flag = "--benchmark_format=";
@@ -142,8 +142,6 @@ inline void apply_option(command_line& parsed, const setting& option) try {
     if (option.key == key) field = opcost::detail::parse_field<Field>(option.value);
   };
   run_options::fields(set, parsed.options);
-} catch (const error& problem) {
-  throw error("--" + option.key + ": " + problem.what());
 }
 
 /// Reads the words after the program's name. Throws `error` for bad usage.
@@ -155,7 +153,8 @@ inline command_line parse_command_line(const std::vector<std::string>& words) {
     if (word.starts_with("--benchmark_") || word.starts_with("--v=")) {
       parsed.google_flags.push_back(word);
     } else if (word.starts_with('-')) {
-      apply_option(parsed, read_option(words, i));
+      const setting option = read_option(words, i);
+      opcost::detail::naming("--" + option.key, [&] { apply_option(parsed, option); });
     } else if (word.find('=') == std::string::npos) {
       parsed.selections.push_back({word});
     } else if (parsed.selections.empty()) {
