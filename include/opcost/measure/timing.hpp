@@ -6,12 +6,25 @@
 #include <cstdint>
 #include <numeric>
 #include <opcost/core/error.hpp>
+#include <opcost/core/maybe.hpp>
 #include <opcost/core/units.hpp>
 #include <opcost/device/kernel_fit.hpp>
+#include <optional>
 #include <string>
 #include <vector>
 
 namespace opcost {
+
+/// What a device reported of itself while samples were taken. A figure that it withheld is absent.
+struct device_state {
+  maybe<double> sm_clock_mhz{};  ///< The median over the samples that were kept; so are the next.
+  maybe<double> memory_clock_mhz{};
+  maybe<double> power_w{};
+  maybe<double> temperature_c{};
+  std::string throttled_by{};         ///< Every reason that was seen, such as "power cap".
+  std::size_t discarded_samples = 0;  ///< Throttled, and taken again.
+  std::size_t other_processes = 0;    ///< That use the device.
+};
 
 /// How long one call took: a sample with its spread.
 struct timing {
@@ -34,6 +47,7 @@ struct timing {
   std::string timer{};  ///< The clock that was read.
   std::vector<std::string> warnings{};
   launch_mode launch = launch_mode::stream;  ///< How the calls were started; give it to `predict`.
+  std::optional<device_state> state{};       ///< On a GPU whose driver has NVML.
 };
 
 namespace detail {
