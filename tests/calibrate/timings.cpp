@@ -182,6 +182,16 @@ TEST_CASE("a written table reads back as it was") {
     add(draw.any_product());
   }
   add(copy<f32>{.dims = {3, 5}, .source = shape{3, 1}});
+  for (const bool channels_last : {false, true}) {
+    const conv<f16> op{.batch = 1,
+                       .c_in = 2,
+                       .c_out = 3,
+                       .input = {5, 6},
+                       .kernel = 3,
+                       .channels_last = channels_last};
+    add(op);
+    add(conv_backward<f16>{op, true, false});
+  }
   written.rows[0].device = "=cmd(\"a, b\")";
   written.rows[1].launch = launch_mode::none;
 

@@ -114,6 +114,13 @@ TEST_CASE("a type that oneDNN refuses is unsupported, never replaced") {
   }
 }
 
+TEST_CASE("a convolution that asks for NCHW is unsupported, not run in another layout") {
+  const conv<f32> op{
+      .batch = 1, .c_in = 2, .c_out = 3, .input = {5, 6}, .kernel = 3, .channels_last = false};
+  OPCOST_CHECK_ERROR("channels-last only", kernel_of(op));
+  OPCOST_CHECK_ERROR("channels-last only", kernel_of(backward(op)));
+}
+
 TEST_CASE("types in which a result would mean nothing are unsupported") {
   OPCOST_CHECK_ERROR("attention in i8",
                      kernel_of(attention<i8>{.batch = 1, .q_heads = 2, .q_len = 8, .head_dim = 8}));

@@ -110,6 +110,15 @@ TEST_CASE("bad settings name the key") {
   OPCOST_CHECK_ERROR("(nearest: attention)", made("atention", {}));
 }
 
+TEST_CASE("a convolution's layout is printed only where it is set, and changes no count") {
+  const std::string sizes = "conv batch=1 c_in=2 c_out=3 input=9x9 kernel=3 dtype=f16";
+  const any_op unset = parse_op(sizes);
+  const any_op planar = parse_op(sizes + " channels_last=false");
+  CHECK(unset.description().ends_with(" type=f16"));
+  CHECK(planar.description() == unset.description() + " channels_last=false");
+  CHECK(planar.cost() == unset.cost());
+}
+
 TEST_CASE("a descriptor's settings read back as the same descriptor") {
   testing::random_ops draw{10};
   for (int i = 0; i < 20; ++i) {

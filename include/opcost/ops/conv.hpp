@@ -28,6 +28,8 @@ struct conv {
   dtype_field<X> type{};
   dtype_field<W> weight_type{};  ///< Follows `type` when dynamic and unset; so does `out_type`.
   dtype_field<Y> out_type{};
+  /// The layout of a timed kernel: NHWC or NCHW, or if absent the one that its library prefers.
+  maybe<bool> channels_last{};
 
   static constexpr const char* name = "conv";
   static constexpr opcost::family family = opcost::family::convolution;
@@ -52,6 +54,7 @@ struct conv {
     visit("type", op.type...);
     visit("weight_type", op.weight_type...);
     visit("out_type", op.out_type...);
+    visit("channels_last", op.channels_last...);
   }
 
   OPCOST_HD constexpr status check() const {

@@ -118,8 +118,11 @@ using transposed_convolution =
     convolution<dnnl::deconvolution_forward, dnnl::deconvolution_backward_data,
                 dnnl::deconvolution_backward_weights>;
 
+/// Throws for NCHW, which the reference loop would otherwise stand in for.
 inline bool can_express(const conv<>& op) {
   using opcost::detail::along;
+  if (!op.channels_last.value_or(true))
+    throw unsupported("oneDNN's convolutions are run channels-last only");
   for (int axis = 0; axis < op.input.rank(); ++axis) {
     const dim padding = along(op.padding, axis);
     // oneDNN has no output padding. It comes off the padding at the far end, which must stay >= 0.

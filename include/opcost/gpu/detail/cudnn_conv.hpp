@@ -31,7 +31,8 @@ class conv_builder {
 
   /// Tensor cores read channels last; cuDNN's full-precision kernels are written for NCHW.
   bool channels_last() const {
-    return op_.compute_type() != dtype::f32 && op_.compute_type() != dtype::f64;
+    const dtype type = op_.compute_type();
+    return op_.channels_last.value_or(type != dtype::f32 && type != dtype::f64);
   }
 
   /// With `bias`, the output also gets that operand added, in the same kernel.
