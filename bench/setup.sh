@@ -28,6 +28,7 @@ install_packages() {
   fi
   say "cannot install packages here. Install these (Debian and Ubuntu names) and run again:"
   echo "  $*" >&2
+  say "for a GPU machine without a network, see docs/timing.md"
   exit 3
 }
 
@@ -95,7 +96,7 @@ configure() {
   local folder=$1 again=()
   shift
   if [[ -f $folder/build.ninja ]]; then
-    (($# > 0)) || $installed_something || return 0
+    if ! $installed_something && [[ $# == 0 || $(cat "$folder/options" 2>&1) == "$*" ]]; then return 0; fi
     again=(--reconfigure)
   fi
   mkdir -p "$folder"
@@ -104,6 +105,7 @@ configure() {
     tail -n 20 "$folder/setup.log" >&2
     exit 3
   fi
+  echo "$*" >"$folder/options"
 }
 
 # compile FOLDER [TARGET...]: silent if there is nothing to do.

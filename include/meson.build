@@ -39,11 +39,16 @@ if fmt_dep.found()
   fmt_dep = declare_dependency(dependencies: fmt_dep, compile_args: '-DFMT_HEADER_ONLY')
 endif
 
-benchmark_dep = dependency(
-  'benchmark',
-  required: want['benchmarks'].disabled() ? want['suite'] : want['benchmarks'],
-  include_type: 'system',
-)
+benchmark_wanted = want['benchmarks'].disabled() ? want['suite'] : want['benchmarks']
+benchmark_dep = missing
+if benchmark_wanted.allowed() and header_root != '' and fs.is_file(header_root / 'benchmark/benchmark.h')
+  benchmark_dep = cpp.find_library('benchmark', dirs: header_root, required: false)
+endif
+if benchmark_dep.found()
+  benchmark_dep = declare_dependency(dependencies: benchmark_dep, compile_args: ['-isystem', header_root])
+else
+  benchmark_dep = dependency('benchmark', required: benchmark_wanted, include_type: 'system')
+endif
 if benchmark_dep.found() and fmt_dep.found()
   meson.override_dependency('opcost-suite', declare_dependency(dependencies: [opcost_dep, benchmark_dep, fmt_dep]))
 endif
