@@ -7,6 +7,7 @@
 #include "backend_choice.hpp"
 #include "calibration.hpp"
 #include "command.hpp"
+#include "live_run.hpp"
 #include "operator_choice.hpp"
 
 namespace opcost::cli {
@@ -21,7 +22,7 @@ class calibrate_command final : public command {
         "opcost calibrate --timings machine.timings.csv -o machine.hpp\n"
         "opcost calibrate --timings gemm.csv attention.csv --device h100-sxm -o h100.json",
         "The profile goes to --device of the other commands. With -o NAME.json, a live run also\n"
-        "saves its raw timings as NAME.timings.csv."};
+        "saves each timing as it arrives, in NAME.timings.csv."};
   }
 
   void declare(arguments& args) override {
@@ -31,20 +32,13 @@ class calibrate_command final : public command {
                 "Whose rows to fit, or the limits to fit them on");
     args.option("-o,--output", output_, "PROFILE",
                 "Save as JSON, or as a C++ header if it ends in .hpp");
-    args.option("--timings-out", timings_out_, "FILE", "Where a live run saves its raw timings");
+    live_.declare(args);
   }
 
   exit_status run(output_format format) override {
     check_arguments();
     std::optional<survey> live;
-    if (files_.empty()) {
-      live = survey_of(*backend_.open(), {});
-      // Before the fit, so that a refusal loses no measurement.
-      if (!timings_out_.empty()) {
-        save_timings(timings_out_, live->timings);
-        note("saved the timings to " + timings_out_);
-      }
-    }
+    if (files_.empty()) live = live_.run(*backend_.open(), {});
     const profile fitted = live ? profile_fitted_to(live->timings.rows, live->limits) : fit_files();
     if (!output_.empty()) {
       write_profile(output_, fitted);
@@ -66,10 +60,10 @@ class calibrate_command final : public command {
  private:
   void check_arguments() {
     namespace fs = std::filesystem;
-    if (!files_.empty() && (backend_.given() || !timings_out_.empty())) {
+    if (!files_.empty() && (backend_.given() || live_.given())) {
       throw error(
-          "--timings measures nothing, so it takes no --backend, --threads, --gpu or "
-          "--timings-out");
+          "--timings measures nothing, so it takes no --backend, --threads, --gpu, "
+          "--timings-out or --resume");
     }
     if (files_.empty() && !device_.empty()) {
       throw error("--device goes with --timings; a live run calibrates the device that it runs on");
@@ -77,15 +71,15 @@ class calibrate_command final : public command {
     if (!output_.empty()) check_writable(output_);
     std::error_code ignored;
     const bool to_file = !output_.empty() && !output_.starts_with("/dev/");
-    if (files_.empty() && timings_out_.empty() && to_file) {
-      timings_out_ = fs::path{output_}.replace_extension(".timings.csv");
+    if (files_.empty() && live_.timings_out.empty() && to_file) {
+      live_.timings_out = fs::path{output_}.replace_extension(".timings.csv");
     }
-    if (!timings_out_.empty()) check_writable(timings_out_);
+    if (!live_.timings_out.empty()) check_writable(live_.timings_out);
     const auto is_output = [&](const std::string& path) {
       return path == output_ || fs::equivalent(path, output_, ignored);
     };
     if (to_file &&
-        (is_output(timings_out_) || std::any_of(files_.begin(), files_.end(), is_output))) {
+        (is_output(live_.timings_out) || std::any_of(files_.begin(), files_.end(), is_output))) {
       throw error("the profile would overwrite the timings in " + detail::in_quotes(output_));
     }
   }
@@ -131,6 +125,10 @@ class calibrate_command final : public command {
   profile fit_files() const {
     timing_table timings = timings_from(files_);
     choose_rows(timings);
+    const auto is_layer = [](const timing_row& row) { return !row.validation_layer.empty(); };
+    if (const auto layers = std::erase_if(timings.rows, is_layer); layers > 0)
+      note(fmt::format("{} rows are validation layers, which are not fitted", layers));
+    if (timings.rows.empty()) throw error("there are no timings to fit");
     const std::string& name = timings.rows.front().device;
     const device target = device_of(timings, name);
     const device* known = detail::fitting::known_device(timings, name);
@@ -144,7 +142,7 @@ class calibrate_command final : public command {
   std::vector<std::string> files_;
   std::string device_;
   std::string output_;
-  std::string timings_out_;
+  live_run live_;
 };
 
 const command_entry<calibrate_command> calibrate_entry;

@@ -5,7 +5,6 @@
 #include <opcost/calibrate/fit.hpp>
 #include <opcost/import/timings.hpp>
 #include <opcost/report/profile.hpp>
-#include <opcost/report/timings.hpp>
 
 #include "command.hpp"
 
@@ -15,18 +14,8 @@ timing_table timings_from(const std::vector<std::string>& paths) {
   timing_table all;
   for (const std::string& path : paths) all.append(read_timings(path));
   for (const std::string& text : all.notes) note(text);
+  if (all.rows.empty()) throw error(detail::join(paths) + ": there are failures, but no timings");
   return all;
-}
-
-void save_timings(const std::string& path, const timing_table& timings) {
-  write_timings(path, timings);
-}
-
-survey survey_of(backend& runner, survey_options options) {
-  options.progress = show_progress;
-  survey result = run_survey(runner, options);
-  for (const std::string& text : result.timings.notes) note(text);
-  return result;
 }
 
 profile profile_fitted_to(const std::vector<timing_row>& rows, const device& target) {

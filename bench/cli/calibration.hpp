@@ -1,6 +1,6 @@
 #pragma once
 
-#include <opcost/calibrate/live.hpp>
+#include <opcost/calibrate/timing_row.hpp>
 #include <opcost/device/profile.hpp>
 #include <string>
 #include <vector>
@@ -11,11 +11,6 @@
 namespace opcost::cli {
 
 timing_table timings_from(const std::vector<std::string>& paths);
-
-void save_timings(const std::string& path, const timing_table& timings);
-
-/// `run_survey` with progress.
-survey survey_of(backend& runner, survey_options options);
 
 /// `fit` with progress, and with the time of day in the result.
 profile profile_fitted_to(const std::vector<timing_row>& rows, const device& target);

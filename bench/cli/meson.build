@@ -18,7 +18,7 @@ endif
 groups = {
   'operators': files('operator_choice.cpp', 'cost.cpp', 'measure.cpp', 'devices.cpp')
   + (files_dep.found() ? files('trace.cpp', 'compare.cpp') : []),
-  'models': files('calibration.cpp', 'calibrate.cpp', 'validate.cpp', 'model.cpp'),
+  'models': files('calibration.cpp', 'live_run.cpp', 'calibrate.cpp', 'validate.cpp', 'model.cpp'),
   'frame': files('main.cpp', 'backend_choice.cpp', 'bench.cpp'),
 }
 program_deps = [opcost_dep, cli11_dep, fmt_dep, eigen_dep, files_dep, cpu_dep, dependency('dl')]

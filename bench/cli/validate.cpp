@@ -10,6 +10,7 @@
 #include "backend_choice.hpp"
 #include "calibration.hpp"
 #include "command.hpp"
+#include "live_run.hpp"
 #include "operator_choice.hpp"
 
 namespace opcost::cli {
@@ -39,14 +40,18 @@ class validate_command final : public command {
     args.option("--device", device_, "ID|PROFILE", "Take the estimates from here");
     args.option("--max-error", max_error_, "PERCENT", "Exit with 1 if the median error is larger");
     args.option("--html", html_, "FILE", "Also write the report as one web page");
+    live_.declare(args);
   }
 
   exit_status run(output_format format) override {
-    if (!files_.empty() && backend_.given()) {
-      throw error("--timings measures nothing, so it takes no --backend, --threads or --gpu");
+    if (!files_.empty() && (backend_.given() || live_.given())) {
+      throw error(
+          "--timings measures nothing, so it takes no --backend, --threads, --gpu, --timings-out "
+          "or --resume");
     }
     if (max_error_.value_or(0) < 0) throw error("--max-error must not be negative");
     if (!html_.empty()) check_writable(html_);
+    if (!live_.timings_out.empty()) check_writable(live_.timings_out);
     const std::optional<profile> named =
         device_.empty() ? std::nullopt : std::optional{profile_from(device_)};
 
@@ -79,15 +84,12 @@ class validate_command final : public command {
                        named->device.id.c_str(), machine.id.c_str(), machine.sm_count.value_or(1),
                        machine.vendor == vendor::cpu ? "thread(s)" : "SMs"));
     }
-    const survey seen = survey_of(*runner, options);
+    const survey seen = live_.run(*runner, options);
     validation result{.backend = runner->name(),
                       .target = named ? *named : profile_fitted_to(seen.timings.rows, seen.limits)};
     result.machine = machine_text(*result.target, named ? nullptr : &seen.reached);
-    for (const layer_timing& layer : seen.layers) {
-      scored_row& scored = result.rows.emplace_back(score_row(layer.row, *result.target));
-      scored.name = layer.name;
-      scored.fewer_flops = layer.fewer_flops;
-    }
+    for (const layer_timing& layer : seen.layers)
+      result.rows.push_back(score_row(layer.row, *result.target));
     return result;
   }
 
@@ -187,6 +189,7 @@ class validate_command final : public command {
   std::string device_;
   std::optional<double> max_error_;
   std::string html_;
+  live_run live_;
 };
 
 const command_entry<validate_command> validate_entry;

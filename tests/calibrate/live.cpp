@@ -1,6 +1,8 @@
 #include <doctest/doctest.h>
 
 #include <opcost/calibrate/live.hpp>
+#include <opcost/import/timings.hpp>
+#include <opcost/report/timings.hpp>
 #include <set>
 
 #include "made_up.hpp"
@@ -17,6 +19,9 @@ class made_up_backend final : public backend {
   int disturbed_from = 0;  ///< Calls from here to `disturbed_until` run at half speed.
   int disturbed_until = 0;
   bool has_gemm = true;
+  maybe<family> fails_on{};
+  bool recovers = true;
+  std::multiset<std::string> timed;
 
   std::string name() const override { return "made-up"; }
   device target() const override {
@@ -28,12 +33,16 @@ class made_up_backend final : public backend {
     if (op.compute_type() != maybe<dtype>{dtype::f32}) throw unsupported("only f32");
     if (op.family() == family::pooling) throw unsupported("no pooling");
     if (!has_gemm && op.get_if<gemm<>>() != nullptr) throw unsupported("no gemm");
+    if (maybe<family>{op.family()} == fails_on) throw system_failure("an illegal address, say");
+    timed.insert(op.description());
     const bool cached =
         !options.cold_cache && op.family() == family::movement && op.cost().traffic() <= 4_MiB;
     const bool disturbed = ++calls > disturbed_from && calls <= disturbed_until;
     return {summarize({testing::made_up_time(op) * (cached ? 0.5 : 1) * (disturbed ? 2 : 1)}),
             "rule"};
   }
+
+  bool recover() override { return recovers; }
 
   std::vector<host_tensor> evaluate(const any_op& /*op*/,
                                     const std::vector<host_tensor>& /*inputs*/) override {
@@ -86,6 +95,88 @@ TEST_CASE("with known limits a survey times only the layers that it is given") {
   CHECK(seen.layers[0].name == "first");
   CHECK(seen.timings.rows.empty());
   CHECK(seen.limits == testing::made_up_cpu);
+}
+
+std::multiset<std::string> descriptions_of(const timing_table& table) {
+  std::multiset<std::string> all;
+  for (const timing_row& row : table.rows) all.insert(row.op.description());
+  return all;
+}
+
+TEST_CASE(
+    "a survey saves each timing, goes on after failures, and retries only those on resuming") {
+  made_up_backend flaky;
+  flaky.fails_on = family::embedding;
+  timing_table saved;
+  std::size_t saves = 0;
+  const auto save = [&](const timing_table& so_far) {
+    CHECK(so_far.rows.size() + so_far.failures.size() <= ++saves);
+    saved = so_far;
+  };
+  const survey first = run_survey(flaky, {.layers = validation_layers, .save = save});
+  CHECK(saved.rows.size() == first.timings.rows.size() + first.layers.size());
+  REQUIRE(first.timings.failures.size() == 10);
+  CHECK(testing::contains(detail::join(first.timings.notes), "failed on embedding"));
+
+  made_up_backend mended;
+  const survey second = run_survey(
+      mended, {.layers = validation_layers, .resume = parse_timings(timings_csv(saved))});
+  CHECK(second.timings.failures.empty());
+  CHECK(second.timings.rows.size() == first.timings.rows.size() + 10);
+  CHECK(second.layers.size() == first.layers.size());
+  for (const timing_row& row : saved.rows) CHECK(mended.timed.count(row.op.description()) == 0);
+}
+
+TEST_CASE("a run that keeps losing its device ends, after resuming, with every other timing") {
+  made_up_backend sound;
+  timing_table expected = run_survey(sound).timings;
+  std::erase_if(expected.rows,
+                [](const timing_row& row) { return row.op.family() == family::embedding; });
+
+  timing_table saved;
+  survey_options options{.save = [&saved](const timing_table& so_far) { saved = so_far; }};
+  made_up_backend fragile;
+  fragile.fails_on = family::embedding;
+  fragile.recovers = false;
+  for (int lookups = 0; lookups < 10; ++lookups) {
+    CHECK_THROWS_AS(run_survey(fragile, options), system_failure);
+    options.resume = parse_timings(timings_csv(saved));
+  }
+  const survey last = run_survey(fragile, options);
+  CHECK(descriptions_of(last.timings) == descriptions_of(expected));
+  CHECK(last.timings.failures.back().reason == "an illegal address, say");
+  CHECK(testing::contains(detail::join(last.timings.notes), "which ended an earlier run"));
+}
+
+TEST_CASE("timings of another device or thread count are not resumed") {
+  made_up_backend runner;
+  const auto resuming = [&runner](const std::string& row) {
+    const std::string header = "device,threads,device_driver_names,dtype,m,n,k,time_us\n";
+    run_survey(runner, {.resume = parse_timings(header + row + ",f32,8,8,8,9")});
+  };
+  OPCOST_CHECK_ERROR("are of 't4'", resuming("t4,,"));
+  OPCOST_CHECK_ERROR("with 4 thread(s)", resuming("made-up,4,"));
+  OPCOST_CHECK_ERROR("are of 'A Xeon'", resuming("made-up,1,A Xeon"));
+  CHECK(runner.calls == 0);
+}
+
+TEST_CASE("a GPU's sweep has what no public table has, and survives a timing table") {
+  timing_table table;
+  std::set<std::string> seen;
+  for (const auto& one : detail::sweeping::calibration_sweep(device_named("h100-sxm"))) {
+    table.rows.push_back({.device = "h100-sxm", .op = one.op, .time = 1_us});
+    const auto* filter = one.op.get_if<conv<>>();
+    if (filter != nullptr && filter->channels_last)
+      seen.insert(*filter->channels_last ? "NHWC" : "NCHW");
+    const auto* product = one.op.get_if<gemm<>>();
+    if (product != nullptr && product->k > 128 && product->k % 2 == 1) seen.insert("odd gemm");
+    const auto* rows = one.op.get_if<softmax<>>();
+    if (rows != nullptr && rows->dims[-1] % 8 != 0) seen.insert("odd softmax");
+    const auto* move = one.op.get_if<copy<>>();
+    if (move != nullptr && move->dims[-1] % 8 != 0) seen.insert("odd copy");
+  }
+  CHECK(seen.size() == 5);
+  CHECK(descriptions_of(parse_timings(timings_csv(table))) == descriptions_of(table));
 }
 
 TEST_CASE("shapes grow with the device, and stay affordable") {

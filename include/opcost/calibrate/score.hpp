@@ -34,7 +34,7 @@ struct scored_row {
 /// Predicts in the row's own launch mode and cache state.
 inline scored_row score_row(const timing_row& row, const profile& target) {
   return {row, predict(row.op, target, {.launch = row.launch, .cache = row.cache}),
-          roofline(row.op, target.device)};
+          roofline(row.op, target.device), row.validation_layer, row.fewer_flops};
 }
 
 /// Absolute errors, as fractions. They are unknown if no row has a prediction.

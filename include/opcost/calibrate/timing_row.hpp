@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <opcost/device/device.hpp>
 #include <opcost/device/kernel_fit.hpp>
 #include <opcost/workload/any_op.hpp>
@@ -18,7 +19,26 @@ struct timing_row {
   int threads = 0;  ///< On a CPU; 0 on a GPU.
   any_op op;
   duration time{};
+  std::string validation_layer{};  ///< Its name, if the row is there to score and not to fit.
+  bool fewer_flops = false;        ///< It is known to have run as Winograd or FFT.
+  settings details{};              ///< For people: the kernel's name, its spread, the GPU's clocks.
 };
+
+/// An operator on which a library or driver failed.
+struct failed_timing {
+  std::string operation;  ///< Its `description()`.
+  std::string reason;
+  bool fatal = false;  ///< It ended the run, so a resumed run leaves it out.
+};
+
+namespace detail {
+
+/// The keys of `timing_row::details`, as they head a table's columns.
+inline constexpr std::array timing_detail_keys{
+    "spread",        "kernel_name",  "sm_clock_mhz",      "memory_clock_mhz", "power_w",
+    "temperature_c", "throttled_by", "discarded_samples", "other_processes"};
+
+}  // namespace detail
 
 struct timing_table {
   std::vector<timing_row> rows{};
@@ -26,6 +46,7 @@ struct timing_table {
   std::vector<device> devices{};
   /// What a reader assumed or left out.
   std::vector<std::string> notes{};
+  std::vector<failed_timing> failures{};
 
   /// In the order in which they first appear.
   std::vector<std::string> device_names() const {
@@ -50,6 +71,7 @@ struct timing_table {
   void append(const timing_table& other) {
     rows.insert(rows.end(), other.rows.begin(), other.rows.end());
     notes.insert(notes.end(), other.notes.begin(), other.notes.end());
+    failures.insert(failures.end(), other.failures.begin(), other.failures.end());
     for (const device& stated : other.devices) {
       const auto same = [&stated](const device& known) { return known.id == stated.id; };
       const auto first = std::find_if(devices.begin(), devices.end(), same);

@@ -89,6 +89,14 @@ class cuda_backend final : public backend {
     return outputs;
   }
 
+  /// A fault in a kernel, such as an illegal address, fails every later call of the process.
+  /// cudaDeviceReset is no way out: it would also free the caller's memory.
+  bool recover() override {
+    const cudaError_t status = cudaDeviceSynchronize();
+    detail::forget_last_error();
+    return status == cudaSuccess;
+  }
+
  private:
   struct problem {
     detail::kernel chosen;

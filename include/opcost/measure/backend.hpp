@@ -43,6 +43,10 @@ class backend {
   /// Runs the same kernel once. Tensors are in the order and layout of `operands_of`.
   virtual std::vector<host_tensor> evaluate(const any_op& operation,
                                             const std::vector<host_tensor>& inputs) = 0;
+
+  /// Called after a `system_failure`, to go on with other operators. False if the device is lost to
+  /// this process.
+  virtual bool recover() { return true; }
 };
 
 }  // namespace opcost

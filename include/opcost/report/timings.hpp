@@ -53,6 +53,10 @@ inline std::string timings_csv(const timing_table& timings) {
     settings conditions = detail::timing_csv::device_cells(timings, row);
     if (row.threads > 0)
       conditions.insert(conditions.begin(), {"threads", std::to_string(row.threads)});
+    if (!row.validation_layer.empty())
+      conditions.push_back({"validation_layer", row.validation_layer});
+    if (row.fewer_flops) conditions.push_back({"fewer_flops", "1"});
+    conditions.insert(conditions.end(), row.details.begin(), row.details.end());
     detail::timing_csv::add_columns(columns, cells);
     detail::timing_csv::add_columns(last_columns, conditions);
     cells.insert(cells.end(), conditions.begin(), conditions.end());
@@ -70,6 +74,10 @@ inline std::string timings_csv(const timing_table& timings) {
     const detail::fitting::cell_list cells{std::move(row)};
     for (const std::string& key : columns) text.append(csv_field(cells.get(key))).push_back(',');
     text.back() = '\n';
+  }
+  for (const failed_timing& failure : timings.failures) {
+    text += fmt::format("# {},{},{}\n", failure.fatal ? "fatal" : "failed",
+                        csv_field(failure.operation), csv_field(failure.reason));
   }
   return text;
 }

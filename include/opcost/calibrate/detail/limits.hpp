@@ -14,7 +14,7 @@ inline void raise_limits(device& reached, const timed_case& timed) {
   const cost work = op.cost();
   maybe<flop_rate>* peak =
       fitting::peak_slot(reached.peaks, op.compute_type().value_or(dtype::f32));
-  if (is_contraction(op.family()) && !timed.fewer_flops && peak != nullptr) {
+  if (is_contraction(op.family()) && !timed.row.fewer_flops && peak != nullptr) {
     *peak = std::max(peak->value_or({}), work.flops / timed.fastest);
   }
   if (timed.row.cache == cache_state::cold && work.traffic() >= 1_MiB) {
@@ -65,7 +65,7 @@ inline device probe_limits(quick_timer& timer) {
   if (const auto timed = timer.time({copy_of(timer.is_cpu() ? 32_MiB : 512_MiB)}))
     raise_limits(reached, *timed);
   if (!reached.bandwidth || !reached.peaks.highest()) {
-    throw system_failure("the backend ran no product or no copy: " + join(timer.refusals(), "; "));
+    throw system_failure("the backend ran no product or no copy: " + join(timer.notes(), "; "));
   }
   // A GPU's driver knows the size exactly.
   if (timer.is_cpu() || !reached.cache) {

@@ -35,6 +35,15 @@ class random_shapes {
                  .a = type};
   }
 
+  /// As with 3,137 tokens or a vocabulary of 50,257: some rows do not start on 16 bytes.
+  any_op unaligned_matmul(dtype type) {
+    const bool in_k = chance(0.5);
+    const std::int64_t m = size(16, 512 * reach_, 8);
+    const std::int64_t n = size(64, 8192, 64) + (in_k ? 0 : remainder());
+    const std::int64_t k = size(64, 8192, 64) + (in_k ? remainder() : 0);
+    return gemm<>{.m = m, .n = n, .k = k, .trans_b = chance(0.5), .a = type};
+  }
+
   /// As in decoding one sequence. Few of `matmul`'s shapes are both so thin and so large.
   any_op single_row(dtype type) {
     const std::int64_t n = size(512, 8192, 64);
@@ -63,6 +72,28 @@ class random_shapes {
     return conv_backward<>{op, data, !data};
   }
 
+  /// A layer of a ResNet's kind, whose image shrinks as its channels grow, in either layout.
+  any_op residual_convolution(dtype type) {
+    const std::int64_t shrink = pick({1, 2, 4, 8});
+    const std::int64_t side = pick({48, 56, 56, 64, 96}) / shrink;
+    const std::int64_t width = pick({64, 64, 96, 128}) * shrink;
+    const std::int64_t taps = pick({1, 3});
+    const std::int64_t expansion = taps == 1 ? 4 : 1;
+    const bool widens = chance(0.5);
+    const conv<> op{.batch = size(4, 16 * reach_, 4),
+                    .c_in = widens ? width : expansion * width,
+                    .c_out = widens ? expansion * width : width,
+                    .input = {side, side},
+                    .kernel = taps,
+                    .stride = chance(0.15) ? 2 : 1,
+                    .padding = taps / 2,
+                    .type = type,
+                    .channels_last = chance(0.6)};
+    if (chance(0.5)) return op;
+    const bool data = chance(0.5);
+    return conv_backward<>{op, data, !data};
+  }
+
   any_op prefill(dtype type) {
     attention<> op = heads(type);
     op.batch = size(1, 2 * reach_, 1);
@@ -78,6 +109,17 @@ class random_shapes {
     return op;
   }
 
+  any_op windowed_prefill(dtype type) {
+    attention<> op = heads(type);
+    op.batch = size(1, reach_, 1);
+    op.window = size(128, 2048, 128);
+    op.q_len = op.window.value() * size(2, 8, 1);
+    op.mask = attention_mask::causal;
+    return op;
+  }
+
+  any_op attention_gradient(dtype type) { return prefill(type).backward(); }
+
   any_op pointwise_op(dtype type) {
     const shape dims = rows();
     if (chance(0.3))
@@ -90,6 +132,8 @@ class random_shapes {
   }
 
   any_op softmax_op(dtype type) { return softmax<>{.dims = rows(), .type = type}; }
+
+  any_op unaligned_softmax(dtype type) { return softmax<>{.dims = odd_rows(), .type = type}; }
 
   any_op norm(dtype type) {
     if (chance(0.4)) return layer_norm<>{.dims = rows(), .type = type};
@@ -129,6 +173,11 @@ class random_shapes {
     return copy<>{.dims = rows(), .type = type};
   }
 
+  /// It converts, because a plain copy is one run of bytes and has no rows.
+  any_op unaligned_copy(dtype type) {
+    return copy<>{.dims = odd_rows(), .type = type, .out_type = dtype::f32};
+  }
+
   /// In the one layout, and with the output types, that libraries offer for 8-bit operands.
   static any_op narrow_linear(std::int64_t m, std::int64_t n, std::int64_t k, dtype type) {
     const dtype out = format_of(type).floating ? dtype::bf16 : dtype::i32;
@@ -159,6 +208,11 @@ class random_shapes {
   }
 
   shape rows() { return {size(1, 8192 * reach_, 1), size(32, 8192, 32)}; }
+
+  /// Leaves rows of 16-bit elements aligned to 2, 4 or 8 bytes.
+  std::int64_t remainder() { return pick({1, 1, 2, 4}); }
+
+  shape odd_rows() { return {size(1, 8192 * reach_, 1), size(32, 8192, 32) + remainder()}; }
 
   attention<> heads(dtype type) {
     const std::int64_t kv_heads = size(1, 16, 1);

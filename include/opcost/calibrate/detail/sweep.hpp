@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <opcost/calibrate/detail/random_shapes.hpp>
 #include <opcost/calibrate/layers.hpp>
 #include <opcost/device/kernel_fit.hpp>
 #include <opcost/device/roofline.hpp>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -15,6 +17,7 @@ namespace opcost::detail::sweeping {
 struct sweep_case {
   any_op op;
   cache_state cache = cache_state::cold;
+  std::string validation_layer{};
 };
 
 /// One type for each peak rate that a device may have.
@@ -30,40 +33,51 @@ struct sweep_part {
 
 inline constexpr auto sweep_parts = std::to_array<sweep_part>({
     {&random_shapes::matmul, 90, 150},
+    {&random_shapes::unaligned_matmul, 0, 30},
     {&random_shapes::single_row, 10, 0},
     {&random_shapes::convolution, 64, 60},
+    {&random_shapes::residual_convolution, 0, 100},
     {&random_shapes::prefill, 20, 14},
     {&random_shapes::decode, 16, 14},
+    {&random_shapes::windowed_prefill, 0, 6},
+    {&random_shapes::attention_gradient, 0, 24},
     {&random_shapes::pointwise_op, 32, 10},
     {&random_shapes::softmax_op, 12, 8},
+    {&random_shapes::unaligned_softmax, 0, 10},
     {&random_shapes::norm, 24, 6},
-    {&random_shapes::pooling_op, 16, 0},
-    {&random_shapes::reduction_op, 10, 0},
+    {&random_shapes::pooling_op, 16, 16},
+    {&random_shapes::reduction_op, 10, 16},
     {&random_shapes::lookup, 10, 0},
     {&random_shapes::movement, 10, 14},
+    {&random_shapes::unaligned_copy, 0, 8},
 });
 
 class sweep_builder {
  public:
-  sweep_builder(const device& target, const std::vector<model_layer>& kept_out)
-      : target_(target), shapes_(20, target.vendor == vendor::cpu ? 1 : 16) {
+  sweep_builder(const device& target, const std::vector<model_layer>& kept_out) : target_(target) {
     for (const model_layer& layer : validation_layers(target)) taken_.push_back(layer.op.cost());
     for (const model_layer& layer : kept_out) taken_.push_back(layer.op.cost());
   }
 
+  /// Each case has a seed of its own, so that slightly other limits change only a few of them.
   void add(any_op (random_shapes::*draw)(dtype), dtype type, int wanted) {
-    for (int tries = 50 * wanted; wanted > 0 && tries > 0; --tries) {
-      const any_op op = (shapes_.*draw)(type);
-      if (!affordable(op) || is_taken(op.cost())) continue;
-      taken_.push_back(op.cost());
-      cases_.push_back({op, --wanted % 4 == 0 ? cache_state::hot : cache_state::cold});
+    for (int index = 0; index < wanted; ++index) {
+      random_shapes shapes{++seed_, target_.vendor == vendor::cpu ? 1 : 16};
+      for (int tries = 0; tries < 200; ++tries) {
+        const any_op op = (shapes.*draw)(type);
+        if (!affordable(op) || is_taken(op.cost())) continue;
+        taken_.push_back(op.cost());
+        cases_.push_back({op, index % 4 == 0 ? cache_state::hot : cache_state::cold});
+        break;
+      }
     }
   }
 
   /// Mixed, so that a drifting clock or a burst of other work does not pass for a trend.
   std::vector<sweep_case> shuffled() {
+    random_shapes order{0, 1};
     for (std::size_t i = cases_.size(); i > 1; --i)
-      std::swap(cases_[i - 1], cases_[shapes_.below(i)]);
+      std::swap(cases_[i - 1], cases_[order.below(i)]);
     return cases_;
   }
 
@@ -85,7 +99,7 @@ class sweep_builder {
   }
 
   device target_;
-  random_shapes shapes_;
+  std::uint64_t seed_ = 0;
   std::vector<cost> taken_;
   std::vector<sweep_case> cases_;
 };

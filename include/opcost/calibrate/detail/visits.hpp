@@ -14,9 +14,9 @@
 
 namespace opcost::detail::sweeping {
 
-class canary {
+class load_probe {
  public:
-  explicit canary(backend& runner) : runner_(runner) {}
+  explicit load_probe(backend& runner) : runner_(runner) {}
 
   duration time() {
     const timing_options brief{.time_limit = 1_ms,
@@ -30,6 +30,8 @@ class canary {
       return taken;
     } catch (const unsupported&) {
       return {};  // Without the product, every moment counts as quiet.
+    } catch (const system_failure&) {
+      return {};  // If the failure lasts, the next operator reports it.
     }
   }
 
@@ -45,25 +47,27 @@ class canary {
 /// One operator, and the best that its visits have given.
 struct visits {
   sweep_case wanted;
-  std::string name;
-  bool is_layer = false;
   std::optional<timed_case> best{};
-  bool refused = false;
-  /// The canary's times after the visits whose own samples agreed.
-  std::vector<duration> canary_times{};
+  bool closed = false;  ///< It did not run, or an earlier run timed it.
+  /// The probe's times after the visits whose own samples agreed.
+  std::vector<duration> probe_times{};
 
-  bool settled(const canary& guard) const {
-    const auto quiet = [&guard](duration taken) { return guard.is_quiet(taken); };
-    return refused || std::any_of(canary_times.begin(), canary_times.end(), quiet);
+  std::string name() const {
+    return wanted.validation_layer.empty() ? wanted.op.label().c_str() : wanted.validation_layer;
   }
 
-  void visit(quick_timer& timer, canary& guard) {
+  bool settled(const load_probe& probe) const {
+    const auto quiet = [&probe](duration taken) { return probe.is_quiet(taken); };
+    return closed || std::any_of(probe_times.begin(), probe_times.end(), quiet);
+  }
+
+  void visit(quick_timer& timer, load_probe& probe) {
     const std::optional<timed_case> timed = timer.time(wanted);
-    refused = !timed;
+    closed = !timed;
     if (!timed) return;
     if (!best || timed->row.time < best->row.time) best = timed;
     if (timer.is_cpu() && timed->row.time <= 1.15 * timed->fastest)
-      canary_times.push_back(guard.time());
+      probe_times.push_back(probe.time());
   }
 };
 
@@ -74,11 +78,25 @@ inline std::vector<visits> plan_visits(const std::vector<sweep_case>& cases,
   std::size_t next = 0;
   for (std::size_t i = 0; i <= layers.size(); ++i) {
     for (; next < (i + 1) * cases.size() / (layers.size() + 1); ++next) {
-      plan.push_back({cases[next], cases[next].op.label().c_str()});
+      plan.push_back({cases[next]});
     }
-    if (i < layers.size()) plan.push_back({{layers[i].op}, layers[i].name, true});
+    if (i < layers.size()) plan.push_back({{layers[i].op, cache_state::cold, layers[i].name}});
   }
   return plan;
+}
+
+/// Takes an earlier run's timing in place of a visit. One that the plan lacks is added to it.
+inline void adopt(std::vector<visits>& plan, const timing_row& row) {
+  const auto is_same = [&row](const visits& one) {
+    const sweep_case& wanted = one.wanted;
+    return !one.closed && wanted.cache == row.cache &&
+           wanted.validation_layer == row.validation_layer && wanted.op.cost() == row.op.cost() &&
+           wanted.op.description() == row.op.description();
+  };
+  auto found = std::find_if(plan.begin(), plan.end(), is_same);
+  if (found == plan.end()) found = plan.insert(found, {{row.op, row.cache, row.validation_layer}});
+  found->best = {row, row.time};
+  found->closed = true;
 }
 
 }  // namespace opcost::detail::sweeping

@@ -35,14 +35,16 @@ inline std::map<std::string, known_column> known_columns() {
   const auto add = [&columns](const std::string& key, content holds) {
     columns.try_emplace(folded_heading(key), known_column{key, holds});
   };
-  for (const char* key :
-       {"device", "source", "launch", "cache", "dtype", "op", "pass", "phase", "kv_dtype"})
+  for (const char* key : {"device", "source", "launch", "cache", "dtype", "op", "pass", "phase",
+                          "kv_dtype", "validation_layer"})
     add(key, content::text);
+  for (const char* key : timing_detail_keys) add(key, content::text);
   for (const char* key :
-       {"time_us", "threads", "batch",  "m",        "n",        "k",     "trans_a",  "trans_b",
-        "c_in",    "c_out",   "h",      "w",        "kh",       "kw",    "stride_h", "stride_w",
-        "pad_h",   "pad_w",   "groups", "q_heads",  "kv_heads", "q_len", "kv_len",   "head_dim",
-        "v_dim",   "causal",  "window", "kv_write", "rows",     "cols",  "width",    "channels"})
+       {"time_us",  "threads",  "batch",    "m",        "n",          "k",       "trans_a",
+        "trans_b",  "c_in",     "c_out",    "h",        "w",          "kh",      "kw",
+        "stride_h", "stride_w", "pad_h",    "pad_w",    "groups",     "q_heads", "kv_heads",
+        "q_len",    "kv_len",   "head_dim", "v_dim",    "causal",     "window",  "kv_write",
+        "rows",     "cols",     "width",    "channels", "fewer_flops"})
     add(key, content::number);
   add(fitting::source_field_column, content::field);
   for (const std::string& name : descriptors().names()) {
@@ -69,7 +71,8 @@ class table_reader {
   timing_table read() {
     for_each_row([this](const row_cells& cells) { note_decimal_mark(cells); });
     for_each_row([this](const row_cells& cells) { add_row(cells); });
-    if (table_.rows.empty()) throw error(name_ + ": there are no rows under the header");
+    if (table_.rows.empty() && table_.failures.empty())
+      throw error(name_ + ": there are no rows under the header");
     if (!ignored_.empty()) add_note("ignored columns: " + join(ignored_));
     if (assumed_launch_) add_note("rows without launch are taken as stream");
     if (commented_rows_ > 0)
@@ -92,6 +95,7 @@ class table_reader {
   void for_each_row(Visit visit) {
     columns_.clear();
     commented_rows_ = 0;
+    table_.failures.clear();
     record_reader records{text_, separator_};
     try {
       while (!records.done()) {
@@ -100,6 +104,8 @@ class table_reader {
         if (is_decoration(cells) || take_header(cells) || columns_.empty()) continue;
         if (!cells.front().starts_with('#')) {
           visit(filled(cells));
+        } else if (cells.size() > 2 && (cells[0] == "# failed" || cells[0] == "# fatal")) {
+          table_.failures.push_back({cells[1], cells[2], cells[0] == "# fatal"});
         } else if (cells.size() == columns_.size()) {
           ++commented_rows_;
         }
@@ -238,8 +244,14 @@ class table_reader {
     if (threads < 0 || threads > 1'000'000) throw error("threads: must be from 0 to a million");
     const duration time = parse_cell("time_us", cells.take("time_us"), time_from);
     take_device(name, cells);
+    const std::string layer = cells.take("validation_layer", "");
+    const bool fewer_flops = parse_cell("fewer_flops", cells.take("fewer_flops", "0"), parse_bool);
+    settings details;
+    for (const char* key : timing_detail_keys) {
+      if (cells.has(key)) details.push_back({key, cells.take(key)});
+    }
     table_.rows.push_back({name, source, launch, cache, static_cast<int>(threads),
-                           fitting::op_from_cells(cells.all()), time});
+                           fitting::op_from_cells(cells.all()), time, layer, fewer_flops, details});
   }
 
   /// The first row that states a device's limits counts.
