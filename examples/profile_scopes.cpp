@@ -8,7 +8,7 @@
 #include <cstdio>
 #include <opcost/cpu/backend.hpp>
 #include <opcost/measure/empirical_model.hpp>
-#include <opcost/measure/profiler.hpp>
+#include <opcost/profiler/profiler.hpp>
 #include <opcost/report/chrome_trace.hpp>
 #include <opcost/report/ops_json.hpp>
 #include <opcost/report/output_file.hpp>

@@ -6,7 +6,7 @@
 #include <csignal>
 #include <cstring>
 #include <filesystem>
-#include <opcost/measure/failure.hpp>
+#include <opcost/workload/failure.hpp>
 #include <string>
 #include <vector>
 

@@ -1,6 +1,6 @@
 #include <algorithm>
 #include <filesystem>
-#include <opcost/calibrate/detail/device_names.hpp>
+#include <opcost/calibrate/device_names.hpp>
 #include <opcost/calibrate/device_of.hpp>
 #include <opcost/report/profile.hpp>
 

@@ -4,7 +4,7 @@
 #include <functional>
 #include <memory>
 #include <opcost/report/table.hpp>
-#include <opcost/workload/parse.hpp>
+#include <opcost/text/parse.hpp>
 #include <optional>
 #include <string>
 #include <string_view>

@@ -4,9 +4,9 @@
 #include "operator_choice.hpp"
 
 #ifdef OPCOST_WITH_FILES
+#include <opcost/aten/operators.hpp>
 #include <opcost/import/calls.hpp>
 #include <opcost/report/call_list.hpp>
-#include <opcost/workload/aten.hpp>
 #endif
 
 namespace opcost::cli {

@@ -7,8 +7,8 @@
 #include <cstdio>
 #include <cstring>
 #include <new>
-#include <opcost/measure/failure.hpp>
-#include <opcost/workload/parse.hpp>
+#include <opcost/text/parse.hpp>
+#include <opcost/workload/failure.hpp>
 
 #include "bench.hpp"
 #include "command.hpp"

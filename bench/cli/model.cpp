@@ -1,10 +1,10 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <opcost/models/transformer_presets.hpp>
 #include <opcost/report/html.hpp>
 #include <opcost/report/output_file.hpp>
 #include <opcost/report/transformer_json.hpp>
-#include <opcost/workload/transformer_presets.hpp>
 #ifdef OPCOST_WITH_FILES
 #include <opcost/import/model_config.hpp>
 #endif

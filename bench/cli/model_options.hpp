@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <cstdint>
 #include <opcost/latency/prediction.hpp>
-#include <opcost/workload/parse.hpp>
-#include <opcost/workload/transformer.hpp>
+#include <opcost/models/transformer.hpp>
+#include <opcost/text/parse.hpp>
 #include <optional>
 #include <string>
 #include <string_view>

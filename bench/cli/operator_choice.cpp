@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <opcost/device/lookup.hpp>
 #include <opcost/latency/predict.hpp>
-#include <opcost/workload/parse_op.hpp>
+#include <opcost/text/parse_op.hpp>
 
 #ifdef OPCOST_WITH_FILES
 #include <opcost/import/profile.hpp>

@@ -1,6 +1,6 @@
 #include <algorithm>
 #include <map>
-#include <opcost/calibrate/detail/device_names.hpp>
+#include <opcost/calibrate/device_names.hpp>
 #include <opcost/report/devices.hpp>
 #include <opcost/report/html.hpp>
 #include <opcost/report/output_file.hpp>

@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdint>
-#include <opcost/measure/profiler.hpp>
 #include <opcost/ops/conv.hpp>
 #include <opcost/ops/gemm.hpp>
+#include <opcost/profiler/profiler.hpp>
 
 namespace {
 namespace scope_overhead {

@@ -3,7 +3,7 @@
 #include <doctest/doctest.h>
 
 #include <cstdint>
-#include <opcost/workload/aten.hpp>
+#include <opcost/aten/operators.hpp>
 #include <string>
 #include <utility>
 #include <vector>

@@ -47,7 +47,7 @@ class Messages(unittest.TestCase):
 
     def test_a_registry_refuses_a_type_of_another_kind(self):
         printed = errors_of("""
-            #include <opcost/workload/registry.hpp>
+            #include <opcost/text/registry.hpp>
             struct kernel {};
             struct other {};
             void add(opcost::registry<kernel>& kernels) { kernels.add<other>("other"); }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <opcost/aten/operators.hpp>
 #include <opcost/device/lookup.hpp>
 #include <opcost/import/benchmark_results.hpp>
 #include <opcost/import/calls.hpp>
@@ -8,14 +9,13 @@
 #include <opcost/import/profile.hpp>
 #include <opcost/import/timings.hpp>
 #include <opcost/import/trace.hpp>
+#include <opcost/models/transformer_cost.hpp>
 #include <opcost/report/operator.hpp>
 #include <opcost/report/timings.hpp>
 #include <opcost/report/trace.hpp>
 #include <opcost/suite/compare.hpp>
 #include <opcost/suite/detail/command_line.hpp>
-#include <opcost/workload/aten.hpp>
-#include <opcost/workload/parse_op.hpp>
-#include <opcost/workload/transformer_cost.hpp>
+#include <opcost/text/parse_op.hpp>
 #include <stdexcept>
 #include <string>
 #include <string_view>

@@ -1,6 +1,6 @@
 #include <doctest/doctest.h>
 
-#include <opcost/workload/parse_op.hpp>
+#include <opcost/text/parse_op.hpp>
 
 #include "support/errors.hpp"
 #include "support/random_ops.hpp"

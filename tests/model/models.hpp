@@ -2,8 +2,8 @@
 
 #include <doctest/doctest.h>
 
-#include <opcost/workload/transformer_cost.hpp>
-#include <opcost/workload/transformer_presets.hpp>
+#include <opcost/models/transformer_cost.hpp>
+#include <opcost/models/transformer_presets.hpp>
 #include <string>
 
 #include "support/rows.hpp"

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 #include <memory>
-#include <opcost/measure/profiler.hpp>
 #include <opcost/ops/gemm.hpp>
+#include <opcost/profiler/profiler.hpp>
 #include <stdexcept>
 #include <string>
 #include <vector>

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <opcost/calibrate/detail/device_names.hpp>
 #include <opcost/calibrate/detail/numbers.hpp>
+#include <opcost/calibrate/device_names.hpp>
 #include <opcost/calibrate/timing_row.hpp>
 #include <span>
 #include <string>

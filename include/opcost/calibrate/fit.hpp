@@ -4,10 +4,10 @@
 #include <cmath>
 #include <cstddef>
 #include <map>
-#include <opcost/calibrate/detail/device_names.hpp>
 #include <opcost/calibrate/detail/fit_constants.hpp>
 #include <opcost/calibrate/detail/fit_scale.hpp>
 #include <opcost/calibrate/detail/numbers.hpp>
+#include <opcost/calibrate/device_names.hpp>
 #include <opcost/calibrate/progress.hpp>
 #include <opcost/calibrate/timing_row.hpp>
 #include <opcost/device/profile.hpp>

@@ -12,7 +12,7 @@
 #include <opcost/measure/backend.hpp>
 #include <opcost/measure/backend_registry.hpp>
 #include <opcost/measure/host_timer.hpp>
-#include <opcost/measure/random_inputs.hpp>
+#include <opcost/reference/random_inputs.hpp>
 #include <string>
 #include <utility>
 #include <vector>

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <fstream>
 #include <opcost/device/device.hpp>
-#include <opcost/workload/parse.hpp>
+#include <opcost/text/parse.hpp>
 #include <string>
 #include <string_view>
 #include <thread>

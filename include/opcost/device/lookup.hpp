@@ -1,8 +1,8 @@
 #pragma once
 
 #include <opcost/core/config.hpp>
-#include <opcost/core/detail/spelling.hpp>
 #include <opcost/core/error.hpp>
+#include <opcost/core/spelling.hpp>
 #include <opcost/device/datasheets.hpp>
 
 namespace opcost::inline OPCOST_ERROR_MODE {

@@ -9,8 +9,8 @@
 #include <opcost/gpu/time_graph.hpp>
 #include <opcost/measure/backend.hpp>
 #include <opcost/measure/backend_registry.hpp>
-#include <opcost/measure/operands.hpp>
-#include <opcost/measure/reference.hpp>
+#include <opcost/reference/operands.hpp>
+#include <opcost/reference/reference.hpp>
 #include <string>
 #include <vector>
 

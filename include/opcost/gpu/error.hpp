@@ -3,7 +3,7 @@
 #include <cuda_runtime_api.h>
 
 #include <opcost/core/error.hpp>
-#include <opcost/measure/failure.hpp>
+#include <opcost/workload/failure.hpp>
 #include <string>
 #include <string_view>
 

@@ -7,7 +7,7 @@
 #include <opcost/core/units.hpp>
 #include <opcost/import/detail/json_input.hpp>
 #include <opcost/import/text_file.hpp>
-#include <opcost/workload/settings.hpp>
+#include <opcost/text/settings.hpp>
 #include <optional>
 #include <string>
 #include <string_view>

@@ -2,11 +2,11 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <opcost/aten/recorded.hpp>
 #include <opcost/import/detail/json_input.hpp>
 #include <opcost/import/detail/json_mender.hpp>
 #include <opcost/import/detail/json_text.hpp>
 #include <opcost/import/text_file.hpp>
-#include <opcost/workload/aten/recorded.hpp>
 #include <optional>
 #include <string>
 #include <string_view>

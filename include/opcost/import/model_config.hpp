@@ -4,8 +4,8 @@
 #include <cstddef>
 #include <opcost/import/detail/model_config_families.hpp>
 #include <opcost/import/text_file.hpp>
-#include <opcost/workload/detail/transformer_rules.hpp>
-#include <opcost/workload/transformer.hpp>
+#include <opcost/models/transformer.hpp>
+#include <opcost/models/transformer_rules.hpp>
 #include <string>
 #include <string_view>
 #include <utility>

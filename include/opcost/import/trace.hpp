@@ -6,12 +6,12 @@
 #include <exception>
 #include <filesystem>
 #include <future>
+#include <opcost/aten/operators.hpp>
 #include <opcost/import/detail/input_file.hpp>
-#include <opcost/import/detail/trace/analysis.hpp>
-#include <opcost/import/detail/trace/ranks.hpp>
 #include <opcost/import/detail/trace/reader.hpp>
-#include <opcost/workload/aten.hpp>
-#include <opcost/workload/trace_summary.hpp>
+#include <opcost/trace/analysis.hpp>
+#include <opcost/trace/ranks.hpp>
+#include <opcost/trace/summary.hpp>
 #include <optional>
 #include <string>
 #include <string_view>

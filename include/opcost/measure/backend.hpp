@@ -1,11 +1,11 @@
 #pragma once
 
 #include <opcost/device/device.hpp>
-#include <opcost/measure/failure.hpp>
-#include <opcost/measure/host_tensor.hpp>
 #include <opcost/measure/sampling.hpp>
 #include <opcost/measure/timing.hpp>
+#include <opcost/reference/host_tensor.hpp>
 #include <opcost/workload/any_op.hpp>
+#include <opcost/workload/failure.hpp>
 #include <string>
 #include <vector>
 

@@ -5,7 +5,7 @@
 #include <map>
 #include <memory>
 #include <opcost/measure/backend.hpp>
-#include <opcost/workload/registry.hpp>
+#include <opcost/text/registry.hpp>
 #include <string>
 #include <utility>
 

@@ -5,8 +5,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <opcost/measure/backend.hpp>
-#include <opcost/measure/random_inputs.hpp>
-#include <opcost/measure/reference.hpp>
+#include <opcost/reference/random_inputs.hpp>
+#include <opcost/reference/reference.hpp>
 #include <string>
 #include <vector>
 

@@ -6,7 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
-#include <opcost/measure/recording.hpp>
+#include <opcost/profiler/recording.hpp>
 #include <opcost/report/json.hpp>
 #include <optional>
 #include <string>

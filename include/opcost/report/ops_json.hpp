@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <opcost/measure/recording.hpp>
+#include <opcost/profiler/recording.hpp>
 #include <opcost/report/json.hpp>
 #include <string>
 

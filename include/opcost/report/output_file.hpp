@@ -7,8 +7,8 @@
 #include <cstdio>
 #include <cstring>
 #include <filesystem>
-#include <opcost/measure/failure.hpp>
-#include <opcost/workload/parse.hpp>
+#include <opcost/text/parse.hpp>
+#include <opcost/workload/failure.hpp>
 #include <optional>
 #include <string>
 #include <string_view>

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <cstddef>
-#include <opcost/calibrate/detail/device_fields.hpp>
 #include <opcost/device/profile.hpp>
 #include <opcost/latency/constants.hpp>
+#include <opcost/text/device_fields.hpp>
 #include <string>
 #include <string_view>
 #include <type_traits>

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <opcost/measure/recording.hpp>
+#include <opcost/profiler/recording.hpp>
 #include <opcost/report/html.hpp>
 #include <opcost/report/summary.hpp>
 #include <opcost/report/table.hpp>

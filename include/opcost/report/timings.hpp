@@ -2,13 +2,13 @@
 
 #include <fmt/format.h>
 #include <algorithm>
-#include <opcost/calibrate/detail/cells_of_op.hpp>
-#include <opcost/calibrate/detail/device_fields.hpp>
-#include <opcost/calibrate/detail/device_names.hpp>
+#include <opcost/calibrate/device_names.hpp>
 #include <opcost/calibrate/timing_row.hpp>
 #include <opcost/device/lookup.hpp>
 #include <opcost/report/escape.hpp>
 #include <opcost/report/output_file.hpp>
+#include <opcost/text/cells_of_op.hpp>
+#include <opcost/text/device_fields.hpp>
 #include <string>
 #include <string_view>
 #include <utility>

@@ -7,7 +7,7 @@
 #include <opcost/report/detail/trace_tables.hpp>
 #include <opcost/report/html.hpp>
 #include <opcost/report/summary.hpp>
-#include <opcost/workload/trace_summary.hpp>
+#include <opcost/trace/summary.hpp>
 #include <string>
 #include <utility>
 #include <vector>

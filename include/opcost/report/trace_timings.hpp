@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <map>
-#include <opcost/calibrate/detail/cells_of_op.hpp>
-#include <opcost/calibrate/detail/op_from_cells.hpp>
 #include <opcost/calibrate/timing_row.hpp>
 #include <opcost/device/lookup.hpp>
-#include <opcost/workload/trace_summary.hpp>
+#include <opcost/text/cells_of_op.hpp>
+#include <opcost/text/op_from_cells.hpp>
+#include <opcost/trace/summary.hpp>
 #include <string>
 #include <utility>
 #include <vector>

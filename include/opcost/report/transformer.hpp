@@ -7,9 +7,9 @@
 #include <cstdint>
 #include <map>
 #include <opcost/core/count.hpp>
+#include <opcost/models/transformer_cost.hpp>
 #include <opcost/report/summary.hpp>
 #include <opcost/report/table.hpp>
-#include <opcost/workload/transformer_cost.hpp>
 #include <optional>
 #include <set>
 #include <string>

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <concepts>
-#include <opcost/measure/chain.hpp>
+#include <opcost/reference/chain.hpp>
 #include <opcost/suite/detail/catalog.hpp>
 #include <opcost/suite/kernel_call.hpp>
 #include <opcost/suite/options.hpp>

@@ -6,8 +6,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <opcost/latency/predict.hpp>
-#include <opcost/measure/chain.hpp>
 #include <opcost/measure/sampling.hpp>
+#include <opcost/reference/chain.hpp>
 #include <span>
 #include <vector>
 

@@ -2,7 +2,7 @@
 
 #include <cstddef>
 #include <opcost/core/error.hpp>
-#include <opcost/measure/host_tensor.hpp>
+#include <opcost/reference/host_tensor.hpp>
 #include <span>
 #include <string>
 

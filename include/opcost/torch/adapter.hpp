@@ -5,10 +5,10 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <opcost/aten/operator_map.hpp>
 #include <opcost/measure/profiler_schedule.hpp>
 #include <opcost/torch/detail/build_check.hpp>
 #include <opcost/torch/detail/observers.hpp>
-#include <opcost/workload/aten/operator_map.hpp>
 #include <string_view>
 #include <utility>
 

@@ -5,10 +5,10 @@
 #include <cstdio>
 #include <exception>
 #include <memory>
-#include <opcost/measure/profiler.hpp>
+#include <opcost/aten/operators.hpp>
+#include <opcost/profiler/profiler.hpp>
 #include <opcost/report/recording.hpp>
 #include <opcost/torch/adapter.hpp>
-#include <opcost/workload/aten.hpp>
 #include <utility>
 
 namespace opcost::libtorch {

@@ -4,7 +4,7 @@
 #include <opcost/ops/op.hpp>
 #include <opcost/ops/product.hpp>
 #include <opcost/ops/sequence.hpp>
-#include <opcost/workload/settings.hpp>
+#include <opcost/workload/setting.hpp>
 #include <string>
 #include <type_traits>
 #include <utility>

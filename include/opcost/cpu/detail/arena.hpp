@@ -6,8 +6,8 @@
 #include <memory>
 #include <opcost/core/cost.hpp>
 #include <opcost/cpu/host.hpp>
-#include <opcost/measure/failure.hpp>
 #include <opcost/measure/sampling.hpp>
+#include <opcost/workload/failure.hpp>
 #include <string>
 #include <vector>
 

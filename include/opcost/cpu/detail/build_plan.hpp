@@ -10,7 +10,7 @@
 #include <opcost/cpu/detail/plain_loops.hpp>
 #include <opcost/cpu/detail/pool.hpp>
 #include <opcost/cpu/detail/reductions.hpp>
-#include <opcost/measure/chain.hpp>
+#include <opcost/reference/chain.hpp>
 #include <optional>
 #include <string>
 #include <vector>

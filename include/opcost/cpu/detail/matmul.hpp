@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <opcost/cpu/detail/post_ops.hpp>
-#include <opcost/measure/detail/reference/indexing.hpp>
+#include <opcost/reference/indexing.hpp>
 #include <set>
 
 namespace opcost::cpu::detail {

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <dnnl.hpp>
 #include <opcost/core/tensor_spec.hpp>
-#include <opcost/measure/failure.hpp>
+#include <opcost/workload/failure.hpp>
 #include <string>
 
 namespace opcost::cpu::detail {

@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <cstring>
 #include <opcost/cpu/detail/plan.hpp>
-#include <opcost/measure/reference.hpp>
+#include <opcost/reference/reference.hpp>
 #include <span>
 #include <type_traits>
 #include <vector>

@@ -7,8 +7,8 @@
 #include <deque>
 #include <functional>
 #include <opcost/cpu/detail/onednn.hpp>
-#include <opcost/measure/host_tensor.hpp>
-#include <opcost/measure/operands.hpp>
+#include <opcost/reference/host_tensor.hpp>
+#include <opcost/reference/operands.hpp>
 #include <optional>
 #include <string>
 #include <unordered_map>

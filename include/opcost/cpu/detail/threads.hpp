@@ -2,7 +2,7 @@
 
 #include <dlfcn.h>
 #include <opcost/cpu/detail/onednn.hpp>
-#include <opcost/measure/failure.hpp>
+#include <opcost/workload/failure.hpp>
 
 namespace opcost::cpu::detail {
 

@@ -5,8 +5,8 @@
 #include <memory>
 #include <opcost/gpu/detail/cudnn_plan.hpp>
 #include <opcost/gpu/detail/cudnn_pointwise.hpp>
-#include <opcost/measure/operands.hpp>
 #include <opcost/ops/norm_form.hpp>
+#include <opcost/reference/operands.hpp>
 #include <utility>
 #include <vector>
 

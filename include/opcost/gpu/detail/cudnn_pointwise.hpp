@@ -5,9 +5,9 @@
 #include <memory>
 #include <numeric>
 #include <opcost/gpu/detail/cudnn_plan.hpp>
-#include <opcost/measure/operands.hpp>
 #include <opcost/ops/elementwise.hpp>
 #include <opcost/ops/movement.hpp>
+#include <opcost/reference/operands.hpp>
 #include <optional>
 #include <string>
 #include <utility>

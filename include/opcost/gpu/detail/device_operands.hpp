@@ -7,9 +7,9 @@
 #include <cstdint>
 #include <cstring>
 #include <opcost/gpu/memory.hpp>
-#include <opcost/measure/host_tensor.hpp>
-#include <opcost/measure/operands.hpp>
-#include <opcost/measure/random_inputs.hpp>
+#include <opcost/reference/host_tensor.hpp>
+#include <opcost/reference/operands.hpp>
+#include <opcost/reference/random_inputs.hpp>
 #include <utility>
 #include <vector>
 

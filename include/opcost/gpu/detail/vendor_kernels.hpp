@@ -3,8 +3,8 @@
 #include <cstddef>
 #include <opcost/gpu/detail/cublas_kernels.hpp>
 #include <opcost/gpu/detail/kernel.hpp>
-#include <opcost/measure/host_tensor.hpp>
-#include <opcost/measure/operands.hpp>
+#include <opcost/reference/host_tensor.hpp>
+#include <opcost/reference/operands.hpp>
 #include <opcost/workload/any_op.hpp>
 #include <string>
 #ifdef OPCOST_WITH_CUDNN

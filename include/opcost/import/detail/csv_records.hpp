@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <opcost/workload/parse.hpp>
+#include <opcost/text/parse.hpp>
 #include <string>
 #include <string_view>
 #include <vector>

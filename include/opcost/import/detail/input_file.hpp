@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <cstdio>
 #include <opcost/core/error.hpp>
-#include <opcost/workload/parse.hpp>
+#include <opcost/text/parse.hpp>
 #include <string>
 #include <system_error>
 #include <utility>

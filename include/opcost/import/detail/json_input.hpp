@@ -4,11 +4,11 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <opcost/core/detail/spelling.hpp>
 #include <opcost/core/error.hpp>
+#include <opcost/core/spelling.hpp>
 #include <opcost/import/detail/json_mender.hpp>
 #include <opcost/import/detail/json_text.hpp>
-#include <opcost/workload/parse.hpp>
+#include <opcost/text/parse.hpp>
 #include <optional>
 #include <string>
 #include <string_view>

@@ -2,7 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <opcost/workload/detail/strings.hpp>
+#include <opcost/text/strings.hpp>
 #include <string_view>
 
 // What is asked of JSON text before or without parsing it.

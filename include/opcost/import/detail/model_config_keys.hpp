@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <opcost/import/detail/json_input.hpp>
-#include <opcost/workload/parse.hpp>
+#include <opcost/text/parse.hpp>
 #include <optional>
 #include <string>
 #include <string_view>

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <opcost/import/detail/model_config_keys.hpp>
-#include <opcost/workload/transformer.hpp>
+#include <opcost/models/transformer.hpp>
 #include <string>
 #include <vector>
 

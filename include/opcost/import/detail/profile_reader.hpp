@@ -3,11 +3,11 @@
 #include <cstdint>
 #include <functional>
 #include <map>
-#include <opcost/calibrate/detail/device_fields.hpp>
 #include <opcost/device/profile.hpp>
 #include <opcost/import/detail/json_input.hpp>
 #include <opcost/latency/detail/formulas.hpp>
-#include <opcost/workload/parse.hpp>
+#include <opcost/text/device_fields.hpp>
+#include <opcost/text/parse.hpp>
 #include <string>
 #include <string_view>
 #include <utility>

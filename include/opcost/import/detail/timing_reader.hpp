@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <cstddef>
 #include <map>
-#include <opcost/calibrate/detail/device_fields.hpp>
-#include <opcost/calibrate/detail/op_from_cells.hpp>
 #include <opcost/calibrate/timing_row.hpp>
 #include <opcost/device/lookup.hpp>
 #include <opcost/import/detail/csv_records.hpp>
+#include <opcost/text/device_fields.hpp>
+#include <opcost/text/op_from_cells.hpp>
 #include <set>
 #include <string>
 #include <string_view>

@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 #include <opcost/report/detail/trace_tables.hpp>
 #include <opcost/report/table.hpp>
-#include <opcost/workload/parse.hpp>
-#include <opcost/workload/trace_summary.hpp>
+#include <opcost/text/parse.hpp>
+#include <opcost/trace/summary.hpp>
 #include <set>
 #include <string>
 #include <vector>

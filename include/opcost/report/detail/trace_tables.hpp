@@ -2,7 +2,7 @@
 
 #include <cstddef>
 #include <opcost/report/table.hpp>
-#include <opcost/workload/trace_summary.hpp>
+#include <opcost/trace/summary.hpp>
 #include <optional>
 #include <string>
 #include <vector>

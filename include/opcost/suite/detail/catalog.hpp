@@ -8,7 +8,7 @@
 #include <opcost/suite/detail/problem.hpp>
 #include <opcost/suite/options.hpp>
 #include <opcost/suite/shape_sampler.hpp>
-#include <opcost/workload/registry.hpp>
+#include <opcost/text/registry.hpp>
 #include <string>
 #include <string_view>
 #include <type_traits>

@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <opcost/report/table.hpp>
 #include <opcost/suite/options.hpp>
-#include <opcost/workload/settings.hpp>
+#include <opcost/text/settings.hpp>
 #include <string>
 #include <vector>
 

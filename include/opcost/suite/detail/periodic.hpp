@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
-#include <opcost/measure/chain.hpp>
+#include <opcost/reference/chain.hpp>
 #include <optional>
 #include <utility>
 #include <vector>

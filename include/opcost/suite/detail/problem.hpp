@@ -2,7 +2,7 @@
 
 #include <cstddef>
 #include <functional>
-#include <opcost/measure/chain.hpp>
+#include <opcost/reference/chain.hpp>
 #include <opcost/suite/kernel_call.hpp>
 #include <optional>
 #include <span>

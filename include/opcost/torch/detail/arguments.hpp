@@ -4,7 +4,7 @@
 
 #include <fmt/format.h>
 #include <algorithm>
-#include <opcost/workload/aten/call.hpp>
+#include <opcost/aten/call.hpp>
 #include <string>
 #include <vector>
 

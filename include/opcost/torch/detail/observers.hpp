@@ -13,11 +13,11 @@
 #include <exception>
 #include <functional>
 #include <memory>
-#include <opcost/measure/profiler_scopes.hpp>
+#include <opcost/aten/operator_map.hpp>
 #include <opcost/ops/view.hpp>
+#include <opcost/profiler/scopes.hpp>
 #include <opcost/torch/detail/arguments.hpp>
 #include <opcost/torch/detail/forward_paths.hpp>
-#include <opcost/workload/aten/operator_map.hpp>
 #include <optional>
 #include <string>
 #include <utility>

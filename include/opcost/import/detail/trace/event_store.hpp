@@ -4,8 +4,8 @@
 #include <cmath>
 #include <cstdint>
 #include <opcost/import/detail/trace/event_decoder.hpp>
-#include <opcost/import/detail/trace/events.hpp>
-#include <opcost/workload/parse.hpp>
+#include <opcost/text/parse.hpp>
+#include <opcost/trace/events.hpp>
 #include <optional>
 #include <string>
 #include <string_view>

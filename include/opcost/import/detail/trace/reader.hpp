@@ -9,8 +9,8 @@
 #include <opcost/import/detail/json_text.hpp>
 #include <opcost/import/detail/trace/event_decoder.hpp>
 #include <opcost/import/detail/trace/event_store.hpp>
-#include <opcost/import/detail/trace/events.hpp>
 #include <opcost/import/detail/trace/text_stream.hpp>
+#include <opcost/trace/events.hpp>
 #include <optional>
 #include <string>
 #include <string_view>

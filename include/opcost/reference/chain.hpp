@@ -1,0 +1,140 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <iterator>
+#include <opcost/reference/random_inputs.hpp>
+#include <opcost/reference/reference.hpp>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace opcost {
+
+/// Operators of which each takes the result of the one before as its first input. What they pass
+/// on is not compulsory traffic: it counts as `intermediate`, the bytes that fusion could save.
+class chain {
+ public:
+  /// Throws `error` if a result does not suit the step that takes it.
+  explicit chain(std::vector<any_op> steps) : steps_(std::move(steps)) {
+    if (steps_.empty()) throw error("chain: there are no steps");
+    const auto contracts = [](const any_op& step) { return is_contraction(step.family()); };
+    contracts_ = std::any_of(steps_.begin(), steps_.end(), contracts);
+    for (const any_op& step : steps_) {
+      opcost::cost work = step.cost();
+      if (is_vector_work(step)) work.vector_flops += std::exchange(work.flops, {});
+      cost_ += work;
+    }
+    for (std::size_t i = 1; i < steps_.size(); ++i) {
+      const bytes passed = link_bytes(steps_[i - 1], steps_[i]);
+      cost_.written = cost_.written - passed;
+      cost_.read = cost_.read - passed;
+      cost_.intermediate += 2 * passed;
+    }
+  }
+  chain(std::initializer_list<any_op> steps) : chain(std::vector<any_op>{steps}) {}
+
+  const std::vector<any_op>& steps() const { return steps_; }
+  opcost::cost cost() const { return cost_; }
+
+  /// Beside a contraction, other steps count as `vector_flops`.
+  bool is_vector_work(const any_op& step) const {
+    return contracts_ && !is_contraction(step.family());
+  }
+
+  /// `length` steps from `first` on as one kernel: the first of them, with the cost of all.
+  any_op fused(std::size_t first, std::size_t length) const {
+    const auto start = steps_.begin() + static_cast<std::ptrdiff_t>(first);
+    const chain part{std::vector<any_op>(start, start + static_cast<std::ptrdiff_t>(length))};
+    return start->with_cost(part.cost());
+  }
+
+ private:
+  /// A user's operator lists no operands, so all that it writes is taken as passed on.
+  static bytes link_bytes(const any_op& from, const any_op& to) {
+    const auto refuse = [&](const char* rule) {
+      return error(std::string{"chain: "} + to.label().c_str() + " cannot follow " +
+                   from.label().c_str() + ": " + rule);
+    };
+    if (forward_of(to)) throw refuse("a backward operator can only come first");
+    const char* const rule = "its first input must have the size and type of that result";
+    try {
+      const operand_list given = operands_of(from);
+      const operand_list taken = operands_of(to);
+      if (given.outputs.size() != 1) throw refuse("only the last step may have several outputs");
+      if (taken.inputs.empty() || taken.inputs[0].type != given.outputs[0].type ||
+          taken.inputs[0].dims.elements() != given.outputs[0].dims.elements()) {
+        throw refuse(rule);
+      }
+    } catch (const unsupported&) {
+      if (to.cost().read < from.cost().written) throw refuse(rule);
+    }
+    return from.cost().written;
+  }
+
+  std::vector<any_op> steps_;
+  bool contracts_ = false;
+  opcost::cost cost_;
+};
+
+/// The inputs of the first step, the other inputs of each later one, and the last one's outputs.
+inline operand_list operands_of(const chain& linked) {
+  operand_list all;
+  std::ptrdiff_t passed = 0;
+  for (const any_op& step : linked.steps()) {
+    const operand_list own = operands_of(step);
+    all.inputs.insert(all.inputs.end(), own.inputs.begin() + std::exchange(passed, 1),
+                      own.inputs.end());
+    all.outputs = own.outputs;
+  }
+  return all;
+}
+
+inline std::vector<host_tensor> random_inputs(const chain& linked, std::uint64_t seed = 1) {
+  std::vector<host_tensor> all;
+  std::ptrdiff_t passed = 0;
+  for (const any_op& step : linked.steps()) {
+    std::vector<host_tensor> own = random_inputs(step, seed++);
+    std::move(own.begin() + std::exchange(passed, 1), own.end(), std::back_inserter(all));
+  }
+  return all;
+}
+
+/// Each result is rounded to its type before it is passed on, as between separate kernels.
+inline std::vector<host_tensor> reference_outputs(const chain& linked,
+                                                  const std::vector<host_tensor>& inputs) {
+  std::vector<host_tensor> tensors;
+  std::size_t next = 0;
+  for (const any_op& step : linked.steps()) {
+    const std::vector<tensor_spec> wanted = operands_of(step).inputs;
+    if (!tensors.empty()) tensors.front().spec = wanted.front();
+    while (tensors.size() < wanted.size()) tensors.push_back(inputs.at(next++));
+    tensors = reference_outputs(step, std::move(tensors));
+  }
+  return tensors;
+}
+
+namespace detail {
+
+/// The same work and operands, with the bias of each matrix product as a step of its own.
+inline chain with_separate_bias(const chain& linked) {
+  std::vector<any_op> steps;
+  for (const any_op& step : linked.steps()) {
+    const maybe<product> form = step.as_product();
+    if (!form || !form->bias) {
+      steps.push_back(step);
+      continue;
+    }
+    product plain = *form;
+    plain.bias = {};
+    steps.emplace_back(plain);
+    steps.emplace_back(elementwise<>{.x = form->c_shape(), .y = form->bias, .type = form->c});
+  }
+  return chain{std::move(steps)};
+}
+
+}  // namespace detail
+
+}  // namespace opcost

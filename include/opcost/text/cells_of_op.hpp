@@ -1,0 +1,123 @@
+#pragma once
+
+#include <algorithm>
+#include <opcost/text/op_from_cells.hpp>
+#include <string>
+
+// From an operator to the cells of a timing table's row: the short form where that reads back as
+// the same operator, otherwise the descriptor's own fields.
+
+namespace opcost::detail::fitting {
+
+inline std::string text_of(dim size) { return std::to_string(size.value()); }
+
+inline settings short_cells(const product& op) {
+  const bool vector = op.bias && *op.bias == shape{op.n};
+  return {{"batch", to_text(op.batch()).c_str()},
+          {"m", text_of(op.m)},
+          {"n", text_of(op.n)},
+          {"k", text_of(op.k)},
+          {"trans_a", op.trans_a ? "1" : "0"},
+          {"trans_b", op.trans_b ? "1" : "0"},
+          {"bias", !op.bias ? "none"
+                   : vector ? "vector"
+                            : "matrix"}};
+}
+
+inline settings short_cells(const conv<>& op, const char* pass) {
+  if (op.input.rank() != 2) return {};
+  const auto at = [](const shape& sizes, int axis) { return text_of(along(sizes, axis)); };
+  return {{"pass", pass},
+          {"n", text_of(op.batch)},
+          {"c_in", text_of(op.c_in)},
+          {"h", at(op.input, 0)},
+          {"w", at(op.input, 1)},
+          {"c_out", text_of(op.c_out)},
+          {"kh", at(op.kernel, 0)},
+          {"kw", at(op.kernel, 1)},
+          {"stride_h", at(op.stride, 0)},
+          {"stride_w", at(op.stride, 1)},
+          {"pad_h", at(op.padding, 0)},
+          {"pad_w", at(op.padding, 1)},
+          {"groups", text_of(op.groups)}};
+}
+
+inline settings short_cells(const attention<>& op) {
+  const bool causal = op.mask != attention_mask::none;
+  settings cells{{"phase", op.q_len == 1 ? "decode"
+                           : causal      ? "prefill"
+                                         : "encoder"},
+                 {"kv_dtype", name_of(op.kv_type.value_or(op.type))},
+                 {"batch", text_of(op.batch)},
+                 {"q_heads", text_of(op.q_heads)},
+                 {"q_len", text_of(op.q_len)},
+                 {"head_dim", text_of(op.head_dim)},
+                 {"causal", causal ? "1" : "0"},
+                 {"window", text_of(op.window)},
+                 {"kv_write", op.kv_write ? "1" : "0"}};
+  if (op.kv_heads) cells.push_back({"kv_heads", text_of(*op.kv_heads)});
+  if (op.kv_len) cells.push_back({"kv_len", text_of(*op.kv_len)});
+  return cells;
+}
+
+inline settings short_cells(const std::string& name, const shape& dims) {
+  if (dims.rank() != 2) return {};
+  return {{"op", name}, {"rows", text_of(dims[0])}, {"cols", text_of(dims[1])}};
+}
+
+/// Empty for an operator that has no short form.
+inline settings short_cells(const any_op& op) {
+  if (const auto normal_form = op.as_product()) return short_cells(*normal_form);
+  if (const auto* forward = op.get_if<conv<>>()) return short_cells(*forward, "forward");
+  if (const auto* back = op.get_if<conv_backward<>>()) {
+    if (back->grad_input == back->grad_weight) return {};
+    return short_cells(back->forward, back->grad_input ? "backward_data" : "backward_weight");
+  }
+  if (const auto* forward = op.get_if<attention<>>()) return short_cells(*forward);
+  if (const auto* rows = op.get_if<softmax<>>()) return short_cells("softmax", rows->dims);
+  if (const auto* rows = op.get_if<layer_norm<>>()) return short_cells("layer_norm", rows->dims);
+  const auto* each = op.get_if<elementwise<>>();
+  if (each == nullptr) return {};
+  const bool with_scalar = !each->y && traits_of(each->function).max_tensors > 1;
+  return short_cells(name_of(each->function) + std::string{with_scalar ? "_scalar" : ""}, each->x);
+}
+
+/// The short form, with further cells for the fields that it gets wrong. Empty if none will do.
+inline settings extended_short_cells(const any_op& op, const setting& type) {
+  settings cells = short_cells(op);
+  if (cells.empty()) return {};
+  cells.push_back(type);
+  try {
+    const settings implied = op_from_cells(cells).settings();
+    for (const setting& field : op.settings()) {
+      if (std::find(implied.begin(), implied.end(), field) != implied.end()) continue;
+      std::erase_if(cells, [&field](const setting& cell) { return cell.key == field.key; });
+      cells.push_back(field);
+    }
+    return op_from_cells(cells).description() == op.description() ? cells : settings{};
+  } catch (const error&) {
+    return {};  // Such as a transposed convolution, whose sizes do not fit a plain one.
+  }
+}
+
+inline settings cells_of_op(const any_op& op) {
+  const settings fields = op.settings();
+  const auto leads = [](const setting& field) { return field.key == "type" || field.key == "a"; };
+  const auto leading = std::find_if(fields.begin(), fields.end(), leads);
+  const setting type_cell{"dtype", leading != fields.end() ? leading->value : ""};
+  if (settings cells = extended_short_cells(op, type_cell); !cells.empty()) return cells;
+
+  if (!descriptors().contains(op.name())) {
+    throw error(std::string{"a timing table cannot hold the operator "} + op.name() +
+                ", which is not in descriptors()");
+  }
+  settings cells{{"op", op.name()}};
+  if (leading != fields.end()) cells.push_back(type_cell);
+  for (const setting& field : fields) {
+    if (leads(field)) continue;
+    cells.push_back({field.key == "source" ? source_field_column : field.key, field.value});
+  }
+  return cells;
+}
+
+}  // namespace opcost::detail::fitting

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <array>
+#include <charconv>
+#include <opcost/device/device.hpp>
+#include <opcost/text/parse.hpp>
+#include <string>
+#include <string_view>
+#include <type_traits>
+
+// A device's fields, listed once for profiles and for timing tables.
+
+namespace opcost::detail::fitting {
+
+/// The keys are those of `opcost devices`; `visit_peak` gets the members of `peaks`.
+template <class Device>
+void for_each_field(Device& target, auto&& visit, auto&& visit_peak) {
+  visit("id", target.id);
+  visit("vendor", target.vendor);
+  visit("arch", target.arch);
+  visit("compute_capability", target.compute_capability);
+  visit("sm_count", target.sm_count);
+  visit("boost_clock_mhz", target.boost_clock_mhz);
+  visit("tensor_clock_mhz", target.tensor_clock_mhz);
+  peak_rates::fields(visit_peak, target.peaks);
+  visit("mem_bandwidth", target.bandwidth);
+  visit("mem_bytes", target.memory);
+  visit("l2_bytes", target.cache);
+  visit("driver_names", target.driver_names);
+  visit("source", target.source);
+}
+
+/// The shortest text that reads back as the same number.
+inline std::string shortest_text(double value) {
+  std::array<char, 32> digits{};
+  return {digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), value).ptr};
+}
+
+template <class Field>
+concept number_field = requires(const Field& field) { field.has_value(); };
+
+/// Empty if the field is unknown.
+template <class Field>
+std::string field_text(const Field& field) {
+  if constexpr (std::is_same_v<Field, vendor>) {
+    return name_of(field);
+  } else if constexpr (!number_field<Field>) {
+    return field.c_str();
+  } else if constexpr (std::is_same_v<Field, maybe<bytes>>) {
+    return field ? to_text(field->value).c_str() : "";
+  } else if constexpr (std::is_same_v<Field, maybe<int>>) {
+    return field ? std::to_string(*field) : "";
+  } else if constexpr (std::is_arithmetic_v<typename Field::value_type>) {
+    return field ? shortest_text(*field) : "";
+  } else {
+    return field ? shortest_text(field->per_second) : "";
+  }
+}
+
+template <class Field>
+void set_field(Field& field, std::string_view text) {
+  if constexpr (std::is_same_v<Field, vendor>) {
+    field = parse_enum<vendor>(text);
+  } else if constexpr (!number_field<Field>) {
+    field = std::string{text}.c_str();
+  } else {
+    using value = typename Field::value_type;
+    const double number = parse_real(text);
+    const double most = std::is_same_v<value, int> ? 1e9 : 1e30;
+    if (number < 1 || number > most) {
+      throw error(in_quotes(text) + " must be from 1 to " + shortest_text(most));
+    }
+    if constexpr (std::is_same_v<value, bytes>) {
+      field = bytes{parse_integer(text)};
+    } else if constexpr (std::is_same_v<value, int>) {
+      field = static_cast<int>(parse_integer(text));
+    } else {
+      field = value{number};
+    }
+  }
+}
+
+}  // namespace opcost::detail::fitting

@@ -1,0 +1,213 @@
+#pragma once
+
+#include <algorithm>
+#include <map>
+#include <opcost/trace/detail/attribution.hpp>
+#include <opcost/trace/detail/ledger.hpp>
+#include <opcost/trace/detail/modules.hpp>
+#include <opcost/trace/detail/phases.hpp>
+#include <opcost/trace/detail/timeline.hpp>
+#include <optional>
+#include <utility>
+#include <vector>
+
+namespace opcost::detail::kineto {
+
+/// From the events of one rank to its records and figures.
+class analysis {
+ public:
+  analysis(trace_events& trace, const aten::operator_map& operators, tf32_reading tf32)
+      : trace_(trace),
+        tf32_(tf32),
+        tree_(trace.operators),
+        costs_(trace, operators),
+        links_(trace, tree_, costs_),
+        phases_(trace, tree_, [this](index op) { return role_of(op) == aten::role::kernel; }),
+        modules_(trace, tree_, phases_),
+        books_(trace, costs_, modules_),
+        evidence_(trace.operators.size()) {}
+
+  rank_findings run() && {
+    const bool has_kernels = std::any_of(trace_.gpu.begin(), trace_.gpu.end(),
+                                         [](const gpu_event& one) { return one.is_kernel; });
+    const bool lost_its_kernels =
+        trace_.cut_at && !(trace_.devices.empty() && trace_.launches.empty());
+    clock_ = has_kernels        ? trace_clock::gpu
+             : lost_its_kernels ? trace_clock::none
+                                : trace_clock::host;
+    take_types_from_children();
+    take_evidence_from_kernels();
+    for (index i = 0; i < trace_.gpu.size(); ++i) add_gpu_event(trace_.gpu[i], links_.origins()[i]);
+    if (clock_ != trace_clock::gpu) time_on_host();
+    add_operators();
+    return std::move(books_).close(clock_, window());
+  }
+
+ private:
+  /// What is learnt about an operator beyond its own event.
+  struct evidence {
+    double time = 0;  ///< In nanoseconds, which stay exact for a hundred days and cannot overflow.
+    maybe<dtype> type_hint{};
+    bool timed = false;
+    bool tf32 = false;
+  };
+
+  index call_of(index op) const { return trace_.operators[op].call; }
+  aten::role role_of(index op) const { return costs_.role_of(call_of(op)); }
+  const call_cost& plain_cost(index op) { return costs_[costs_.plain(call_of(op))]; }
+
+  index refined_cost(index op) {
+    const evidence& known = evidence_[op];
+    const bool tf32 = plain_cost(op).is_matrix_work() &&
+                      plain_cost(op).op->compute_type() == dtype::f32 &&
+                      (tf32_ == tf32_reading::always || known.tf32);
+    return costs_.refined(call_of(op), known.type_hint, tf32);
+  }
+
+  /// A `TensorList` has no type, but the views that its operator takes of it do.
+  void take_types_from_children() {
+    for (index op = 0; op < evidence_.size(); ++op) {
+      const index owner = links_.owner_of(op);
+      if (owner != no_index && !evidence_[owner].type_hint && owner != op &&
+          plain_cost(owner).lacks_types)
+        evidence_[owner].type_hint = plain_cost(op).first_type;
+    }
+  }
+
+  void take_evidence_from_kernels() {
+    std::map<index, std::pair<maybe<dtype>, bool>> by_name;
+    for (index i = 0; i < trace_.gpu.size(); ++i) {
+      const index op = links_.origins()[i].op;
+      const index owner = op == no_index ? no_index : links_.owner_of(op);
+      if (owner == no_index || !trace_.gpu[i].is_kernel) continue;
+      const auto [entry, is_new] = by_name.try_emplace(trace_.gpu[i].name);
+      const std::string& name = trace_.names[entry->first];
+      if (is_new) entry->second = {type_in_kernel_name(name), is_tf32_kernel(name)};
+      evidence& known = evidence_[owner];
+      if (!known.type_hint && plain_cost(owner).lacks_types) known.type_hint = entry->second.first;
+      known.tf32 = known.tf32 || (entry->second.second && tf32_ == tf32_reading::from_kernel_names);
+    }
+  }
+
+  /// The runtime's calls go on being recorded for a while after the last step, but operators do
+  /// not.
+  bool is_foreign(const origin& from) const {
+    if (from.launch == nullptr) return true;
+    const std::optional<interval>& steps = books_.all_steps();
+    return from.op == no_index && steps &&
+           (from.launch->time.start < steps->start || from.launch->time.start > steps->end);
+  }
+
+  void add_gpu_event(const gpu_event& event, const origin& from) {
+    const activity kind = is_foreign(from)     ? activity::foreign
+                          : !event.is_kernel   ? activity::transfer
+                          : from.is_collective ? activity::communication
+                                               : activity::compute;
+    if (clock_ == trace_clock::gpu) timeline_.add(event.device, kind, event.time);
+    books_.count(event, from);
+    if (!event.is_kernel || from.is_collective) return;
+
+    const auto time = static_cast<double>(event.time.length());
+    if (kind == activity::foreign)
+      return books_.add_gap(coverage_gap::outside_recording, no_index, event.name, time);
+    const bool replayed = from.launch->replays_graph;
+    if (from.op == no_index)
+      return books_.add_gap(replayed ? coverage_gap::graph_replay : coverage_gap::no_operator,
+                            no_index, event.name, time);
+    const index op = links_.owner_of(from.op) != no_index ? links_.owner_of(from.op) : from.op;
+    evidence_[op].time += time;
+    evidence_[op].timed = true;
+    if (is_costed(op)) return books_.count_costed(time);
+    books_.add_gap(replayed ? coverage_gap::graph_replay : gap_of(op), refined_cost(op), event.name,
+                   time);
+  }
+
+  bool is_costed(index op) { return links_.owner_of(op) == op && costs_[refined_cost(op)].op; }
+
+  coverage_gap gap_of(index op) {
+    if (links_.owner_of(op) == op) return costs_[refined_cost(op)].gap;
+    return trace_.name_of(trace_.operators[op]).starts_with("ProfilerStep#")
+               ? coverage_gap::no_operator
+               : coverage_gap::unknown_operator;
+  }
+
+  /// An unknown operator of ATen that spends its time in known ones is only a way to call them.
+  bool hides_work(index op, double own_time) const {
+    constexpr double dispatch_time = 200e3;  // Generous, since a profiled call takes microseconds.
+    const operator_event& event = trace_.operators[op];
+    const std::string& name = trace_.name_of(event);
+    if (role_of(op) != aten::role::unknown || !is_dispatched_name(name)) return false;
+    if (!links_.holds_counted_work(op) || !name.starts_with("aten::")) return true;
+    return own_time > dispatch_time && 2 * own_time > static_cast<double>(event.time.length());
+  }
+
+  /// Without kernels, an operator's time is its own duration. An unknown one has what its
+  /// children leave over.
+  void time_on_host() {
+    std::vector<double> inside(evidence_.size());
+    for (auto op = static_cast<index>(evidence_.size()); op-- > 0;) {
+      const operator_event& event = trace_.operators[op];
+      const auto length = static_cast<double>(event.time.length());
+      if (tree_.parent(op) != no_index) inside[tree_.parent(op)] += length;
+      const index owner = links_.owner_of(op);
+      if (is_collective_operator(trace_.name_of(event))) {
+        timeline_.add(0, activity::communication, event.time);
+        continue;
+      }
+      const double time = owner == op ? length : std::max(length - inside[op], 0.0);
+      if (owner != op && (owner != no_index || !hides_work(op, time))) continue;
+      evidence_[op].time = time;
+      evidence_[op].timed = true;
+      timeline_.add(0, activity::compute, event.time);
+      if (!is_costed(op)) books_.add_gap(gap_of(op), refined_cost(op), no_index, time);
+    }
+  }
+
+  /// Checkpointing stops a recomputation as soon as the last tensor is saved, which is after the
+  /// operator's event has begun. Such an event lacks what the same call shows in the forward pass.
+  void add_operators() {
+    std::vector<bool> usually_active(trace_.calls.size());
+    for (index op = 0; op < evidence_.size(); ++op) {
+      if (phases_.phase_of(op) == phase::forward && links_.shows_activity(op))
+        usually_active[call_of(op)] = true;
+    }
+    for (index op = 0; op < evidence_.size(); ++op) {
+      const evidence& known = evidence_[op];
+      // Matrix work counts even if its kernels are missing. The rest ran on the host, or was a
+      // copy.
+      if (!known.timed && !(links_.owner_of(op) == op && plain_cost(op).is_matrix_work())) continue;
+      const phase pass = phases_.phase_of(op);
+      if (pass == phase::recompute && !links_.shows_activity(op) && usually_active[call_of(op)])
+        continue;
+      const bool timed = known.timed && clock_ != trace_clock::none;
+      books_.add_call(op, refined_cost(op), is_costed(op), pass,
+                      timed ? std::optional{known.time} : std::nullopt);
+    }
+  }
+
+  window_use window() {
+    if (clock_ == trace_clock::none) return {.basis = "the trace was cut before its first kernel"};
+    std::optional<interval> host = books_.all_steps();
+    if (clock_ == trace_clock::host) {
+      const bool has_steps = host.has_value();
+      for (const operator_event& event : trace_.operators) widen(host, event.time);
+      return timeline_.measure(host, has_steps ? "step" : "operator");
+    }
+    // A cut takes the later kernels but not their steps, which would then look idle.
+    return timeline_.measure(trace_.cut_at ? std::nullopt : host, "step");
+  }
+
+  const trace_events& trace_;
+  tf32_reading tf32_;
+  trace_clock clock_ = trace_clock::gpu;
+  nesting<operator_event> tree_;
+  call_costs costs_;
+  attribution links_;
+  phase_finder phases_;
+  module_finder modules_;
+  ledger books_;
+  timeline_builder timeline_;
+  std::vector<evidence> evidence_;
+};
+
+}  // namespace opcost::detail::kineto

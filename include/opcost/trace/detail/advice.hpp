@@ -1,0 +1,138 @@
+#pragma once
+
+#include <algorithm>
+#include <opcost/device/lookup.hpp>
+#include <opcost/text/parse.hpp>
+#include <opcost/trace/summary.hpp>
+#include <set>
+#include <string>
+#include <vector>
+
+namespace opcost::detail::kineto {
+
+/// Null for a name that the table lacks, and for a partition of a GPU that it has.
+inline const device* datasheet_of(const traced_device& recorded) {
+  const device* listed = find_device(recorded.name.c_str());
+  const bool differs = listed != nullptr && recorded.sm_count && listed->sm_count &&
+                       *listed->sm_count != *recorded.sm_count;
+  return differs ? nullptr : listed;
+}
+
+inline std::string described(const traced_device& recorded) {
+  return (recorded.name.empty() ? "an unnamed GPU" : in_quotes(recorded.name)) +
+         (recorded.sm_count ? " with " + std::to_string(*recorded.sm_count) + " SMs" : "");
+}
+
+/// Whether nothing but the name speaks against `recorded` being `candidate`.
+inline bool resembles(const traced_device& recorded, const device& candidate) {
+  if (candidate.vendor == vendor::cpu) return false;
+  if (recorded.sm_count && candidate.sm_count && *recorded.sm_count != *candidate.sm_count)
+    return false;
+  if (candidate.vendor == vendor::nvidia && recorded.compute_major && recorded.compute_minor &&
+      !candidate.compute_capability.empty()) {
+    return std::to_string(*recorded.compute_major) + "." +
+               std::to_string(*recorded.compute_minor) ==
+           candidate.compute_capability.c_str();
+  }
+  return true;
+}
+
+/// Empty unless the trace shows that it ran on something other than `chosen`.
+inline std::string contradiction(const traced_rank& rank, const device& chosen) {
+  const std::string start = std::string{"--device is "} + chosen.id.c_str() + ", but ";
+  const std::string end =
+      "; MFU, bounds and predictions are those of " + std::string{chosen.id.c_str()};
+  const bool is_cpu = chosen.vendor == vendor::cpu;
+  if (rank.clock == trace_clock::host)
+    return is_cpu ? "" : start + "the trace has no GPU kernels, so its times are the CPU's" + end;
+  if (!rank.recorded_on) return is_cpu ? start + "the trace was recorded on a GPU" + end : "";
+  const device* listed = datasheet_of(*rank.recorded_on);
+  const device* named = find_device(chosen.id.c_str());
+  const bool other_model = listed != nullptr && named != nullptr && listed != named;
+  if (!other_model && resembles(*rank.recorded_on, chosen)) return {};
+  return start + "the trace was recorded on " + described(*rank.recorded_on) + end;
+}
+
+inline std::string unknown_device_hint(const traced_rank& rank) {
+  const std::string unknown = ", so MFU, HFU and bounds are unknown. Pass --device with ";
+  if (rank.clock == trace_clock::host)
+    return "The trace has no GPU kernels and does not name its CPU" + unknown +
+           "a profile from `opcost calibrate`.";
+  if (!rank.recorded_on)
+    return "The trace does not name its GPU" + unknown +
+           "an id from `opcost devices`, or a profile.";
+  std::vector<std::string> alike;
+  for (const device& candidate : datasheets) {
+    if (rank.recorded_on->sm_count && candidate.sm_count && resembles(*rank.recorded_on, candidate))
+      alike.emplace_back(candidate.id.c_str());
+  }
+  return "The trace's device, " + described(*rank.recorded_on) + ", is not in the table" + unknown +
+         (alike.empty() ? "an id from `opcost devices`, or a profile."
+                        : "an id or a profile; these are alike: " + join(alike) + ".");
+}
+
+inline const char* remedy_for(coverage_gap gap) {
+  switch (gap) {
+    case coverage_gap::graph_replay:
+      return "Kernels replayed from a graph have no shapes. Record a run without CUDA graphs "
+             "(torch.compile without mode=\"reduce-overhead\"; vLLM with --enforce-eager).";
+    case coverage_gap::unknown_operator:
+      return "Custom and compiled operators have no formula. Record without torch.compile, or add "
+             "rules to opcost::aten::operators().";
+    case coverage_gap::no_shapes:
+      return "Shapes are missing. Record with torch.profiler.profile(record_shapes=True).";
+    case coverage_gap::unusable_arguments:
+      return "Some arguments were not recorded. Strides and padding need record_shapes=True and "
+             "PyTorch 2.1 or later; index tensors, the density of sparse tensors and long tensor "
+             "lists (foreach=False avoids them) are never recorded.";
+    case coverage_gap::no_operator:
+      return "Some kernels were launched outside any operator. Record with ProfilerActivity.CPU as "
+             "well as CUDA, and register extensions through torch.library.";
+    case coverage_gap::outside_recording:
+      return "Kernels launched outside the recording are left out of the window. Call "
+             "torch.cuda.synchronize() before recording starts to avoid them.";
+  }
+  return "";
+}
+
+inline void add_once(std::vector<std::string>& texts, const std::string& text) {
+  if (!text.empty() && std::find(texts.begin(), texts.end(), text) == texts.end())
+    texts.push_back(text);
+}
+
+/// Names the types in use that have no peak.
+inline void add_type_hints(trace_summary& all, const device& target) {
+  std::set<dtype> types;
+  for (const auto& pass : all.work.matrix_flops) {
+    for (const auto& entry : pass.second) types.insert(entry.first);
+  }
+  for (const dtype type : types) {
+    if (target.peaks.matrix(type)) continue;
+    add_once(all.hints, std::string{target.id.c_str()} + " has no known peak for " + name_of(type) +
+                            ", so MFU and HFU are unknown.");
+  }
+}
+
+inline void add_hints(trace_summary& all, bool tf32_from_names) {
+  for (const traced_rank& rank : all.ranks) {
+    if (rank.target) {
+      add_type_hints(all, *rank.target);
+    } else {
+      add_once(all.hints, unknown_device_hint(rank));
+    }
+  }
+  for (const auto& pass : all.work.matrix_flops) {
+    if (tf32_from_names && pass.second.contains(dtype::tf32))
+      add_once(all.hints,
+               "Some float operators count as TF32, as their kernels' names say; --no-tf32 keeps "
+               "them f32.");
+  }
+  if (all.figures.hfu() > 1.0) {
+    all.hints.emplace_back(
+        "HFU is above 100%: the device is another, float ran as TF32 (--tf32), or "
+        "kernels did fewer FLOPs than the textbook count.");
+  }
+  for (const uncosted_work& entry : all.uncosted) add_once(all.hints, remedy_for(entry.gap));
+}
+
+}  // namespace opcost::detail::kineto
