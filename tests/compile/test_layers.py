@@ -13,8 +13,9 @@ ROWS = [
     ["device"],
     ["latency"],
     ["workload"],
-    ["measure"],
-    ["gpu", "cpu"],
+    ["text", "reference"],
+    ["aten", "models", "measure"],
+    ["profiler", "gpu", "cpu", "trace"],
     ["calibrate"],
     ["import", "report"],
     ["suite", "torch"],
@@ -31,10 +32,19 @@ THIRD_PARTY = {
     r"ATen|c10|torch": {"torch"},
 }
 
+# A released header that has moved leaves these two lines at its old path.
+FORWARDING = re.compile(r"#pragma once\n#include <opcost/\S+>\n")
+
+
+def forwards(header):
+    return FORWARDING.fullmatch(header.read_text()) is not None
+
 
 def includes():
-    """(folder, header, included name) for every header inside a folder."""
+    """(folder, header, included name) for every header inside a folder that does not forward."""
     for header in sorted(LIBRARY.glob("*/**/*.hpp")):
+        if forwards(header):
+            continue
         name = header.relative_to(LIBRARY)
         for included in re.findall(r'^#\s*include [<"](.+)[>"]', header.read_text(), re.MULTILINE):
             yield name.parts[0], name, included
@@ -48,6 +58,19 @@ class Layers(unittest.TestCase):
             other = included.split("/")[1].removesuffix(".hpp")
             allowed = other == folder or ROW_OF[other] < ROW_OF[folder]
             self.assertTrue(allowed, f"{header} includes {included}")
+
+    def test_no_folder_includes_the_detail_of_another(self):
+        trespasses = [
+            f"{header} includes {included}"
+            for folder, header, included in includes()
+            if "/detail/" in included and not included.startswith(f"opcost/{folder}/")
+        ]
+        self.assertEqual(trespasses, [])
+
+    def test_no_header_includes_one_that_only_forwards(self):
+        for _, header, included in includes():
+            if included.startswith("opcost/"):
+                self.assertFalse(forwards(LIBRARY.parent / included), f"{header}: {included}")
 
     def test_counting_includes_nothing_that_a_kernel_cannot_use(self):
         for folder, header, included in includes():

@@ -90,7 +90,11 @@ inline survey run_survey(backend& runner, const survey_options& options = {}) {
   const auto save = [&] {
     if (options.save) options.save(saved);
   };
-  sweeping::quick_timer timer{runner, saved.failures, save};
+  const auto save_failures = [&](const std::vector<failed_timing>& all) {
+    saved.failures = all;
+    save();
+  };
+  sweeping::quick_timer timer{runner, saved.failures, save_failures};
   const std::optional<device> earlier_scale = sweeping::limits_to_resume(saved, timer);
 
   report(0, 1, "finding the limits");

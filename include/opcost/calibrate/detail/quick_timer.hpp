@@ -36,14 +36,16 @@ inline settings details_of(const kernel_timing& result) {
 }
 
 /// Times many operators briefly, and keeps the reasons for those that the backend refuses or fails
-/// on. `on_failure` is called after each failure; one that loses the device is then thrown.
+/// on. `on_failure` gets all failures after each; one that loses the device is then thrown.
 class quick_timer {
  public:
-  quick_timer(backend& runner, std::vector<failed_timing>& failures,
-              std::function<void()> on_failure)
+  using failure_list = std::vector<failed_timing>;
+
+  explicit quick_timer(backend& runner, failure_list earlier = {},
+                       std::function<void(const failure_list&)> on_failure = {})
       : runner_(runner),
         target_(runner.target()),
-        failures_(failures),
+        failures_(std::move(earlier)),
         on_failure_(std::move(on_failure)) {
     source_ = "opcost " OPCOST_VERSION " " + runner.name();
     for (const setting& fact : runner.provenance())
@@ -73,7 +75,7 @@ class quick_timer {
     } catch (const system_failure& failure) {
       const bool fatal = !runner_.recover();
       failures_.push_back({description, failure.what(), fatal});
-      on_failure_();
+      if (on_failure_) on_failure_(failures_);
       if (fatal) throw system_failure("lost the device on " + description + ": " + failure.what());
       notes_.push_back("failed on " + description + ": " + failure.what());
     }
@@ -108,8 +110,8 @@ class quick_timer {
   device target_;
   std::string source_;
   std::vector<std::string> notes_;
-  std::vector<failed_timing>& failures_;
-  std::function<void()> on_failure_;
+  failure_list failures_;
+  std::function<void(const failure_list&)> on_failure_;
 };
 
 }  // namespace opcost::detail::sweeping

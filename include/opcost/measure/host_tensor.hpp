@@ -1,0 +1,2 @@
+#pragma once
+#include <opcost/reference/host_tensor.hpp>

@@ -1,0 +1,2 @@
+#pragma once
+#include <opcost/aten/call_reader.hpp>

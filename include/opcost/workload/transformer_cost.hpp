@@ -1,0 +1,2 @@
+#pragma once
+#include <opcost/models/transformer_cost.hpp>
