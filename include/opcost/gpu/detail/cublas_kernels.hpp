@@ -47,7 +47,7 @@ inline kernel lt_kernel(cublasLtHandle_t handle, const gemm_calls& plan) {
                 }
               },
           .workspace_bytes = std::max(first->workspace_bytes(), adding->workspace_bytes()),
-          .tf32 = first->uses_tf32()};
+          .tf32 = first->uses_tf32(plan)};
 }
 
 /// The classic interface pads and splits where no single cuBLASLt algorithm fits.

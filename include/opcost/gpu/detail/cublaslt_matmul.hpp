@@ -52,28 +52,28 @@ class lt_matmul {
   bool has_algorithm() const { return has_algorithm_; }
   std::size_t workspace_bytes() const { return choice_.workspaceSize; }
 
+  /// A setting that cuBLASLt does not tell is "?": the algorithm runs all the same.
   std::string name() const {
-    const auto setting = [&](cublasLtMatmulAlgoConfigAttributes_t attribute) {
+    const auto setting = [&](cublasLtMatmulAlgoConfigAttributes_t attribute) -> std::string {
       std::int32_t value = 0;
       std::size_t written = 0;
-      check_cublas(cublasLtMatmulAlgoConfigGetAttribute(&choice_.algo, attribute, &value,
-                                                        sizeof value, &written),
-                   "cublasLtMatmulAlgoConfigGetAttribute");
-      return std::to_string(value);
+      const cublasStatus_t status = cublasLtMatmulAlgoConfigGetAttribute(
+          &choice_.algo, attribute, &value, sizeof value, &written);
+      return status == CUBLAS_STATUS_SUCCESS ? std::to_string(value) : "?";
     };
     return "cuBLASLt algorithm " + setting(CUBLASLT_ALGO_CONFIG_ID) + " (tile " +
            setting(CUBLASLT_ALGO_CONFIG_TILE_ID) + ", split " +
            setting(CUBLASLT_ALGO_CONFIG_SPLITK_NUM) + ")";
   }
 
-  /// Asked of the algorithm, because the environment can overrule the compute type.
-  bool uses_tf32() const {
+  /// Asked of the algorithm, because the environment can overrule the compute type. If it does
+  /// not tell, the answer is what `plan` asks for.
+  bool uses_tf32(const gemm_calls& plan) const {
     std::uint64_t flags = 0;
     std::size_t written = 0;
-    check_cublas(
-        cublasLtMatmulAlgoCapGetAttribute(&choice_.algo, CUBLASLT_ALGO_CAP_NUMERICAL_IMPL_FLAGS,
-                                          &flags, sizeof flags, &written),
-        "cublasLtMatmulAlgoCapGetAttribute");
+    const cublasStatus_t status = cublasLtMatmulAlgoCapGetAttribute(
+        &choice_.algo, CUBLASLT_ALGO_CAP_NUMERICAL_IMPL_FLAGS, &flags, sizeof flags, &written);
+    if (status != CUBLAS_STATUS_SUCCESS) return plan.compute == CUBLAS_COMPUTE_32F_FAST_TF32;
     return (flags & CUBLASLT_NUMERICAL_IMPL_FLAGS_INPUT_TF32) != 0;
   }
 
