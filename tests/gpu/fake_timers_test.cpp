@@ -201,3 +201,14 @@ TEST_CASE_FIXTURE(on_gpu, "bad options are refused by name") {
   OPCOST_CHECK_ERROR("already being captured", gpu::time_graph(work, {.stream = stream.get()}));
   CHECK_FALSE(outer.invalidated());
 }
+
+TEST_CASE_FIXTURE(on_gpu, "a copy of 512 MiB enters a graph in two pieces") {
+  constexpr std::size_t size = std::size_t{512} << 20U;
+  const scratch from{size};
+  const scratch to{size};
+  const auto stream = gpu::detail::make_stream(cudaStreamNonBlocking);
+  gpu::detail::capture(stream.get(), [&] {
+    gpu::detail::copy_on_device(to.whole().data, from.whole().data, size, stream.get());
+  });
+  CHECK(fake::calls_to("cudaMemcpyAsync") == 2);
+}

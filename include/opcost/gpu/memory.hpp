@@ -2,6 +2,7 @@
 
 #include <cuda_runtime_api.h>
 
+#include <algorithm>
 #include <cstddef>
 #include <opcost/gpu/detail/owners.hpp>
 #include <opcost/gpu/error.hpp>
@@ -78,8 +79,15 @@ inline device_memory allocate(std::size_t bytes) {
   return device_memory{data};
 }
 
+/// In pieces, because a graph's copies of exactly 512 MiB, 1 GiB or 2 GiB are reported to run at
+/// half speed.
 inline void copy_on_device(void* to, const void* from, std::size_t bytes, cudaStream_t stream) {
-  check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToDevice, stream), "cudaMemcpyAsync");
+  constexpr std::size_t piece = std::size_t{256} << 20U;
+  for (std::size_t done = 0; done < bytes; done += piece) {
+    check(cudaMemcpyAsync(advance(to, done), static_cast<const std::byte*>(from) + done,
+                          std::min(piece, bytes - done), cudaMemcpyDeviceToDevice, stream),
+          "cudaMemcpyAsync");
+  }
 }
 
 /// Copies between host and device on `stream`, and waits. A plain cudaMemcpy would run on the
@@ -93,7 +101,7 @@ inline void transfer(void* to, const void* from, std::size_t bytes, cudaMemcpyKi
 /// Repeats the first `filled` bytes until `target` is full, doubling the filled part each time.
 inline void repeat_on_device(buffer target, std::size_t filled, cudaStream_t stream) {
   while (filled > 0 && filled < target.bytes) {
-    const std::size_t step = filled < target.bytes - filled ? filled : target.bytes - filled;
+    const std::size_t step = std::min(filled, target.bytes - filled);
     copy_on_device(advance(target.data, filled), target.data, step, stream);
     filled += step;
   }
