@@ -38,6 +38,30 @@ TEST_CASE_FIXTURE(on_gpu, "a rating gives rates, the share of the roofline and t
   CHECK(testing::contains(rating.vendor.value().kernel, "cuBLASLt"));
 }
 
+TEST_CASE_FIXTURE(on_gpu, "a rating times the kernel and the vendor's by one method") {
+  gpu::rating_options options = against_the_fake();
+  const auto method_of = [&](const gpu::launcher& launch) {
+    const gpu::kernel_rating rating = gpu::speed_of_light(rated_gemm, launch, options);
+    CHECK(rating.vendor.value().time.timer == rating.time.timer);
+    CHECK(*rating.ratio_to_vendor == doctest::Approx(2.5).epsilon(0.01));
+    return rating.time.timer;
+  };
+  const auto without_buffers = [](cudaStream_t stream) { taking(1e-3)(stream, {}); };
+  CHECK(method_of(taking(1e-3)) == "CUDA graph, rotating buffers");
+  CHECK(method_of(without_buffers) == "CUDA graph, L2 flush subtracted");
+
+  options.timer.reset = taking(1e-4);
+  CHECK(method_of(taking(1e-3)) == "CUDA graph, L2 flush subtracted, reset subtracted");
+
+  // Larger than any of the vendor's operands, which the reset would overrun.
+  const testing::scratch own{50'000};
+  options.timer.buffers = {own.whole()};
+  options.timer.reset = [](cudaStream_t stream, const gpu::operands& data) {
+    fake::launch_kernel(stream, "reset", 0, {{data.get(0), 50'000}});
+  };
+  CHECK(method_of(taking(1e-3)) == "CUDA graph, L2 flush subtracted, reset subtracted");
+}
+
 TEST_CASE_FIXTURE(on_gpu, "a kernel that beats the roofline is shown as it is, and labelled") {
   gpu::rating_options options = against_the_fake();
   const gpu::kernel_rating too_fast = gpu::speed_of_light(rated_gemm, taking(200e-6), options);

@@ -62,6 +62,9 @@ struct timer_options {
 
   /// The warm-up and the time limit; for the event timer, also the number and length of samples.
   timing_options sampling{};
+
+  /// If false, a cold cache comes from a flush even where there are `buffers`.
+  bool rotate_buffers = true;
 };
 
 }  // namespace opcost::gpu

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <opcost/device/roofline.hpp>
 #include <opcost/gpu/backend.hpp>
+#include <opcost/gpu/detail/rotation.hpp>
 #include <opcost/gpu/time_graph.hpp>
 #include <opcost/measure/measure.hpp>
 #include <optional>
@@ -97,6 +98,19 @@ inline timing time_candidate(const any_op& operation, const launcher& launch, ti
   return time_graph(launch, timer);
 }
 
+/// The vendor's kernel gets the same flush and the same reset as `launch`, since the methods differ
+/// in their errors and a ratio should not.
+inline timer_options options_for_vendor(const launcher& launch, timer_options timer) {
+  timer.fall_back_to_events = true;
+  if (!launch.takes_operands()) timer.rotate_buffers = false;
+  if (timer.reset && !timer.buffers.empty()) {
+    // It expects the caller's buffers, which need not be laid out as the vendor's are.
+    timer.reset = [reset = timer.reset, own = rotation{timer.buffers}.for_call(0)](
+                      cudaStream_t stream) { reset(stream, own); };
+  }
+  return timer;
+}
+
 }  // namespace detail
 
 /// Is my kernel at the speed of light? Times `launch`, which computes `operation` on the current
@@ -122,11 +136,8 @@ inline kernel_rating speed_of_light(const any_op& operation, const launcher& lau
     if (rating.floor) rating.share_of_roofline = rating.floor->time / time;
   }
 
-  timer_options alike = options.timer;
-  alike.reset = {};
-  alike.fall_back_to_events = true;
   try {
-    rating.vendor = gpu.time_with(operation, alike);
+    rating.vendor = gpu.time_with(operation, detail::options_for_vendor(launch, options.timer));
     if (time > duration{} && rating.vendor->time.median > duration{})
       rating.ratio_to_vendor = time / rating.vendor->time.median;
   } catch (const unsupported& reason) {

@@ -37,7 +37,7 @@ class timed_work {
 
     l2_bytes_ = static_cast<std::size_t>(attribute_of(current_ordinal(), cudaDevAttrL2CacheSize));
     // A reset would bring each set back into the cache just before its call.
-    rotates_ = !buffers_.empty() && !reset_;
+    rotates_ = options.rotate_buffers && !buffers_.empty() && !reset_;
     if (rotates_) buffers_.grow_to(std::min(sets_for_cold(), most_unrolled_calls), stream_);
     if (!rotates_ || sets_for_cold() > 1) scratch_ = allocate(flush_bytes());
   }
