@@ -130,7 +130,14 @@ cudnn_libraries_dep = cuda_headers_dep.found() ? nvidia['cudnn'][1] : missing
 gpu_dep = missing
 if cuda_headers_dep.found()
   gpu_dep = declare_dependency(
-    dependencies: [opcost_dep, cuda_headers_dep, cuda_libraries_dep, cudnn_headers_dep, cudnn_libraries_dep],
+    dependencies: [
+      opcost_dep,
+      cuda_headers_dep,
+      cuda_libraries_dep,
+      cudnn_headers_dep,
+      cudnn_libraries_dep,
+      dependency('dl'),  # NVML is loaded at run time.
+    ],
   )
   meson.override_dependency('opcost-gpu', gpu_dep)
 endif

@@ -12,7 +12,7 @@ pkgconfig.generate(
 )
 
 cuda_flags = ['-DOPCOST_WITH_CUDA', '-isystem' + cuda_root / 'include']
-cuda_libraries = ['-L' + cuda_root / 'lib64', '-lcudart', '-lcublas', '-lcublasLt']
+cuda_libraries = ['-L' + cuda_root / 'lib64', '-lcudart', '-lcublas', '-lcublasLt', '-ldl']
 if cudnn_headers_dep.found()
   cuda_flags += ['-DOPCOST_WITH_CUDNN', '-isystem' + cudnn_root / 'include']
   cuda_libraries += ['-L' + cudnn_root / 'lib', '-lcudnn']

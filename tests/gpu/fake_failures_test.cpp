@@ -1,5 +1,6 @@
 // Every call that a scenario makes to the libraries fails in turn.
 
+#include <algorithm>
 #include <functional>
 #include <set>
 
@@ -11,11 +12,13 @@ using namespace opcost;
 using testing::contains;
 using testing::on_gpu;
 
-/// Failures that may pass without an exception or a label: those in destructors, and that of a
-/// plan, after which the next engine is tried.
+/// Failures that may pass without an exception or a label: those in destructors, that of a
+/// plan, after which the next engine is tried, and queries that only describe a timing.
 bool may_be_absorbed(const std::string& call) {
   return contains(call, "Destroy") || call == "cudaFree" || call == "cudaStreamSynchronize" ||
-         call == "cudnnBackendFinalize";
+         call == "cudnnBackendFinalize" || call == "cudaDeviceGetPCIBusId" ||
+         call == "cublasLtMatmulAlgoConfigGetAttribute" ||
+         call == "cublasLtMatmulAlgoCapGetAttribute";
 }
 
 /// Each kernel takes 1 ms, whatever its size.
@@ -93,6 +96,25 @@ TEST_CASE_FIXTURE(on_gpu, "a failure anywhere on the way to cuBLAS leaks nothing
   fail_each_call_in_backend(baddbmm<float>{.batch = 2, .m = 3, .n = 5, .k = 7, .bias = 5});
   fake::settings().lt_has_algorithms = false;
   fail_each_call_in_backend(gemm<float>{3, 5, 7});
+}
+
+TEST_CASE_FIXTURE(on_gpu, "a gemm runs even if cuBLASLt does not describe its algorithm") {
+  const auto timed_without = [](const std::string& query, dtype type) {
+    const auto timed = [type] {
+      return gpu::cuda_backend{}.time_with(gemm<>{.m = 32, .n = 48, .k = 64, .a = type}, briefly());
+    };
+    fake::boot({.computes = false});
+    timed();
+    const auto& calls = fake::calls();
+    const auto index = std::find(calls.begin(), calls.end(), query) - calls.begin();
+    REQUIRE(fake::calls_to(query) > 0);
+    fake::boot({.computes = false});
+    fake::fail_call(static_cast<std::size_t>(index));
+    return timed();
+  };
+  CHECK(contains(timed_without("cublasLtMatmulAlgoConfigGetAttribute", dtype::f32).kernel, "?"));
+  CHECK(timed_without("cublasLtMatmulAlgoCapGetAttribute", dtype::tf32).tf32);
+  CHECK_FALSE(timed_without("cublasLtMatmulAlgoCapGetAttribute", dtype::f32).tf32);
 }
 
 #ifdef OPCOST_WITH_CUDNN

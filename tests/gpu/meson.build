@@ -15,6 +15,7 @@ gpu_fake_tests = executable(
   'fake_failures_test.cpp',
   'fake_rating_test.cpp',
   'fake_rules_test.cpp',
+  'fake_state_test.cpp',
   'fake_timers_test.cpp',
   dependencies: [test_dep, fake_cuda_dep],
   override_options: test_options,

@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <opcost/gpu/detail/device_info.hpp>
 #include <opcost/gpu/detail/device_operands.hpp>
+#include <opcost/gpu/detail/nvml.hpp>
 #include <opcost/gpu/detail/vendor_kernels.hpp>
 #include <opcost/gpu/time_graph.hpp>
 #include <opcost/measure/backend.hpp>
@@ -35,6 +36,8 @@ class cuda_backend final : public backend {
                  {"driver", info_.driver_version},
                  {"cuda", info_.runtime_version}};
     for (const setting& library : detail::vendor_kernels::versions()) all.push_back(library);
+    const std::string release = detail::nvml_device{info_.ordinal}.driver_version();
+    if (!release.empty()) all.push_back({"driver_release", release});
     // These change which peak applies.
     for (const char* variable : {"NVIDIA_TF32_OVERRIDE", "CUBLAS_EMULATE_SINGLE_PRECISION",
                                  "CUBLAS_EMULATE_DOUBLE_PRECISION"}) {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <opcost/gpu/detail/timed_work.hpp>
+#include <opcost/gpu/detail/watched_sampler.hpp>
 #include <opcost/gpu/launcher.hpp>
 #include <opcost/measure/sampling.hpp>
 #include <opcost/measure/timing.hpp>
@@ -11,8 +12,8 @@ namespace opcost::gpu {
 namespace detail {
 
 /// A pair of events for each call, so that what precedes the call stays outside them.
-inline timing time_singly(const timed_work& work, timing_options options) {
-  const batch_timer run = [&](std::int64_t calls) {
+inline batch_timer one_by_one(const timed_work& work) {
+  return [&work](std::int64_t calls) {
     duration total;
     for (std::int64_t call = 0; call < calls; ++call) {
       work.reset();
@@ -21,8 +22,6 @@ inline timing time_singly(const timed_work& work, timing_options options) {
     }
     return total;
   };
-  options.calls_per_sample = options.calls_per_sample.value_or(1);
-  return time_batches(run, options);
 }
 
 }  // namespace detail
@@ -33,8 +32,13 @@ inline timing time_events(const launcher& launch, const timer_options& options =
   // A blocking stream is ordered with the default one, so work that strays there is still counted.
   const detail::timed_work work{launch, options, cudaStreamDefault};
   const bool singly = work.prepares() || work.sets() < work.sets_for_cold();
-  timing result = singly ? detail::time_singly(work, options.sampling)
-                         : time_batches(work.back_to_back(), options.sampling);
+  const batch_timer run = singly ? detail::one_by_one(work) : work.back_to_back();
+  timing_options sampling = options.sampling;
+  if (singly) sampling.calls_per_sample = sampling.calls_per_sample.value_or(1);
+
+  detail::watched_sampler sampler;
+  timing result =
+      sampler.take_samples(run, opcost::detail::prepare_samples(run, sampling), sampling);
   result.cold_cache = work.cold();
   result.timer = "CUDA events";
   if (work.cold()) result.timer += singly ? ", L2 flushed" : ", rotating buffers";

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <opcost/gpu/detail/capture.hpp>
 #include <opcost/gpu/detail/timed_work.hpp>
+#include <opcost/gpu/detail/watched_sampler.hpp>
 #include <opcost/gpu/launcher.hpp>
 #include <opcost/gpu/time_events.hpp>
 #include <opcost/measure/sampling.hpp>
@@ -93,6 +94,7 @@ inline std::int64_t calls_for_budget(const timed_work& work, const unrolled_grap
 inline timing time_replays(const launcher& launch, const timer_options& options) {
   // On a blocking stream, another thread's use of the default stream would ruin the capture.
   const timed_work work{launch, options, cudaStreamNonBlocking};
+  watched_sampler sampler;
   warm_up_for_capture(work, options.sampling);
 
   const std::optional<std::int64_t> fixed_calls = options.sampling.calls_per_sample;
@@ -107,8 +109,8 @@ inline timing time_replays(const launcher& launch, const timer_options& options)
   timing_options sampling = options.sampling;
   sampling.min_samples = sampling.max_samples = options.replays;
   sampling.cold_cache = work.cold();
-  timing result = opcost::detail::take_samples(
-      [&](std::int64_t /*calls*/) { return graph.time_calls(); }, graph.calls(), sampling);
+  timing result = sampler.take_samples([&](std::int64_t /*calls*/) { return graph.time_calls(); },
+                                       graph.calls(), sampling);
   result.launch = launch_mode::graph;
   result.timer = "CUDA graph";
   if (work.cold()) result.timer += work.rotates() ? ", rotating buffers" : ", L2 flush subtracted";

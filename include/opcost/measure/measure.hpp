@@ -45,6 +45,19 @@ struct measurement : kernel_timing {
 
 namespace detail {
 
+/// Readings are averaged over time, of which `share` is that of `next`.
+inline device_state merged(device_state all, const device_state& next, double share) {
+  for (const auto reading : {&device_state::sm_clock_mhz, &device_state::memory_clock_mhz,
+                             &device_state::power_w, &device_state::temperature_c}) {
+    if (const maybe<double>& later = next.*reading)
+      all.*reading = std::lerp((all.*reading).value_or(*later), *later, share);
+  }
+  add_to_list(all.throttled_by, next.throttled_by);
+  all.discarded_samples += next.discarded_samples;
+  all.other_processes = std::max(all.other_processes, next.other_processes);
+  return all;
+}
+
 /// Appends a later kernel. Statistics add up, as they would if the kernels' noise moved together.
 inline void append_step(kernel_timing& total, const kernel_timing& step) {
   timing& sum = total.time;
@@ -58,7 +71,11 @@ inline void append_step(kernel_timing& total, const kernel_timing& step) {
     sum.*statistic += next.*statistic;
   }
   sum.samples = std::min(sum.samples, next.samples);
-  sum.warnings.insert(sum.warnings.end(), next.warnings.begin(), next.warnings.end());
+  if (next.state) sum.state = merged(sum.state.value_or(device_state{}), *next.state, share);
+  for (const std::string& warning : next.warnings) {
+    if (std::count(sum.warnings.begin(), sum.warnings.end(), warning) == 0)
+      sum.warnings.push_back(warning);
+  }
   total.kernel += " + " + step.kernel;
   total.tf32 = total.tf32 || step.tf32;
   total.fewer_flops = total.fewer_flops || step.fewer_flops;

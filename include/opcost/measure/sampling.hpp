@@ -130,20 +130,25 @@ inline timing take_samples(const batch_timer& run, std::int64_t calls_per_sample
   return result;
 }
 
+/// Warms up as the options ask, and returns how many calls make a sample.
+inline std::int64_t prepare_samples(const batch_timer& run, const timing_options& options) {
+  std::optional<duration> one_call;
+  if (!options.warm_up_calls) {
+    run(1);  // Pays for loading and page faults, which could use up the whole warm-up.
+    one_call = warm_up(run, options.warm_up);
+  } else if (*options.warm_up_calls > 0) {
+    one_call = run(*options.warm_up_calls) / static_cast<double>(*options.warm_up_calls);
+  }
+  const std::int64_t calls = one_call ? calls_to_fill(options.sample_time, *one_call) : 1;
+  return options.calls_per_sample.value_or(calls);
+}
+
 }  // namespace detail
 
 /// Warms up, sizes the batches, and samples.
 inline timing time_batches(const batch_timer& run, const timing_options& options = {}) {
   detail::check_options(options);
-  std::optional<duration> one_call;
-  if (!options.warm_up_calls) {
-    run(1);  // Pays for loading and page faults, which could use up the whole warm-up.
-    one_call = detail::warm_up(run, options.warm_up);
-  } else if (*options.warm_up_calls > 0) {
-    one_call = run(*options.warm_up_calls) / static_cast<double>(*options.warm_up_calls);
-  }
-  const std::int64_t calls = one_call ? detail::calls_to_fill(options.sample_time, *one_call) : 1;
-  return detail::take_samples(run, options.calls_per_sample.value_or(calls), options);
+  return detail::take_samples(run, detail::prepare_samples(run, options), options);
 }
 
 }  // namespace opcost

@@ -17,8 +17,8 @@ namespace opcost {
 
 /// What a device reported of itself while samples were taken. A figure that it withheld is absent.
 struct device_state {
-  maybe<double> sm_clock_mhz{};  ///< The median over the samples that were kept; so are the next.
-  maybe<double> memory_clock_mhz{};
+  maybe<double> sm_clock_mhz{};      ///< The median over the samples that were kept.
+  maybe<double> memory_clock_mhz{};  ///< After the last sample; so are the next two.
   maybe<double> power_w{};
   maybe<double> temperature_c{};
   std::string throttled_by{};         ///< Every reason that was seen, such as "power cap".
@@ -76,6 +76,16 @@ inline double drift_of(const std::vector<double>& values) {
   const auto third = static_cast<std::ptrdiff_t>(values.size() / 3);
   const double early = median_of({values.begin(), values.begin() + third});
   return early > 0 ? median_of({values.end() - third, values.end()}) / early - 1 : 0;
+}
+
+/// Adds to `list` those of `names` that it lacks. Both are separated by ", ".
+inline void add_to_list(std::string& list, const std::string& names) {
+  for (std::size_t start = 0; start < names.size();) {
+    const std::size_t end = std::min(names.find(", ", start), names.size());
+    const std::string name = names.substr(start, end - start);
+    if (list.find(name) == std::string::npos) list += (list.empty() ? "" : ", ") + name;
+    start = end + 2;
+  }
 }
 
 inline std::string whole_percent(double fraction) {

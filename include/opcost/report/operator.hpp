@@ -43,6 +43,27 @@ inline std::string basis_text(const prediction& estimate) {
                      estimate.fitted_on.c_str(), name_of(estimate.fitted_type));
 }
 
+/// The columns are there without a state too, so that CSV has the same ones on every backend.
+inline void add_device_state(table& row, const std::optional<device_state>& reported) {
+  const device_state state = reported.value_or(device_state{});
+  const auto add_reading = [&](const char* key, const char* heading, const maybe<double>& value,
+                               const char* unit) {
+    row.add({key, heading_if(value.has_value(), heading)},
+            {value, fmt::format("{:.0f} {}", value.value_or(0), unit)});
+  };
+  const auto add_count = [&](const char* key, const char* heading, std::size_t number) {
+    row.add({key, heading_if(number > 0, heading)}, reported ? json(number) : json());
+  };
+  add_reading("sm_clock_mhz", "  SM clock", state.sm_clock_mhz, "MHz");
+  add_reading("memory_clock_mhz", "  memory clock", state.memory_clock_mhz, "MHz");
+  add_reading("power_w", "  power", state.power_w, "W");
+  add_reading("temperature_c", "  temperature", state.temperature_c, "C");
+  row.add({"throttled_by", heading_if(!state.throttled_by.empty(), "  throttled by")},
+          unless_empty(state.throttled_by));
+  add_count("discarded_samples", "  discarded samples", state.discarded_samples);
+  add_count("other_processes", "  other processes", state.other_processes);
+}
+
 }  // namespace detail
 
 /// `name` is what the caller knows the operator as; by default the descriptor's name.
@@ -165,6 +186,7 @@ inline void add_measurement(table& row, const any_op& operation, const measureme
       .add({"timer", "  timer"}, detail::unless_empty(time.timer))
       .add({"provenance", "  on"}, {provenance, detail::join(versions)})
       .add({"warnings", ""}, json::array_of(time.warnings));
+  detail::add_device_state(row, time.state);
 }
 
 inline void add_check(table& row, const output_check& outcome) {

@@ -37,13 +37,7 @@ class cuda_batches {
   duration by_events(std::int64_t calls) {
     cursor_->next = 0;
     if (!work_.prepares() && work_.sets() >= work_.sets_for_cold()) return in_a_row_(calls);
-    duration total;
-    for (; calls > 0; --calls) {
-      work_.reset();
-      if (work_.cold()) work_.flush();
-      total += work_.time([&] { work_.launch(0); });
-    }
-    return total;
+    return gpu::detail::one_by_one(work_)(calls);
   }
 
   /// Every shape must have run once before it is captured.

@@ -1,8 +1,10 @@
 // The fake's books, errors and device queries.
 
 #include <algorithm>
+#include <cstdio>
 #include <cstring>
 
+#include "nvml.hpp"
 #include "state.hpp"
 
 namespace fake {
@@ -37,6 +39,7 @@ world& state() {
 void boot(const machine& settings) {
   state() = {};
   state().settings = settings;
+  nvml() = {};
   last_error() = cudaSuccess;
   thread_mode() = cudaStreamCaptureModeGlobal;
 }
@@ -140,6 +143,14 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* prop, int device) {
   *prop = {};
   fake::state().settings.name.copy(prop->name, sizeof prop->name - 1);
   prop->totalGlobalMem = fake::state().settings.memory_bytes;
+  return cudaSuccess;
+}
+
+cudaError_t cudaDeviceGetPCIBusId(char* pciBusId, int len, int device) {
+  if (const auto status = fake::enter_device(__func__, device)) return status;
+  if (len < 13) return fake::refuse(cudaErrorInvalidValue, "a bus id needs 13 characters");
+  std::snprintf(pciBusId, static_cast<std::size_t>(len), "0000:%02X:00.0",
+                static_cast<unsigned>(0x1b + device));
   return cudaSuccess;
 }
 

@@ -97,6 +97,13 @@ FAULTS = [
         "the reset hook precedes*",
     ),
     Fault(
+        "throttled sample kept",
+        "detail/watched_sampler.hpp",
+        "if (discarded_ >= latest_.retries",
+        "if (ON || discarded_ >= latest_.retries",
+        "a throttled sample is taken again*",
+    ),
+    Fault(
         "TF32 for f32",
         "detail/cublas.hpp",
         "default: return CUBLAS_COMPUTE_32F;",

@@ -12,7 +12,7 @@ planted = executable(
   'test_gpu_planted',
   planted_headers,
   device_tests,
-  files('../fake_backend_test.cpp', '../fake_timers_test.cpp'),
+  files('../fake_backend_test.cpp', '../fake_state_test.cpp', '../fake_timers_test.cpp'),
   # No fault is planted in the cuDNN code, so this also tests a build without it.
   dependencies: [test_dep, fake_cuda_without_cudnn_dep],
   override_options: test_options,
