@@ -1,5 +1,6 @@
 // On the fake CUDA libraries, whose times are not measurements.
 
+#include <gpu/fake/nvml.hpp>
 #include <gpu/fixture.hpp>
 #include <opcost/suite/counters.hpp>
 #include <opcost/suite/detail/cuda_engine.hpp>
@@ -40,6 +41,14 @@ TEST_CASE_FIXTURE(on_gpu, "steps after a convolution keep its order of channels"
   }
 }
 #endif
+
+TEST_CASE_FIXTURE(on_gpu, "the CUDA engine reports what NVML reads") {
+  fake::nvml().readings = {{.reasons = 0x4, .sm_mhz = 1700}};
+  const device_state state = suite::detail::cuda_engine{{}}.state();
+  CHECK(*state.sm_clock_mhz == 1700);
+  CHECK(*state.power_w == 312.5);
+  CHECK(state.throttled_by == "power cap");
+}
 
 TEST_CASE_FIXTURE(on_gpu, "both CUDA timers add up the shapes that ran") {
   const auto lasting = [](double seconds) {

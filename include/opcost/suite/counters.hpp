@@ -38,6 +38,16 @@ inline maybe<duration> bound_of(const chain& linked, const device& target) {
   return std::max(compute, memory->time);
 }
 
+inline void add_readings(benchmark::State& state, const device_state& readings) {
+  const auto add = [&](const char* name, const maybe<double>& value) {
+    if (value) state.counters[name] = {*value, benchmark::Counter::kAvgThreads};
+  };
+  add("sm_clock_mhz", readings.sm_clock_mhz);
+  add("memory_clock_mhz", readings.memory_clock_mhz);
+  add("power_w", readings.power_w);
+  add("temperature_c", readings.temperature_c);
+}
+
 }  // namespace detail
 
 /// For one kernel that does all the steps.

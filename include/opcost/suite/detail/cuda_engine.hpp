@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <memory>
 #include <opcost/gpu/backend.hpp>
+#include <opcost/gpu/detail/watched_sampler.hpp>
 #include <opcost/suite/cuda_timers.hpp>
 #include <opcost/suite/detail/cuda_chain.hpp>
 #include <opcost/suite/detail/engine.hpp>
@@ -26,6 +27,11 @@ class cuda_engine final : public engine {
   std::string name() const override { return "nvidia"; }
   opcost::backend& backend() override { return backend_; }
   timer_kind timer() const override { return timer_; }
+
+  device_state state() const override {
+    return {sensors_.sm_clock_mhz(), sensors_.memory_clock_mhz(), sensors_.power_w(),
+            sensors_.temperature_c(), gpu::detail::throttle_names(sensors_.clock_reasons())};
+  }
 
   std::vector<host_tensor> evaluate(const problem& pass,
                                     const std::vector<host_tensor>& inputs) override {
@@ -110,6 +116,7 @@ class cuda_engine final : public engine {
   }
 
   gpu::cuda_backend backend_;
+  gpu::detail::nvml_device sensors_{gpu::detail::current_ordinal()};
   gpu::detail::owned_stream stream_;
   gpu::detail::vendor_kernels library_;
   timer_kind timer_;

@@ -31,6 +31,9 @@ class engine {
   virtual opcost::backend& backend() = 0;
   virtual timer_kind timer() const = 0;
 
+  /// What the device reports of itself at this moment.
+  virtual device_state state() const { return {}; }
+
   /// Runs one pass once, by the kernels that `prepare` would choose.
   virtual std::vector<host_tensor> evaluate(const problem& pass,
                                             const std::vector<host_tensor>& inputs) = 0;

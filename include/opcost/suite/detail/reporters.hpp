@@ -63,9 +63,21 @@ class table_reporter final : public benchmark::BenchmarkReporter {
     return text;
   }
 
-  static constexpr std::array our_counters{
-      "spread", "sol_GB/s", "algorithmic_GB/s",  "GFLOP/s",  "roofline_share", "predict_error",
-      "flops",  "bytes",    "algorithmic_bytes", "bound_us", "predicted_us"};
+  static constexpr std::array our_counters{"spread",
+                                           "sol_GB/s",
+                                           "algorithmic_GB/s",
+                                           "GFLOP/s",
+                                           "roofline_share",
+                                           "predict_error",
+                                           "flops",
+                                           "bytes",
+                                           "algorithmic_bytes",
+                                           "bound_us",
+                                           "predicted_us",
+                                           "sm_clock_mhz",
+                                           "memory_clock_mhz",
+                                           "power_w",
+                                           "temperature_c"};
 
   static std::vector<std::string> cells_of(const Run& run) {
     using opcost::detail::three_digits;

@@ -185,11 +185,14 @@ class runner {
     if (!loaded_ || loaded_->owner != &current) load(current);
     const auto cycle = static_cast<std::int64_t>(loaded_->cycle.size());
     const duration total = run_batches(state, loaded_->calls.run, cycle);
+    const device_state readings = engine_.state();
     add_counters(state, loaded_->cycle, total);
+    add_readings(state, readings);
 
     std::vector<std::string> label;
     if (options_.print_kernel) label.push_back(loaded_->calls.kernel);
     if (current.unchecked) label.emplace_back("not checked");
+    if (!readings.throttled_by.empty()) label.push_back("throttled by " + readings.throttled_by);
     state.SetLabel(opcost::detail::join(label, "; "));
     if (std::exchange(current.timed, true)) return;
     ++outcomes_.timed;
