@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <memory>
 #include <opcost/gpu/profiler_clock.hpp>
-#include <opcost/measure/profiler.hpp>
+#include <opcost/profiler/profiler.hpp>
 #include <set>
 #include <stdexcept>
 #include <vector>
