@@ -1,3 +1,5 @@
+test('gpu-run-script', python, args: files('test_run.py'), suite: 'gpu', timeout: 120)
+
 fake_cuda_dep = missing
 if not gpu_dep.found()
   subdir_done()

@@ -1,0 +1,92 @@
+"""What tests/run --gpu makes of its programs' results. Scripts stand in for the programs."""
+
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+RUN = Path(__file__).with_name("run")
+
+# A live run adds one line of the file `plan` to its table, and loses the GPU if that is fatal.
+OPCOST = """
+case "$*" in
+  *--timings-out*)
+    line=$(head -n 1 "$here/plan"); sed -i 1d "$here/plan"
+    echo "${line:-a timing}" >>"${@: -1}"
+    [[ $line != '# fatal'* ]] || exit 3 ;;
+  calibrate*) echo '{}' >"${@: -1}" ;;
+  *csv) echo 'gemm,plausible,' ;;
+esac
+"""
+TESTS = """
+case "$*" in
+  *--count) echo 'test cases: 2' ;;
+  *--first=2*) echo 'MESSAGE: not run: an fp8 gemm' ;;
+esac
+"""
+
+
+class Run(unittest.TestCase):
+    def setUp(self):
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        self.write("plan", "")
+        self.program("opcost", OPCOST)
+        self.program("test_gpu_real", TESTS)
+        self.program("speed_of_light", "")
+
+    def write(self, name, text):
+        (self.folder / name).write_text(text)
+
+    def read(self, name):
+        return (self.folder / name).read_text()
+
+    def program(self, name, body):
+        self.write(name, f'#!/bin/bash\nhere={self.folder}\necho {name} >>"$here/calls"\n{body}\n')
+        (self.folder / name).chmod(0o755)
+
+    def run_parts(self, parts, *options):
+        self.write("calls", "")
+        places = ["--programs", self.folder, "--report", self.folder / "r.md"]
+        command = [RUN, *places, "--only", parts, *options]
+        return subprocess.run(command, capture_output=True, check=False).returncode
+
+    def test_leaves_its_files_and_lists_what_was_not_run(self):
+        self.assertEqual(self.run_parts("checks,validation,suite"), 0)
+        self.assertEqual(self.read("r.timings.csv"), "a timing\n")
+        self.assertEqual(self.read("r.profile.json"), "{}\n")
+        self.assertEqual(self.read("r.errors.csv"), "gemm,plausible,\n")
+        gaps, result = self.read("r.md").split("## Not run")[1].split("## Result")
+        for gap in ("an fp8 gemm", "The benchmark suite", "A hand-written kernel"):
+            self.assertIn(gap, gaps)
+        self.assertIn("Incomplete", result)
+
+    def test_goes_on_after_losing_the_gpu_but_does_not_pass(self):
+        self.write("plan", "# fatal,conv,x\n# fatal,pool,x\n")
+        self.assertEqual(self.run_parts("validation"), 1)
+        self.assertEqual(self.read("r.timings.csv"), "# fatal,conv,x\n# fatal,pool,x\na timing\n")
+        self.assertIn("NOT passed. Failed: Calibration and validation.", self.read("r.md"))
+
+    def test_resuming_runs_only_what_has_not_passed(self):
+        self.program("speed_of_light", "exit 1")
+        self.assertEqual(self.run_parts("checks,example"), 1)
+        self.program("speed_of_light", "")
+        self.assertEqual(self.run_parts("checks,example", "--resume"), 0)
+        self.assertEqual(self.read("calls").split(), ["opcost", "speed_of_light"])
+        self.assertEqual(self.read("r.md").count("**passed**"), 3)
+
+    def test_a_new_run_keeps_the_old_timings(self):
+        self.write("r.timings.csv", "measured earlier\n")
+        self.run_parts("validation")
+        self.assertEqual(self.read("r.timings.csv.old"), "measured earlier\n")
+
+    def test_stops_where_there_is_no_gpu(self):
+        self.program("opcost", "exit 3")
+        self.assertEqual(self.run_parts("checks"), 3)
+        self.assertEqual(self.read("calls").split(), ["opcost"])
+
+    def test_refuses_an_unknown_part(self):
+        self.assertEqual(self.run_parts("chekcs"), 2)
+
+
+if __name__ == "__main__":
+    unittest.main()
