@@ -127,7 +127,7 @@ TEST_CASE_FIXTURE(on_gpu, "what cannot run is unsupported, with the reason") {
   CHECK(contains(why_unsupported(addmm<float>{.m = 3, .n = 5, .k = 7, .bias = {3, 1}}), "column"));
   CHECK(contains(why_unsupported(addbmm<float>{.batch = 5000, .m = 2, .n = 2, .k = 2}), "4096"));
   CHECK(contains(why_unsupported(gemm<float>{3, 5, 0}), "empty"));
-  CHECK(contains(why_unsupported(reduction<float>{.dims = {3, 5}}), "reduction"));
+  CHECK(contains(why_unsupported(backward(softmax<float>{.dims = {3, 5}})), "softmax_backward"));
   fake::settings().major = 8;
   CHECK(contains(why_unsupported(fp8), "compute capability 8.9"));
 
@@ -149,6 +149,9 @@ TEST_CASE_FIXTURE(on_gpu, "a convolution's engine keeps to its type, and is name
   CHECK(timed_on_fake(op).tf32);
   op.type = dtype::f16;
   CHECK_FALSE(timed_on_fake(op).tf32);
+  CHECK(timed_on_fake(op).kernel == "cuDNN NHWC convolution engine 1");
+  op.channels_last = false;
+  CHECK(timed_on_fake(op).kernel == "cuDNN NCHW convolution engine 1");
   CHECK_FALSE(timed_on_fake(elementwise<float>{.function = pointwise::relu, .x = 40'000}).tf32);
 
   fake::settings().cudnn_prefers_winograd = true;
@@ -171,6 +174,10 @@ TEST_CASE_FIXTURE(on_gpu, "cuDNN's second choices are taken where its first fail
     CHECK(contains(timed_on_fake(op).kernel, " + cuDNN bias"));
     fake::settings().cudnn_broken_plans = 4;
     CHECK(agrees_with_reference(op));
+  }
+  SUBCASE("no plan that fuses the bias on tensor cores") {
+    fake::settings().cudnn_broken_plans = 1;
+    CHECK(contains(timed_on_fake(op).kernel, "convolution engine 1 + cuDNN bias"));
   }
   SUBCASE("no plan at all") {
     fake::settings().cudnn_broken_plans = 1000;
@@ -207,18 +214,61 @@ TEST_CASE_FIXTURE(on_gpu, "attention that cuDNN does not fuse is unsupported, wi
   };
   CHECK(contains(reason([](attention<>& op) { op.type = dtype::f32; }), "f16 or bf16"));
   CHECK(contains(reason([](attention<>& op) { op.head_dim = 12; }), "multiples of 8"));
-  CHECK(contains(reason([](attention<>& op) {
-                   op.mask = attention_mask::sliding_window;
-                   op.window = 2;
-                 }),
-                 "window"));
+  CHECK(contains(why_unsupported(attention<f16>{.batch = 1,
+                                                .q_heads = 2,
+                                                .q_len = 5,
+                                                .kv_len = 3,
+                                                .head_dim = 8,
+                                                .mask = attention_mask::causal_top_left,
+                                                .window = 4}),
+                 "q_len <= kv_len"));
   CHECK(contains(reason([](attention<>& op) {
                    op.mask = attention_mask::causal_bottom_right;
                    op.kv_len = 3;
                  }),
-                 "first key"));
+                 "every query sees a key"));
+  attention<f16> op{.batch = 1, .q_heads = 2, .q_len = 1, .head_dim = 8};
+  CHECK(contains(why_unsupported(backward(op)), "one query and one key"));
+  op.q_len = 5;
+  fake::settings().cudnn_version = 90800;
+  CHECK(contains(why_unsupported(backward(op)), "9.15.1"));
+  op.mask = attention_mask::sliding_window;
+  op.window = 2;
+  CHECK(contains(why_unsupported(op), "9.10.2"));
   fake::settings().cudnn_version = 91001;
   CHECK(contains(reason([](attention<>& /*op*/) {}), "9.10.1"));
+}
+
+TEST_CASE_FIXTURE(on_gpu, "a backward kernel's forward pass runs once, outside the timed calls") {
+  const pool<float> op{.batch = 2, .channels = 30, .input = {40, 40}, .kernel = 2};
+  CHECK(timed_on_fake(backward(op)).kernel == "cuDNN NCHW max PoolingBackward");
+  CHECK(fake::calls_to("cudnnPoolingForward") == 1);
+  CHECK(fake::calls_to("cudnnPoolingBackward") > 1);
+  OPCOST_CHECK_ERROR("needs a forward pass",
+                     gpu::detail::vendor_kernels{}.choose(backward(op), 1 << 20));
+}
+
+TEST_CASE_FIXTURE(on_gpu, "a reduction takes the classic call where no engine builds") {
+  const reduction<f16> op{.dims = {5, 7}, .axes = 1};
+  fake::settings().kernel_latency = 1e-3;
+  CHECK(timed_on_fake(op).kernel == "cuDNN sum engine 1 + cuDNN copy engine 1");
+  fake::settings().cudnn_broken_plans = 1000;
+  CHECK(timed_on_fake(op).kernel == "cuDNN ReduceTensor (sum)");
+  CHECK(agrees_with_reference(op));
+  CHECK(contains(why_unsupported(reduction<bf16>{.dims = {5, 7}}), "builds no plan"));
+}
+
+TEST_CASE_FIXTURE(on_gpu,
+                  "pooling and reductions that cuDNN lacks are unsupported, with the reason") {
+  pool<float> op{.batch = 1, .channels = 2, .input = {7, 6}, .kernel = 2, .save_indices = true};
+  CHECK(contains(why_unsupported(op), "offsets of the maxima"));
+  CHECK(agrees_with_reference(backward(op)));
+  op.dilation = {1, 2};
+  CHECK(contains(why_unsupported(backward(op)), "dilation"));
+  CHECK(contains(why_unsupported(reduction<bf16>{.dims = {3, 5, 7}, .axes = 1}), "in bf16"));
+  CHECK(contains(why_unsupported(reduction<float>{.dims = {3, 1}, .axes = 1}), "more than one"));
+  CHECK(contains(why_unsupported(reduction<double, float>{.dims = 5}), "f64"));
+  CHECK(contains(why_unsupported(reduction<>{.dims = 5, .type = dtype::i32}), "not i32"));
 }
 
 #endif

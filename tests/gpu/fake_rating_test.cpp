@@ -59,7 +59,7 @@ TEST_CASE_FIXTURE(on_gpu, "a kernel that beats the roofline is shown as it is, a
 TEST_CASE_FIXTURE(on_gpu, "a rating does without a vendor's kernel, and without a time") {
   gpu::rating_options options = against_the_fake();
   const gpu::kernel_rating alone =
-      gpu::speed_of_light(reduction<float>{.dims = 25'000}, taking(1e-3), options);
+      gpu::speed_of_light(backward(reduction<float>{.dims = 25'000}), taking(1e-3), options);
   CHECK(*alone.share_of_roofline == doctest::Approx(0.100004));
   CHECK_FALSE(alone.ratio_to_vendor.has_value());
   CHECK(testing::contains(alone.why_no_vendor, "reduction"));

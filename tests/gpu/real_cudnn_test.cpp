@@ -56,7 +56,8 @@ bool has_libcuda() {
   return false;
 }
 
-void check_engines(const std::vector<any_op>& operations, bool builds_plans) {
+template <class Check>
+void on_described_gpus(bool builds_plans, Check check) {
   for (const char* id : {"a100-sxm-80gb", "h100-sxm"}) {
     cudnn_descriptor properties{CUDNN_BACKEND_DEVICEPROP_DESCRIPTOR};
     properties.set(CUDNN_ATTR_DEVICEPROP_JSON_REPRESENTATION, description_of(device_named(id)));
@@ -70,15 +71,21 @@ void check_engines(const std::vector<any_op>& operations, bool builds_plans) {
       part.link(is_plan ? CUDNN_ATTR_EXECUTION_PLAN_DEVICEPROP : CUDNN_ATTR_ENGINEHEUR_DEVICEPROP,
                 properties.get());
     };
+    INFO(std::string{id});
+    check(gpu::detail::cudnn_target{nullptr, attach, builds_plans});
+  }
+}
+
+void check_engines(const std::vector<any_op>& operations, bool builds_plans) {
+  on_described_gpus(builds_plans, [&](const gpu::detail::cudnn_target& target) {
     for (const any_op& operation : operations) {
-      INFO(std::string{id}, ": ", operation.description());
+      INFO(operation.description());
       gpu::detail::kernel chosen;
-      CHECK_NOTHROW(
-          chosen = gpu::detail::choose_cudnn_kernel({nullptr, attach, builds_plans}, operation));
+      CHECK_NOTHROW(chosen = gpu::detail::choose_cudnn_kernel(target, operation));
       CHECK(testing::contains(chosen.name, " engine "));
       if (*operation.compute_type() != dtype::tf32) CHECK_FALSE(chosen.tf32);
     }
-  }
+  });
 }
 
 }  // namespace
@@ -123,9 +130,56 @@ TEST_CASE("the real cuDNN plans our convolutions and their gradients for an A100
       op.bias = true;
       if (type == dtype::f32 || type == dtype::bf16) with_bias.emplace_back(op);
     }
+    op.channels_last = false;
+    with_bias.insert(with_bias.end(), {op, backward(op)});
+    op.bias = false;
+    plain.insert(plain.end(), {op, backward(op)});
   }
   check_engines(plain, true);
   check_engines(with_bias, false);
+}
+
+TEST_CASE("a bias does not cost a depthwise or transposed convolution its engine") {
+  if (!has_libcuda()) return;
+  const std::vector<conv<>> shapes{
+      {.batch = 32,
+       .c_in = 96,
+       .c_out = 96,
+       .input = {56, 56},
+       .kernel = 7,
+       .padding = 3,
+       .groups = 96},
+      {.batch = 2, .c_in = 5, .c_out = 5, .input = {7, 9}, .kernel = 3, .groups = 5},
+      {.batch = 2,
+       .c_in = 64,
+       .c_out = 32,
+       .input = {16, 12},
+       .kernel = 3,
+       .stride = 2,
+       .transposed = true}};
+  on_described_gpus(false, [&](const gpu::detail::cudnn_target& target) {
+    for (conv<> op : shapes) {
+      for (const dtype type : {dtype::f32, dtype::tf32, dtype::f16, dtype::bf16}) {
+        op.type = type;
+        op.bias = false;
+        const std::string plain = gpu::detail::conv_kernel(target, op).name;
+        op.bias = true;
+        const std::string biased = gpu::detail::conv_kernel(target, op).name;
+        CHECK_MESSAGE(biased.starts_with(plain + " + cuDNN bias"), biased);
+      }
+    }
+  });
+}
+
+TEST_CASE("a dense convolution's bias is fused") {
+  if (!has_libcuda()) return;
+  conv<> op{.batch = 8, .c_in = 64, .c_out = 128, .input = {56, 56}, .kernel = 3, .bias = true};
+  on_described_gpus(false, [&](const gpu::detail::cudnn_target& target) {
+    for (const dtype type : {dtype::f32, dtype::tf32, dtype::bf16}) {
+      op.type = type;
+      CHECK(testing::contains(gpu::detail::conv_kernel(target, op).name, "with bias"));
+    }
+  });
 }
 
 // The plans of these cannot be built without a GPU, which has to load the compiled kernel.
@@ -169,6 +223,65 @@ TEST_CASE("the real cuDNN has engines for our attention on an A100 and an H100")
     }
   }
   check_engines(all, false);
+}
+
+TEST_CASE("the real cuDNN has engines for our sliding windows and for attention's gradients") {
+  if (!has_libcuda()) return;
+  using mask = attention_mask;
+  const auto heads = [](dim kv_heads, dim queries, dim keys, mask kind, dim window = 0,
+                        dim lookahead = 0) {
+    return attention<>{.batch = 2,
+                       .q_heads = 8,
+                       .kv_heads = kv_heads,
+                       .q_len = queries,
+                       .kv_len = keys,
+                       .head_dim = 128,
+                       .mask = kind,
+                       .window = window,
+                       .lookahead = lookahead};
+  };
+  std::vector<any_op> all;
+  for (attention<> op :
+       {heads(8, 197, 197, mask::none), heads(2, 2048, 2048, mask::causal),
+        heads(1, 128, 1000, mask::causal_bottom_right),
+        heads(2, 4096, 4096, mask::sliding_window, 1024),
+        heads(2, 1, 4097, mask::sliding_window, 512), heads(8, 100, 300, mask::causal_top_left, 30),
+        heads(8, 512, 512, mask::sliding_window, 65, 64)}) {
+    for (const dtype type : {dtype::f16, dtype::bf16}) {
+      op.type = type;
+      all.insert(all.end(), {op, backward(op)});
+    }
+  }
+  check_engines(all, false);
+}
+
+TEST_CASE("the real cuDNN has engines for our reductions of leading and trailing axes") {
+  if (!has_libcuda()) return;
+  std::vector<any_op> all;
+  for (const dtype type : {dtype::f32, dtype::f16, dtype::bf16}) {
+    for (const reducer function : {reducer::sum, reducer::mean, reducer::max, reducer::min}) {
+      for (const shape& axes : {shape{-1}, shape{0, 1}, shape{0, 2}, shape{0, 1, 2}}) {
+        all.emplace_back(
+            reduction<>{.dims = {8, 197, 768}, .axes = axes, .function = function, .type = type});
+      }
+    }
+  }
+  check_engines(all, false);
+}
+
+TEST_CASE("the real cuDNN gives our pooling windows the output that the descriptor has") {
+  for (const shape& input : {shape{11}, shape{11, 14}, shape{11, 14, 9}}) {
+    const pool<bf16> op{
+        .batch = 2, .channels = 3, .input = input, .kernel = 3, .stride = 2, .padding = 1};
+    const gpu::detail::classic_pooling call{to_dynamic(op)};
+    const std::vector<int> expected =
+        gpu::detail::as_ints(gpu::detail::image_extents(op.output_shape()));
+    std::vector<int> actual(expected.size());
+    CHECK(cudnnGetPoolingNdForwardOutputDim(call.window.get(), call.x.get(),
+                                            static_cast<int>(actual.size()),
+                                            actual.data()) == CUDNN_STATUS_SUCCESS);
+    CHECK(actual == expected);
+  }
 }
 
 TEST_CASE("the real cuDNN has engines for our norms and elementwise operators") {

@@ -59,6 +59,7 @@ class cuda_backend final : public backend {
   kernel_timing time_with(const any_op& operation, timer_options timer) {
     const problem ready = prepare(operation);
     ready.data.randomize(operation);
+    ready.run_forward_pass(stream_.get());
     timer.buffers = ready.data.buffers();
     timer.stream = stream_.get();
     const auto launch = [&](cudaStream_t stream, const operands& data) {
@@ -77,6 +78,7 @@ class cuda_backend final : public backend {
       ready.data.upload(index, ready.in_order(index, input, detail::reordering::to_channels_last));
       ++index;
     }
+    ready.run_forward_pass(stream_.get());
     ready.launch(stream_.get(), ready.data.pointers());
     detail::synchronize(stream_.get());
 
@@ -99,6 +101,11 @@ class cuda_backend final : public backend {
       chosen.launch(stream, pointers, {workspace.get(), chosen.workspace_bytes});
     }
 
+    void run_forward_pass(cudaStream_t stream) const {
+      if (!chosen.forward_pass) return;
+      chosen.forward_pass(stream, data.pointers(), {workspace.get(), chosen.workspace_bytes});
+    }
+
     host_tensor in_order(std::size_t index, const host_tensor& tensor,
                          detail::reordering direction) const {
       const auto& listed = chosen.channels_last;
@@ -111,9 +118,10 @@ class cuda_backend final : public backend {
   /// Plans before it allocates, because planning may load kernels and needs memory to spare.
   problem prepare(const any_op& operation) {
     check(cudaSetDevice(info_.ordinal), "cudaSetDevice");
-    const operand_list tensors = operands_of(operation);
+    operand_list tensors = operands_of(operation);
     const std::size_t room = detail::device_operands::room_beside(tensors);
-    const detail::kernel chosen = kernels_.choose(operation, room);
+    const detail::kernel chosen = kernels_.choose_with_forward_pass(operation, room);
+    tensors.outputs.insert(tensors.outputs.end(), chosen.saved.begin(), chosen.saved.end());
     return {chosen, {tensors, stream_.get()}, detail::allocate(chosen.workspace_bytes)};
   }
 

@@ -12,8 +12,18 @@ struct cudnnContext {
 
 struct cudnnTensorStruct {
   cudnnDataType_t type = CUDNN_DATA_FLOAT;
-  std::vector<std::int64_t> dims;  ///< Batch, channels, and the rest.
-  bool channels_last = false;
+  std::vector<std::int64_t> dims;
+  std::vector<std::int64_t> strides;
+};
+
+struct cudnnPoolingStruct {
+  cudnnPoolingMode_t mode = CUDNN_POOLING_MAX;
+  std::vector<std::int64_t> window, padding, stride;
+};
+
+struct cudnnReduceTensorStruct {
+  cudnnReduceTensorOp_t how = CUDNN_REDUCE_TENSOR_ADD;
+  cudnnDataType_t precision = CUDNN_DATA_FLOAT;
 };
 
 namespace fake {
@@ -101,11 +111,20 @@ std::set<const descriptor*> tensors_of(const descriptor& graph);
 /// The kernel of a whole graph. `data` maps each stored tensor's id to its pointer.
 work graph_kernel(const descriptor& graph, const std::map<std::int64_t, void*>& data, bool tf32);
 
+/// Whether the graph is a reduction with at most one step before it.
+bool is_plain_reduction(const descriptor& graph);
+
 /// The kernel of cudnnSoftmaxForward over the middle axis of {outer, length, inner}.
 work softmax_kernel(cudnnDataType_t type, const sizes& dims, const void* x, void* y,
                     bool logarithm);
 
-/// The kernel of cudnnConvolutionBackwardBias.
-work channel_sum_kernel(const cudnnTensorStruct& source, const void* x, void* sums);
+struct stored;
+
+/// The kernel of cudnnReduceTensor and of cudnnConvolutionBackwardBias.
+work reduction_kernel(cudnnReduceTensorOp_t how, const stored& x, const stored& y);
+
+work pooling_kernel(const cudnnPoolingStruct& pooling, const stored& x, const stored& y);
+work pooling_gradient_kernel(const cudnnPoolingStruct& pooling, const stored& x, const stored& y,
+                             const stored& dy, const stored& dx);
 
 }  // namespace fake

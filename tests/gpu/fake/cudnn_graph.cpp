@@ -34,6 +34,15 @@ bool is_f32_convolution(const descriptor& graph) {
   return c && c->x->one<int>(CUDNN_ATTR_TENSOR_DATA_TYPE) == CUDNN_DATA_FLOAT;
 }
 
+/// The engine writes floats, takes four axes, and neither multiplies nor averages.
+bool has_reduction_engine(const descriptor& reduction) {
+  const descriptor& y = reduction.linked(CUDNN_ATTR_OPERATION_REDUCTION_YDESC);
+  const int how =
+      reduction.linked(CUDNN_ATTR_OPERATION_REDUCTION_DESC).one<int>(CUDNN_ATTR_REDUCTION_OPERATOR);
+  return y.one<int>(CUDNN_ATTR_TENSOR_DATA_TYPE) == CUDNN_DATA_FLOAT && y.dims().size() == 4 &&
+         how != CUDNN_REDUCE_TENSOR_MUL && how != CUDNN_REDUCE_TENSOR_AVG;
+}
+
 /// As in the real library, a tensor-core engine comes first, for f32 and pointwise graphs too.
 std::vector<engine> engines_for(const descriptor& heuristic) {
   const descriptor& graph = heuristic.linked(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH);
@@ -42,6 +51,7 @@ std::vector<engine> engines_for(const descriptor& heuristic) {
       heuristic.one<int>(CUDNN_ATTR_ENGINEHEUR_MODE) != CUDNN_HEUR_MODE_FALLBACK) {
     return {};
   }
+  if (is_plain_reduction(graph) && !has_reduction_engine(*operations_of(graph).back())) return {};
   const engine tensor_cores{&graph, 1, {CUDNN_NUMERICAL_NOTE_TENSOR_CORE}};
   if (!convolution::of(*operations_of(graph).front())) return {tensor_cores, tensor_cores};
   std::vector<engine> offered{

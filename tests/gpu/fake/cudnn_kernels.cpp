@@ -34,6 +34,7 @@ double pointwise_value(cudnnPointwiseMode_t mode, double x, double b, double t) 
     case CUDNN_POINTWISE_GELU_FWD: return x / 2 * std::erfc(-x / std::numbers::sqrt2);
     case CUDNN_POINTWISE_GELU_APPROX_TANH_FWD: return gelu_by_tanh(x);
     case CUDNN_POINTWISE_CMP_GE: return x >= b ? 1 : 0;
+    case CUDNN_POINTWISE_CMP_GT: return x > b ? 1 : 0;
     case CUDNN_POINTWISE_BINARY_SELECT: return t != 0 ? x : b;
     default: return misuse(std::nan(""), "the fake lacks this pointwise mode");
   }
@@ -60,9 +61,52 @@ void multiply_heads(grid& a, grid& b, bool transposed, grid& c) {
   });
 }
 
+double neutral_for(cudnnReduceTensorOp_t how) {
+  if (how == CUDNN_REDUCE_TENSOR_MAX) return -HUGE_VAL;
+  if (how == CUDNN_REDUCE_TENSOR_MIN) return HUGE_VAL;
+  return how == CUDNN_REDUCE_TENSOR_MUL ? 1 : 0;
+}
+
+/// Folds x into y. Along each axis, equal runs of neighbours share an element of y.
+void fold(cudnnReduceTensorOp_t how, grid& x, grid& y) {
+  const double share = static_cast<double>(y.values.size()) / static_cast<double>(x.values.size());
+  for_each_index(x.dims, [&](sizes i) {
+    const double term = x[i];
+    for (std::size_t axis = 0; axis < i.size(); ++axis) i[axis] /= x.dims[axis] / y.dims[axis];
+    switch (how) {
+      case CUDNN_REDUCE_TENSOR_ADD: y[i] += term; break;
+      case CUDNN_REDUCE_TENSOR_AVG: y[i] += share * term; break;
+      case CUDNN_REDUCE_TENSOR_MUL: y[i] *= term; break;
+      case CUDNN_REDUCE_TENSOR_MAX: y[i] = std::max(y[i], term); break;
+      case CUDNN_REDUCE_TENSOR_MIN: y[i] = std::min(y[i], term); break;
+      default: y[i] = misuse(std::nan(""), "the fake lacks this reduction");
+    }
+  });
+}
+
+/// Calls `visit` with the indices into x and y of every tap that is not in the padding.
+template <class Visit>
+void for_each_tap(const cudnnPoolingStruct& pooling, const sizes& x, const sizes& y, Visit visit) {
+  for_each_index(y, [&](const sizes& iy) {
+    for_each_index(pooling.window, [&](const sizes& tap) {
+      sizes ix = iy;
+      for (std::size_t d = 0; d < tap.size(); ++d) {
+        ix[d + 2] = iy[d + 2] * pooling.stride[d] + tap[d] - pooling.padding[d];
+        if (ix[d + 2] < 0 || ix[d + 2] >= x[d + 2]) return;
+      }
+      visit(ix, iy);
+    });
+  });
+}
+
+bool is_too_large(const sizes& dims) {
+  return 20 * static_cast<double>(volume(dims)) > most_work_computed;
+}
+
 struct interpreter {
   std::map<const descriptor*, grid> values;
-  std::set<const descriptor*> written;
+  bool folds_into_memory;  ///< A plain reduction's engine is not known to clear its output.
+  std::set<const descriptor*> written{};
   const descriptor* operation = nullptr;
 
   grid& in(cudnnBackendAttributeName_t name) { return values.at(&operation->linked(name)); }
@@ -122,12 +166,18 @@ struct interpreter {
   }
 
   void reduce() {
-    const bool sums = operation->linked(CUDNN_ATTR_OPERATION_REDUCTION_DESC)
-                          .one<int>(CUDNN_ATTR_REDUCTION_OPERATOR) == CUDNN_REDUCE_TENSOR_ADD;
-    grid& x = in(CUDNN_ATTR_OPERATION_REDUCTION_XDESC);
-    grid& y = out(CUDNN_ATTR_OPERATION_REDUCTION_YDESC, sums ? 0 : -HUGE_VAL);
-    for_each_index(x.dims,
-                   [&](const sizes& i) { y[i] = sums ? y[i] + x[i] : std::max(y[i], x[i]); });
+    const auto how = operation->linked(CUDNN_ATTR_OPERATION_REDUCTION_DESC)
+                         .one<cudnnReduceTensorOp_t>(CUDNN_ATTR_REDUCTION_OPERATOR);
+    const descriptor& y = operation->linked(CUDNN_ATTR_OPERATION_REDUCTION_YDESC);
+    written.insert(&y);
+    fold(how, in(CUDNN_ATTR_OPERATION_REDUCTION_XDESC),
+         folds_into_memory ? values.at(&y) : out(y, neutral_for(how)));
+  }
+
+  void transpose() {
+    grid& x = in(CUDNN_ATTR_OPERATION_RESHAPE_XDESC);
+    grid& y = out(CUDNN_ATTR_OPERATION_RESHAPE_YDESC);
+    for_each_index(y.dims, [&](const sizes& i) { y[i] = x[{i[0], i[1], i[3], i[2]}]; });
   }
 
   void attend() {
@@ -175,6 +225,7 @@ struct interpreter {
     switch (next.type) {
       case CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR: return pointwise();
       case CUDNN_BACKEND_OPERATION_REDUCTION_DESCRIPTOR: return reduce();
+      case CUDNN_BACKEND_OPERATION_RESHAPE_DESCRIPTOR: return transpose();
       case CUDNN_BACKEND_OPERATION_NORM_FORWARD_DESCRIPTOR: return normalize();
       case CUDNN_BACKEND_OPERATION_SDPA_FWD_DESCRIPTOR: return attend();
       case CUDNN_BACKEND_OPERATION_MATMUL_DESCRIPTOR:
@@ -213,8 +264,8 @@ work graph_kernel(const descriptor& graph, const std::map<std::int64_t, void*>& 
   }
   if (kernel.flops + 20 * elements > 2 * most_work_computed) return kernel;
 
-  kernel.compute = [=] {
-    interpreter machine{constants, {}};
+  kernel.compute = [=, folds_into_memory = is_plain_reduction(graph)] {
+    interpreter machine{constants, folds_into_memory};
     for (const auto& [tensor, place] : memory) {
       grid& all = machine.values[tensor] = place.read();
       if (tf32) std::transform(all.values.begin(), all.values.end(), all.values.begin(), to_tf32);
@@ -233,7 +284,7 @@ work softmax_kernel(cudnnDataType_t type, const sizes& dims, const void* x, void
   const stored from{type, dims, strides, x};
   const stored to{type, dims, strides, y};
   work kernel{.name = "cuDNN softmax", .touches = {from.extent(), to.extent()}};
-  if (20 * static_cast<double>(volume(dims)) > most_work_computed) return kernel;
+  if (is_too_large(dims)) return kernel;
   kernel.compute = [=] {
     grid all = from.read();
     softmax_along(all, 1);
@@ -243,18 +294,56 @@ work softmax_kernel(cudnnDataType_t type, const sizes& dims, const void* x, void
   return kernel;
 }
 
-work channel_sum_kernel(const cudnnTensorStruct& source, const void* x, void* sums) {
-  const sizes& dims = source.dims;
-  const sizes strides = source.channels_last ? sizes{dims[1] * dims[2], 1, dims[1]}
-                                             : sizes{dims[1] * dims[2], dims[2], 1};
-  const stored from{source.type, dims, strides, x};
-  const stored to{source.type, {1, dims[1], 1}, {1, 1, 1}, sums};
-  return {.name = "cuDNN channel sums", .touches = {from.extent(), to.extent()}, .compute = [=] {
-            grid all = from.read();
-            grid totals{to.dims};
-            for_each_index(all.dims, [&](const sizes& i) { totals[i] += all[i]; });
-            to.write(totals);
-          }};
+work reduction_kernel(cudnnReduceTensorOp_t how, const stored& x, const stored& y) {
+  work kernel{.name = "cuDNN reduction", .touches = {x.extent(), y.extent()}};
+  if (is_too_large(x.dims)) return kernel;
+  kernel.compute = [=] {
+    grid terms = x.read();
+    grid results{y.dims, neutral_for(how)};
+    fold(how, terms, results);
+    y.write(results);
+  };
+  return kernel;
+}
+
+work pooling_kernel(const cudnnPoolingStruct& pooling, const stored& x, const stored& y) {
+  work kernel{.name = "cuDNN pooling", .touches = {x.extent(), y.extent()}};
+  if (is_too_large(x.dims)) return kernel;
+  kernel.compute = [=] {
+    const bool is_max = pooling.mode == CUDNN_POOLING_MAX;
+    const auto taps = static_cast<double>(volume(pooling.window));
+    grid from = x.read();
+    grid to{y.dims, is_max ? -HUGE_VAL : 0};
+    for_each_tap(pooling, x.dims, y.dims, [&](const sizes& ix, const sizes& iy) {
+      to[iy] = is_max ? std::max(to[iy], from[ix]) : to[iy] + from[ix] / taps;
+    });
+    y.write(to);
+  };
+  return kernel;
+}
+
+/// cuDNN does not say which of equal maxima gets the gradient, so here they all do.
+work pooling_gradient_kernel(const cudnnPoolingStruct& pooling, const stored& x, const stored& y,
+                             const stored& dy, const stored& dx) {
+  work kernel{.name = "cuDNN pooling gradient",
+              .touches = {x.extent(), y.extent(), dy.extent(), dx.extent()}};
+  if (is_too_large(x.dims)) return kernel;
+  kernel.compute = [=] {
+    const auto taps = static_cast<double>(volume(pooling.window));
+    grid input = x.read();
+    grid output = y.read();
+    grid from = dy.read();
+    grid to{dx.dims};
+    for_each_tap(pooling, x.dims, y.dims, [&](const sizes& ix, const sizes& iy) {
+      if (pooling.mode != CUDNN_POOLING_MAX) {
+        to[ix] += from[iy] / taps;
+      } else if (input[ix] == output[iy]) {
+        to[ix] += from[iy];
+      }
+    });
+    dx.write(to);
+  };
+  return kernel;
 }
 
 }  // namespace fake

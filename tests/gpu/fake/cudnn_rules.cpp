@@ -50,6 +50,22 @@ bool is_valid_matmul(const descriptor& operation) {
              sizes{a[0], a[1], a[2], b[3]};
 }
 
+bool is_valid_reduction(const descriptor& operation) {
+  const sizes x = operation.linked(CUDNN_ATTR_OPERATION_REDUCTION_XDESC).dims();
+  const sizes y = operation.linked(CUDNN_ATTR_OPERATION_REDUCTION_YDESC).dims();
+  return std::equal(x.begin(), x.end(), y.begin(), y.end(),
+                    [](std::int64_t from, std::int64_t to) { return from % to == 0; });
+}
+
+/// The one reshape that attention's engines take: a view with rows and columns exchanged.
+bool is_transposition(const descriptor& operation) {
+  const descriptor& x = operation.linked(CUDNN_ATTR_OPERATION_RESHAPE_XDESC);
+  const descriptor& y = operation.linked(CUDNN_ATTR_OPERATION_RESHAPE_YDESC);
+  const auto exchanged = [](const sizes& s) { return sizes{s.at(0), s.at(1), s.at(3), s.at(2)}; };
+  return y.flag(CUDNN_ATTR_TENSOR_IS_VIRTUAL) && y.dims() == exchanged(x.dims()) &&
+         y.strides() == exchanged(x.strides());
+}
+
 bool has_distinct_ids(const descriptor& graph) {
   std::set<std::int64_t> ids;
   const auto tensors = tensors_of(graph);
@@ -101,6 +117,9 @@ const std::vector<attribute_rule>& rules_of(cudnnBackendDescriptorType_t type) {
        {{CUDNN_ATTR_OPERATION_REDUCTION_DESC, linked},
         {CUDNN_ATTR_OPERATION_REDUCTION_XDESC, linked},
         {CUDNN_ATTR_OPERATION_REDUCTION_YDESC, linked}}},
+      {CUDNN_BACKEND_OPERATION_RESHAPE_DESCRIPTOR,
+       {{CUDNN_ATTR_OPERATION_RESHAPE_XDESC, linked},
+        {CUDNN_ATTR_OPERATION_RESHAPE_YDESC, linked}}},
       {CUDNN_BACKEND_MATMUL_DESCRIPTOR, {{CUDNN_ATTR_MATMUL_COMP_TYPE, CUDNN_TYPE_DATA_TYPE}}},
       {CUDNN_BACKEND_OPERATION_MATMUL_DESCRIPTOR,
        {{CUDNN_ATTR_OPERATION_MATMUL_DESC, linked},
@@ -147,6 +166,8 @@ bool is_consistent(const descriptor& d) {
     case CUDNN_BACKEND_TENSOR_DESCRIPTOR: return is_valid_tensor(d);
     case CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR: return is_valid_pointwise(d);
     case CUDNN_BACKEND_OPERATION_MATMUL_DESCRIPTOR: return is_valid_matmul(d);
+    case CUDNN_BACKEND_OPERATION_REDUCTION_DESCRIPTOR: return is_valid_reduction(d);
+    case CUDNN_BACKEND_OPERATION_RESHAPE_DESCRIPTOR: return is_transposition(d);
     case CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR: return has_distinct_ids(d);
     default: break;
   }
@@ -205,6 +226,12 @@ std::vector<const descriptor*> operations_of(const descriptor& graph) {
     operations.push_back(static_cast<const descriptor*>(handle));
   }
   return operations;
+}
+
+bool is_plain_reduction(const descriptor& graph) {
+  const auto operations = operations_of(graph);
+  return operations.size() <= 2 &&
+         operations.back()->type == CUDNN_BACKEND_OPERATION_REDUCTION_DESCRIPTOR;
 }
 
 std::set<const descriptor*> tensors_of(const descriptor& graph) {

@@ -2,31 +2,41 @@
 
 // What cuDNN's graph API has no engine for, and its classic calls do.
 
-#include <cstddef>
+#include <algorithm>
+#include <cstdint>
 #include <limits>
 #include <memory>
 #include <opcost/gpu/detail/cublas.hpp>
 #include <opcost/gpu/detail/cudnn_plan.hpp>
-#include <opcost/ops/conv.hpp>
 #include <opcost/ops/softmax.hpp>
+#include <vector>
 
 namespace opcost::gpu::detail {
 
 using classic_tensor = std::shared_ptr<cudnnTensorStruct>;
 
-/// A tensor of {outer, channels, inner}.
-inline classic_tensor describe_classic(dtype type, const shape& dims,
-                                       cudnnTensorFormat_t format = CUDNN_TENSOR_NCHW) {
-  if (dims.elements() > std::numeric_limits<int>::max()) {
-    throw unsupported{"this cuDNN kernel takes fewer than 2^31 elements"};
-  }
+inline int as_int(std::int64_t size) {
+  if (size <= std::numeric_limits<int>::max()) return static_cast<int>(size);
+  throw unsupported{"this cuDNN kernel takes fewer than 2^31 elements"};
+}
+
+inline std::vector<int> as_ints(const extents& sizes) {
+  std::vector<int> narrow(sizes.size());
+  std::transform(sizes.begin(), sizes.end(), narrow.begin(), as_int);
+  return narrow;
+}
+
+/// A tensor of {outer, channels, inner...}. cuDNN wants at least four axes, so ones are appended.
+inline classic_tensor describe_classic(dtype type, extents dims, bool channels_last = false) {
+  if (dims.size() < 4) dims.resize(4, 1);
+  const extents strides = strides_in_order(dims, channels_last);
+  as_int(dims[0] * strides[0]);  // The whole tensor must be within reach too.
   cudnnTensorDescriptor_t made = nullptr;
   check_cudnn(cudnnCreateTensorDescriptor(&made), "cudnnCreateTensorDescriptor");
   classic_tensor tensor{made, releaser<cudnnDestroyTensorDescriptor>{}};
-  const auto size = [&](int axis) { return static_cast<int>(dims[axis]); };
-  check_cudnn(
-      cudnnSetTensor4dDescriptor(made, format, cudnn_type(type), size(0), size(1), size(2), 1),
-      "cudnnSetTensor4dDescriptor");
+  check_cudnn(cudnnSetTensorNdDescriptor(made, cudnn_type(type), static_cast<int>(dims.size()),
+                                         as_ints(dims).data(), as_ints(strides).data()),
+              "cudnnSetTensorNdDescriptor");
   return tensor;
 }
 
@@ -55,25 +65,6 @@ inline kernel softmax_kernel(const cudnn_target& target, const softmax<>& op) {
                                             tensor.get(), data.get(0), cudnn_scalar(type, false),
                                             tensor.get(), data.get(1)),
                         "cudnnSoftmaxForward");
-          }};
-}
-
-/// Sums the operand `from`, a gradient of the output, into one value a channel.
-inline kernel bias_gradient_kernel(const cudnn_target& target, const conv<>& op, bool channels_last,
-                                   std::size_t from, std::size_t to) {
-  const dtype type = op.out_type.value_or(op.type);
-  const auto format = channels_last ? CUDNN_TENSOR_NHWC : CUDNN_TENSOR_NCHW;
-  const auto gradient =
-      describe_classic(type, {op.batch, op.c_out, op.output().elements().to_dim()}, format);
-  const auto sums = describe_classic(type, {1, op.c_out, 1}, format);
-  return {.name = "cuDNN ConvolutionBackwardBias",
-          .launch = [=, handle = target.handle](cudaStream_t stream, const operands& data,
-                                                buffer /*workspace*/) {
-            use_stream(handle, stream);
-            check_cudnn(cudnnConvolutionBackwardBias(
-                            handle, cudnn_scalar(type, true), gradient.get(), data.get(from),
-                            cudnn_scalar(type, false), sums.get(), data.get(to)),
-                        "cudnnConvolutionBackwardBias");
           }};
 }
 

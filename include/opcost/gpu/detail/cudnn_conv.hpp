@@ -4,9 +4,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <opcost/gpu/detail/cudnn_classic.hpp>
 #include <opcost/gpu/detail/cudnn_plan.hpp>
 #include <opcost/gpu/detail/cudnn_pointwise.hpp>
+#include <opcost/gpu/detail/cudnn_reduction.hpp>
 #include <opcost/ops/conv.hpp>
 #include <optional>
 #include <string>
@@ -29,10 +29,8 @@ class conv_builder {
     }
   }
 
-  /// Tensor cores read channels last; cuDNN's full-precision kernels are written for NCHW.
   bool channels_last() const {
-    const dtype type = op_.compute_type();
-    return op_.channels_last.value_or(type != dtype::f32 && type != dtype::f64);
+    return op_.channels_last.value_or(prefers_channels_last(op_.compute_type()));
   }
 
   /// With `bias`, the output also gets that operand added, in the same kernel.
@@ -126,36 +124,24 @@ class conv_builder {
                                       : op_.out_type.value_or(op_.type));
   }
 
-  /// cuDNN starts at two spatial dimensions, so a line becomes an image of height 1.
   extents dims_of(role which) const {
-    extents dims = extents_of(which == input    ? op_.input_shape()
-                              : which == weight ? op_.weight_shape()
-                                                : op_.output_shape());
-    if (dims.size() == 3) dims.insert(dims.begin() + 2, 1);
-    return dims;
+    if (which == input) return image_extents(op_.input_shape());
+    return image_extents(which == weight ? op_.weight_shape() : op_.output_shape());
   }
 
-  extents per_axis(const shape& setting, std::int64_t neutral) const {
-    extents values = extents_of(opcost::detail::per_axis(setting, op_.input));
-    if (values.size() == 1) values.insert(values.begin(), neutral);
-    return values;
-  }
-
-  extents strides_of(const extents& dims) const {
-    return channels_last() ? channels_last_strides(dims) : row_major_strides(dims);
-  }
+  extents strides_of(const extents& dims) const { return strides_in_order(dims, channels_last()); }
 
   /// Groups are implied: the input's channels over the weights'.
   cudnnBackendDescriptor_t describe_window(cudnn_graph& graph) const {
-    const extents padding = per_axis(op_.padding, 0);
+    const extents padding = window_extents(op_.padding, op_.input, 0);
     return graph.part(CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR)
         .set(CUDNN_ATTR_CONVOLUTION_COMP_TYPE, precision())
         .set(CUDNN_ATTR_CONVOLUTION_CONV_MODE, CUDNN_CROSS_CORRELATION)
         .set(CUDNN_ATTR_CONVOLUTION_SPATIAL_DIMS, static_cast<std::int64_t>(padding.size()))
         .set(CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS, padding)
         .set(CUDNN_ATTR_CONVOLUTION_POST_PADDINGS, padding)
-        .set(CUDNN_ATTR_CONVOLUTION_DILATIONS, per_axis(op_.dilation, 1))
-        .set(CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES, per_axis(op_.stride, 1))
+        .set(CUDNN_ATTR_CONVOLUTION_DILATIONS, window_extents(op_.dilation, op_.input, 1))
+        .set(CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES, window_extents(op_.stride, op_.input, 1))
         .finalize("a convolution's window");
   }
 
@@ -172,21 +158,30 @@ class conv_builder {
   conv<> op_;
 };
 
-inline kernel conv_kernel(const cudnn_target& target, const conv<>& op) {
+/// The bias gets a kernel of its own unless an engine as good as the plain convolution's fuses it.
+/// cuDNN's engines for depthwise and for transposed convolutions never do.
+inline kernel biased_conv_kernel(const cudnn_target& target, const conv<>& op,
+                                 const conv_builder::slots& where) {
   const conv_builder builder{op};
   const std::size_t bias = 2;
-  const conv_builder::slots where{0, 1, op.bias ? bias + 1 : bias};
-  kernel chosen;
-  if (op.bias) {
-    try {
-      chosen = builder.build(target, conv_builder::output, where, bias);
-    } catch (const unsupported&) {  // Few engines fuse the bias, so it gets a kernel of its own.
-      chosen = builder.build(target, conv_builder::output, where);
-      chosen = then(chosen, builder.bias_alone(target, bias, where[conv_builder::output]));
-    }
-  } else {
-    chosen = builder.build(target, conv_builder::output, where);
+  const bool depthwise = op.groups > 1 && op.groups == op.c_in;
+  kernel fused;
+  try {
+    if (!depthwise && !op.transposed)
+      fused = builder.build(target, conv_builder::output, where, bias);
+  } catch (const unsupported&) {  // The plain convolution has more engines.
   }
+  if (fused.tuned == tuning::tensor_cores) return fused;
+  const kernel plain = builder.build(target, conv_builder::output, where);
+  if (fused.launch && fused.tuned >= plain.tuned) return fused;
+  return then(plain, builder.bias_alone(target, bias, where[conv_builder::output]));
+}
+
+inline kernel conv_kernel(const cudnn_target& target, const conv<>& op) {
+  const conv_builder builder{op};
+  const conv_builder::slots where{0, 1, op.bias ? 3U : 2U};
+  kernel chosen = op.bias ? biased_conv_kernel(target, op, where)
+                          : builder.build(target, conv_builder::output, where);
   if (builder.channels_last()) chosen.channels_last.assign(where.begin(), where.end());
   return chosen;
 }
@@ -204,8 +199,8 @@ inline kernel conv_backward_kernel(const cudnn_target& target, const conv_backwa
     chosen =
         then(chosen, builder.build(target, conv_builder::weight, {input, next++, output_gradient}));
   if (op.wants_bias()) {
-    chosen = then(chosen, bias_gradient_kernel(target, op.forward, builder.channels_last(),
-                                               output_gradient, next));
+    const kernel sums = bias_gradient_kernel(target, op.forward, builder.channels_last());
+    chosen = then(chosen, on_operands(sums, {output_gradient, next}));
   }
   for (std::size_t operand = 0; builder.channels_last() && operand < next; ++operand) {
     chosen.channels_last.push_back(operand);

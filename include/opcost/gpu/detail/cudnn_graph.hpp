@@ -134,6 +134,15 @@ class cudnn_graph {
     return c;
   }
 
+  /// y = x under other sizes and strides; no data moves. Returns y.
+  tensor reshape(tensor x, tensor y) {
+    add(part(CUDNN_BACKEND_OPERATION_RESHAPE_DESCRIPTOR)
+            .link(CUDNN_ATTR_OPERATION_RESHAPE_XDESC, x)
+            .link(CUDNN_ATTR_OPERATION_RESHAPE_YDESC, y),
+        "a reshape");
+    return y;
+  }
+
   const std::vector<binding>& bindings() const { return bindings_; }
   const std::vector<tensor>& operations() const { return operations_; }
 

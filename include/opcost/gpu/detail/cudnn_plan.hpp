@@ -34,6 +34,12 @@ struct cudnn_engine {
     return std::find(notes.begin(), notes.end(), note) != notes.end();
   }
 
+  /// Engine 0 of a convolution takes any shape and is tuned for none.
+  tuning tuned() const {
+    if (index == 0) return tuning::generic;
+    return has(CUDNN_NUMERICAL_NOTE_TENSOR_CORE) ? tuning::tensor_cores : tuning::specialized;
+  }
+
   /// No engine may round its inputs to a narrower type than was asked for.
   bool obeys(engine_rule rule) const {
     return !has(CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS) &&
@@ -116,7 +122,8 @@ inline kernel describe_engine(const cudnn_engine& engine, const std::string& wha
                   (winograd ? " (Winograd)" : "") + (fft ? " (FFT)" : ""),
           .launch = {},
           .tf32 = rule == engine_rule::tf32_allowed && engine.has(CUDNN_NUMERICAL_NOTE_TENSOR_CORE),
-          .fewer_flops = winograd || fft};
+          .fewer_flops = winograd || fft,
+          .tuned = engine.tuned()};
 }
 
 /// Plans the first engine, in the order of cuDNN's heuristics, that obeys `rule` and builds.

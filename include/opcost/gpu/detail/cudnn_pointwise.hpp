@@ -3,14 +3,12 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <numeric>
 #include <opcost/gpu/detail/cudnn_plan.hpp>
 #include <opcost/measure/operands.hpp>
 #include <opcost/ops/elementwise.hpp>
 #include <opcost/ops/movement.hpp>
 #include <optional>
 #include <string>
-#include <utility>
 #include <vector>
 
 namespace opcost::gpu::detail {
@@ -56,11 +54,9 @@ class pointwise_builder {
     if (axes.size() > 3)
       throw unsupported{"cuDNN broadcasts over at most three runs of dimensions"};
     if (axes.size() == 1) {
-      // One long row would leave all but one row of every tile idle.
       joint_axis rows = axes.front();
-      axes.front().size = std::gcd(rows.size, std::int64_t{1024});
+      axes.front().size = folded_width(rows.size);
       rows.size /= axes.front().size;
-      if (axes.front().size < 8) std::swap(rows.size, axes.front().size);
       axes.insert(axes.begin(), rows);
     }
     axes.insert(axes.begin(), 3 - axes.size(), {1, extents(shapes.size(), 0)});

@@ -2,7 +2,10 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <numeric>
+#include <opcost/core/dtype.hpp>
 #include <opcost/core/shape.hpp>
+#include <opcost/ops/detail/window.hpp>
 #include <vector>
 
 namespace opcost::gpu::detail {
@@ -30,6 +33,34 @@ inline extents channels_last_strides(const extents& dims) {
   }
   strides[0] = step;
   return strides;
+}
+
+inline extents strides_in_order(const extents& dims, bool channels_last) {
+  return channels_last ? channels_last_strides(dims) : row_major_strides(dims);
+}
+
+/// Tensor cores read channels last; cuDNN's full-precision kernels are written for NCHW.
+inline bool prefers_channels_last(dtype type) { return type != dtype::f32 && type != dtype::f64; }
+
+/// cuDNN starts at two spatial dimensions, so a line becomes an image of height 1.
+inline extents image_extents(const shape& dims) {
+  extents sizes = extents_of(dims);
+  if (sizes.size() == 3) sizes.insert(sizes.begin() + 2, 1);
+  return sizes;
+}
+
+/// A window's setting along each axis of that image. The added height gets `neutral`.
+inline extents window_extents(const shape& setting, const shape& input, std::int64_t neutral) {
+  extents values = extents_of(opcost::detail::per_axis(setting, input));
+  if (values.size() == 1) values.insert(values.begin(), neutral);
+  return values;
+}
+
+/// The row length at which to fold a flat tensor for a kernel that tiles a matrix. One long row
+/// would leave all but one row of every tile idle.
+inline std::int64_t folded_width(std::int64_t elements) {
+  const std::int64_t width = std::gcd(elements, std::int64_t{1024});
+  return width < 8 ? elements / width : width;
 }
 
 /// A loop over one axis of several tensors, each with its stride: 0 where it is broadcast.
