@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <memory>
 #include <opcost/gpu/detail/cudnn_attention.hpp>
-#include <opcost/measure/operands.hpp>
+#include <opcost/reference/operands.hpp>
 #include <utility>
 
 namespace opcost::gpu::detail {

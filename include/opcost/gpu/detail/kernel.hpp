@@ -6,7 +6,7 @@
 #include <cstddef>
 #include <functional>
 #include <opcost/gpu/memory.hpp>
-#include <opcost/measure/host_tensor.hpp>
+#include <opcost/reference/host_tensor.hpp>
 #include <string>
 #include <utility>
 #include <vector>
