@@ -74,7 +74,7 @@ struct print_field {
   message& text;
 
   template <class Field>
-  constexpr void operator()(const char* key, const Field& field) const {
+  OPCOST_COLD constexpr void operator()(const char* key, const Field& field) const {
     if (is_given(field)) append_field(text << (text.empty() ? "" : " ") << key << "=", field);
   }
 };

@@ -20,16 +20,13 @@ class registry {
   explicit registry(std::string kind) : kind_(std::move(kind)) {}
 
   template <class T>
-  registry& add(std::string name) {
+  registry& add(const std::string& name) {
     static_assert(std::constructible_from<Entry, T>,
                   "registry: the type is not of this registry's kind");
-    if (contains(name))
-      throw error(kind_ + " " + detail::in_quotes(name) + " is already registered");
     const auto build = [](std::string_view owner, const settings& given, unknown_keys policy) {
       return Entry(from_settings<T>(owner, given, policy));
     };
-    rows_.push_back({std::move(name), build, keys_of<T>});
-    return *this;
+    return add_row(name, build, keys_of<T>);
   }
 
   bool contains(const std::string& name) const { return find(name) != nullptr; }
@@ -57,6 +54,14 @@ class registry {
     std::vector<std::string> (*keys)();
   };
 
+  OPCOST_COLD registry& add_row(const std::string& name, decltype(row::build) build,
+                                decltype(row::keys) list_keys) {
+    if (contains(name))
+      throw error(kind_ + " " + detail::in_quotes(name) + " is already registered");
+    rows_.push_back({name, build, list_keys});
+    return *this;
+  }
+
   const row* find(const std::string& name) const {
     for (const row& entry : rows_) {
       if (detail::same_name(entry.name.c_str(), name.c_str())) return &entry;
@@ -82,8 +87,8 @@ class registry {
 template <class T>
 struct registration {
   template <class Entry>
-  registration(registry<Entry>& target, std::string name) {
-    target.template add<T>(std::move(name));
+  registration(registry<Entry>& target, const std::string& name) {
+    target.template add<T>(name);
   }
 };
 

@@ -118,40 +118,36 @@ bool is_required(const Field& field) {
   }
 }
 
-/// The visitor that fills fields from settings, and keeps track of what was left over.
+/// The visitor that fills fields from settings, and keeps track of what was left over. Its members
+/// are not inlined, so that each is compiled once and not once for every field of every descriptor.
 class field_filler {
  public:
-  field_filler(std::string_view owner, const settings& given) : owner_(owner), given_(given) {}
+  OPCOST_COLD field_filler(std::string_view owner, const settings& given) : owner_(owner), given_(given) {}
+  OPCOST_COLD ~field_filler() = default;
 
   template <class Field>
-  void operator()(const char* key, Field& field) {
-    const setting* found = take(key);
+  OPCOST_COLD void operator()(const char* key, Field& field) {
+    const setting* found = nullptr;
     if constexpr (is_type_field<Field>) {
-      const bool leads = !std::exchange(has_type_, true);
-      if (leads) lead_is_given_ = found != nullptr;
-      // Element types follow the first unless that has a key of its own. A plain `dtype` member
-      // cannot follow anything, and indices are not elements.
-      const bool shares = leads || std::is_same_v<Field, dtype> ||
-                          (lead_is_given_ && !same_name(key, "index_type"));
-      if (found == nullptr && shares) found = find("dtype");
-      if (found == nullptr && leads && !is_given(field)) missing_.emplace_back("dtype");
-    }
-    if (found == nullptr) {
-      if (is_required(field)) missing_.emplace_back(key);
-      return;
+      found = take_type(key, is_given(field), std::is_same_v<Field, dtype>);
+    } else {
+      found = take(key, is_required(field));
     }
     try {
-      field = parse_field<Field>(found->value);
+      if (found != nullptr) field = parse_field<Field>(found->value);
     } catch (const error& problem) {
-      throw error(owner_ + ": " + found->key + ": " + problem.what());
+      refuse(found->key, problem);
     }
   }
 
-  void finish(unknown_keys policy) {
+  OPCOST_COLD void finish(unknown_keys policy) {
     if (has_type_) keys_.push_back("dtype");
     if (policy == unknown_keys::refuse) refuse_unknown();
     if (!missing_.empty()) throw error(owner_ + ": missing " + join(missing_) + key_list());
   }
+
+  /// Those of the fields visited so far.
+  OPCOST_COLD std::vector<std::string> keys() const { return {keys_.begin(), keys_.end()}; }
 
  private:
   /// `kv_dtype` is taken for `kv_type`.
@@ -171,9 +167,27 @@ class field_filler {
     return found;
   }
 
-  const setting* take(const char* key) {
+  OPCOST_COLD const setting* take(const char* key, bool required) {
     keys_.push_back(key);
-    return find(key);
+    const setting* found = find(key);
+    if (found == nullptr && required) missing_.push_back(key);
+    return found;
+  }
+
+  OPCOST_COLD const setting* take_type(const char* key, bool has_default, bool is_plain) {
+    const setting* found = take(key, false);
+    const bool leads = !std::exchange(has_type_, true);
+    if (leads) lead_is_given_ = found != nullptr;
+    // Element types follow the first unless that has a key of its own. A plain `dtype` member
+    // cannot follow anything, and indices are not elements.
+    const bool shares = leads || is_plain || (lead_is_given_ && !same_name(key, "index_type"));
+    if (found == nullptr && shares) found = find("dtype");
+    if (found == nullptr && leads && !has_default) missing_.push_back("dtype");
+    return found;
+  }
+
+  [[noreturn]] OPCOST_COLD void refuse(const std::string& key, const error& problem) const {
+    throw error(owner_ + ": " + key + ": " + problem.what());
   }
 
   void refuse_unknown() const {
@@ -193,7 +207,7 @@ class field_filler {
   std::string owner_;
   const settings& given_;
   std::vector<const char*> keys_;
-  std::vector<std::string> missing_;
+  std::vector<const char*> missing_;
   bool has_type_ = false;
   bool lead_is_given_ = false;
 };
@@ -208,15 +222,21 @@ T blank_of() {
   }
 }
 
+template <class T>
+OPCOST_COLD T filled_by(field_filler& filler) {
+  T object = blank_of<T>();
+  if constexpr (has_fields<T>) T::fields(filler, object);
+  return object;
+}
+
 }  // namespace detail
 
 /// Builds any type that lists its fields. `owner` names it in errors.
 template <class T>
 T from_settings(std::string_view owner, const settings& given,
                 unknown_keys policy = unknown_keys::refuse) {
-  T object = detail::blank_of<T>();
   detail::field_filler filler{owner, given};
-  if constexpr (has_fields<T>) T::fields(filler, object);
+  T object = detail::filled_by<T>(filler);
   filler.finish(policy);
   return object;
 }
@@ -224,12 +244,10 @@ T from_settings(std::string_view owner, const settings& given,
 /// The keys of a type's fields, in order.
 template <class T>
 std::vector<std::string> keys_of() {
-  std::vector<std::string> keys;
-  if constexpr (has_fields<T>) {
-    const T object = detail::blank_of<T>();
-    T::fields([&](const char* key, const auto& /*field*/) { keys.emplace_back(key); }, object);
-  }
-  return keys;
+  const settings none;
+  detail::field_filler filler{"", none};
+  detail::filled_by<T>(filler);
+  return filler.keys();
 }
 
 }  // namespace opcost
