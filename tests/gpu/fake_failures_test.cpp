@@ -100,5 +100,8 @@ TEST_CASE_FIXTURE(on_gpu, "a failure anywhere on the way to cuDNN leaks nothing"
   fail_each_call_in_backend(
       conv<f16>{.batch = 1, .c_in = 2, .c_out = 3, .input = {4, 5}, .kernel = 3});
   fail_each_call_in_backend(softmax<float>{.dims = {3, 5}});
+  fail_each_call_in_backend(
+      backward(pool<float>{.batch = 1, .channels = 2, .input = 6, .kernel = 2}));
+  fail_each_call_in_backend(reduction<double>{.dims = {3, 5}});
 }
 #endif

@@ -73,7 +73,7 @@ inline kernel float_reduction_kernel(const cudnn_target& target, const reduction
 /// A narrower result is rounded from those floats by a second kernel.
 inline kernel matrix_reduction_kernel(const cudnn_target& target, const reduction<>& op) {
   const dtype out = op.out_type.value_or(op.type);
-  const kernel folding = float_reduction_kernel(target, op);
+  kernel folding = float_reduction_kernel(target, op);
   if (cudnn_type(out) == CUDNN_DATA_FLOAT) return folding;
   const kernel rounding =
       converting_copy_kernel(target, {.dims = op.output(), .type = dtype::f32, .out_type = out});
