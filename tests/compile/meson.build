@@ -7,10 +7,12 @@ if program.found() and files_dep.found()
   parts = built_parts + (cudnn_headers_dep.found() ? ['cudnn'] : [])
   if gpu_dep.found()
     flags += ['-isystem' + cuda_root / 'include', '-isystem' + cudnn_root / 'include']
+    flags += ['-isystem' + cuda_root / 'include/cccl']
     flags += cudnn_headers_dep.found() ? ['-DOPCOST_WITH_CUDNN'] : []
   endif
   parts_env = compiler_env + {'CXXFLAGS': ' '.join(flags), 'OPCOST_PARTS': ' '.join(parts)}
   test('manual', python, args: files('test_docs.py'), env: parts_env, suite: 'compile', timeout: 300)
+  test('released', python, args: files('test_released.py'), env: parts_env, suite: 'compile', timeout: 300)
   test('headers', python, args: files('test_headers.py'), env: parts_env, suite: 'headers', timeout: 3600)
 endif
 
