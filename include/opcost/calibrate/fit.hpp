@@ -11,6 +11,7 @@
 #include <opcost/calibrate/progress.hpp>
 #include <opcost/calibrate/timing_row.hpp>
 #include <opcost/device/profile.hpp>
+#include <opcost/text/strings.hpp>
 #include <optional>
 #include <set>
 #include <span>

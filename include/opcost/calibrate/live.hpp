@@ -11,6 +11,7 @@
 #include <opcost/calibrate/timing_row.hpp>
 #include <opcost/measure/backend.hpp>
 #include <opcost/measure/host_timer.hpp>
+#include <opcost/text/strings.hpp>
 #include <optional>
 #include <string>
 #include <vector>

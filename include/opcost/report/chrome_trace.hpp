@@ -8,6 +8,7 @@
 #include <map>
 #include <opcost/profiler/recording.hpp>
 #include <opcost/report/json.hpp>
+#include <opcost/text/strings.hpp>
 #include <optional>
 #include <string>
 #include <tuple>

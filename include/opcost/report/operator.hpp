@@ -4,6 +4,7 @@
 #include <opcost/measure/measure.hpp>
 #include <opcost/measure/output_check.hpp>
 #include <opcost/report/table.hpp>
+#include <opcost/text/strings.hpp>
 #include <opcost/workload/any_op.hpp>
 #include <optional>
 #include <string>

@@ -8,6 +8,7 @@
 #include <opcost/report/html.hpp>
 #include <opcost/report/summary.hpp>
 #include <opcost/report/table.hpp>
+#include <opcost/text/strings.hpp>
 #include <string>
 #include <utility>
 #include <vector>

@@ -10,6 +10,7 @@
 #include <opcost/models/transformer_cost.hpp>
 #include <opcost/report/summary.hpp>
 #include <opcost/report/table.hpp>
+#include <opcost/text/strings.hpp>
 #include <optional>
 #include <set>
 #include <string>

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <opcost/ops/fields.hpp>
+#include <opcost/text/settings.hpp>
 #include <string>
 #include <vector>
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <opcost/calibrate/detail/quick_timer.hpp>
 #include <opcost/calibrate/device_of.hpp>
+#include <opcost/text/strings.hpp>
 
 // A device's limits, found by running kernels on it.
 

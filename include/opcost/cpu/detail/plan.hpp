@@ -9,6 +9,7 @@
 #include <opcost/cpu/detail/onednn.hpp>
 #include <opcost/reference/host_tensor.hpp>
 #include <opcost/reference/operands.hpp>
+#include <opcost/text/strings.hpp>
 #include <optional>
 #include <string>
 #include <unordered_map>

@@ -11,6 +11,7 @@
 #include <opcost/ops/movement.hpp>
 #include <opcost/ops/norm.hpp>
 #include <opcost/ops/quantize.hpp>
+#include <opcost/text/strings.hpp>
 #include <opcost/workload/record.hpp>
 #include <string>
 #include <utility>

@@ -6,6 +6,7 @@
 #include <opcost/gpu/detail/device_operands.hpp>
 #include <opcost/gpu/detail/vendor_kernels.hpp>
 #include <opcost/suite/detail/engine.hpp>
+#include <opcost/text/strings.hpp>
 #include <optional>
 #include <string>
 #include <utility>
