@@ -1,7 +1,6 @@
 #pragma once
 
 #include <opcost/ops/fields.hpp>
-#include <opcost/text/settings.hpp>
 #include <string>
 #include <vector>
 
