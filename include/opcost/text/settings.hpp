@@ -122,7 +122,8 @@ bool is_required(const Field& field) {
 /// are not inlined, so that each is compiled once and not once for every field of every descriptor.
 class field_filler {
  public:
-  OPCOST_COLD field_filler(std::string_view owner, const settings& given) : owner_(owner), given_(given) {}
+  OPCOST_COLD field_filler(std::string_view owner, const settings& given)
+      : owner_(owner), given_(given) {}
   OPCOST_COLD ~field_filler() = default;
 
   template <class Field>

@@ -29,7 +29,9 @@ struct setting_writer {
     add(key, value.c_str());
   }
 
-  OPCOST_COLD void add(const char* key, const char* value) const { written.push_back({key, value}); }
+  OPCOST_COLD void add(const char* key, const char* value) const {
+    written.push_back({key, value});
+  }
 };
 
 }  // namespace detail
