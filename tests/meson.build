@@ -36,7 +36,7 @@ subdir('gpu')
 # A folder of doctest files is a suite. Suites that use the same headers share an executable, which
 # makes the build several times shorter, so names that are local to a file must not clash.
 suites = {
-  'counting': ['attention', 'core', 'devices', 'matmul', 'memory_bound', 'pitfalls', 'windows'],
+  'counting': ['attention', 'composites', 'core', 'devices', 'matmul', 'memory_bound', 'pitfalls', 'windows'],
   'latency': ['behaviour', 'borrowing', 'properties'],
   'aten': ['contractions', 'map', 'memory_bound', 'recorded'],
   'profiler': ['empirical', 'memory', 'scopes', 'windows'],

@@ -3,7 +3,7 @@
 #include <opcost/core/config.hpp>
 #include <opcost/core/cost.hpp>
 #include <opcost/device/device.hpp>
-#include <opcost/ops/op.hpp>
+#include <opcost/ops/composite.hpp>
 
 namespace opcost::inline OPCOST_ERROR_MODE {
 
@@ -22,19 +22,51 @@ constexpr const char* name_of(limit kind) {
 /// A time that no kernel beats, unless its data stays in cache or it does fewer FLOPs than the
 /// textbook algorithm. It is not a prediction.
 struct bound {
-  duration time;  ///< The larger of the two below.
+  duration time;  ///< The larger of the two below. For a sequence, each is a sum over its kernels.
   duration compute;
   duration memory;
   limit limited_by = limit::none;  ///< `none` for an operator that does no work; never `launch`.
 };
 
+namespace detail {
+
+template <op Op>
+constexpr maybe<flop_rate> own_peak(const Op& part, const device& target) {
+  const maybe<dtype> type = compute_type_of(part);
+  if (!type) return target.peaks.highest();
+  return is_contraction(family_of(part)) ? target.peaks.matrix(*type) : target.peaks.vector(*type);
+}
+
+/// The one rate at which `flops` takes as long as with each part at `peak_of(part)`.
+template <op Op, class PeakOf>
+constexpr maybe<flop_rate> mean_peak(const Op& operation, PeakOf peak_of) {
+  const maybe<flop_rate> main = peak_of(operation);
+  if constexpr (!may_have_parts<Op>) return main;
+  bool alike = true;
+  bool known = true;
+  flops total;
+  duration time;
+  for_each_counted_part(operation, [&](const auto& part) {
+    const flops work = cost_of(part).flops;
+    if (work == flops{}) return;
+    const maybe<flop_rate> peak = peak_of(part);
+    alike = alike && peak == main;
+    known = known && peak && peak->per_second > 0;
+    total += work;
+    if (known) time += work / *peak;
+  });
+  if (alike) return main;
+  return known ? total / time : maybe<flop_rate>{};
+}
+
+}  // namespace detail
+
 /// The rate that limits an operator's `flops`. Without a compute type, the highest of any type.
+/// Parts of different types give the harmonic mean of their peaks, weighted by their FLOPs.
 template <op Op>
 constexpr maybe<flop_rate> peak_for(const Op& operation, const device& target) {
-  const maybe<dtype> type = compute_type_of(operation);
-  if (!type) return target.peaks.highest();
-  return is_contraction(family_of(operation)) ? target.peaks.matrix(*type)
-                                              : target.peaks.vector(*type);
+  return detail::mean_peak(operation,
+                           [&](const auto& part) { return detail::own_peak(part, target); });
 }
 
 /// Nothing if a limit that the work needs is unknown. Vector work beside a contraction is left
@@ -51,9 +83,22 @@ constexpr maybe<bound> roofline(const cost& work, maybe<flop_rate> peak,
   return bound{memory, compute, memory, limit::memory};
 }
 
+/// The bounds of separate kernels add, and the larger of the two sums names the limit.
 template <op Op>
 constexpr maybe<bound> roofline(const Op& operation, const device& target) {
-  return roofline(cost_of(operation), peak_for(operation, target), target.bandwidth);
+  if constexpr (detail::may_have_parts<Op>) detail::require_valid(operation);
+  bound sum;
+  bool known = true;
+  opcost::for_each_step(operation, [&](const auto& step) {
+    const cost work = cost_of(step);
+    const maybe<bound> own = roofline(work, peak_for(step, target), target.bandwidth);
+    known = known && own;
+    if (own) sum = {sum.time + own->time, sum.compute + own->compute, sum.memory + own->memory};
+  });
+  if (!known) return {};
+  if (sum.time > duration{})
+    sum.limited_by = sum.compute > sum.memory ? limit::compute : limit::memory;
+  return sum;
 }
 
 /// Why `roofline` gives nothing; empty if it gives a bound.
@@ -63,7 +108,13 @@ constexpr message why_no_bound(const Op& operation, const device& target) {
   message text{target.id.c_str()};
   if (!target.bandwidth) return text << " has no known memory bandwidth";
   text << " has no known peak rate";
-  const maybe<dtype> type = compute_type_of(operation);
+  maybe<dtype> type;
+  opcost::for_each_step(operation, [&](const auto& step) {
+    for_each_counted_part(step, [&](const auto& part) {
+      const bool lacks_peak = cost_of(part).flops != flops{} && !detail::own_peak(part, target);
+      if (lacks_peak && !type) type = compute_type_of(part);
+    });
+  });
   return type ? text << " for " << name_of(*type) : text;
 }
 

@@ -67,16 +67,18 @@ inline device measure_limits(cuda_backend& gpu, const any_op& operation) {
   if (time > duration{}) limits.bandwidth = cost_of(move).traffic() / time;
   limits.source = "measured: a large copy, and a large gemm on cuBLAS";
 
-  if (operation.cost().flops == flops{} || !operation.compute_type()) return limits;
-
-  dtype type = *operation.compute_type();
-  if (!is_contraction(operation.family())) type = accumulator_of(type);
-  if (type == dtype::f8e5m2) type = dtype::f8e4m3;  // They share a peak.
-  const std::string_view column = type == dtype::f8e4m3 ? "f8" : name_of(type);
-  const auto fill_in = [&](const char* key, maybe<flop_rate>& peak) {
-    if (key == column) peak = measure_peak(gpu, type);
+  const auto measure_for = [&](const any_op& part) {
+    if (part.cost().flops == flops{} || !part.compute_type()) return;
+    dtype type = *part.compute_type();
+    if (!is_contraction(part.family())) type = accumulator_of(type);
+    if (type == dtype::f8e5m2) type = dtype::f8e4m3;  // They share a peak.
+    const std::string_view column = type == dtype::f8e4m3 ? "f8" : name_of(type);
+    const auto fill_in = [&](const char* key, maybe<flop_rate>& peak) {
+      if (key == column && !peak) peak = measure_peak(gpu, type);
+    };
+    peak_rates::fields(fill_in, limits.peaks);
   };
-  peak_rates::fields(fill_in, limits.peaks);
+  for (const any_op& step : operation.steps()) for_each_counted_part(step, measure_for);
   return limits;
 }
 

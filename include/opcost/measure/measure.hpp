@@ -34,7 +34,7 @@ constexpr plausibility plausibility_of(duration measured, const maybe<bound>& fl
   if (!floor) return plausibility::unknown;
   if (measured < floor->compute)
     return fewer_flops ? plausibility::fewer_flops : plausibility::impossible;
-  return measured < floor->memory ? plausibility::cache_assisted : plausibility::plausible;
+  return measured < floor->time ? plausibility::cache_assisted : plausibility::plausible;
 }
 
 struct measurement : kernel_timing {

@@ -125,6 +125,7 @@ struct attention {
             .intermediate = 10 * score_matrix_bytes()};
   }
 
+  OPCOST_HD constexpr bytes result_bytes() const { return output_bytes(); }
   OPCOST_HD constexpr output_list outputs() const {
     return save_stats ? output_list{output_shape(), stats_shape()} : output_list{output_shape()};
   }

@@ -2,70 +2,74 @@
 
 #include <opcost/core/config.hpp>
 #include <opcost/core/maybe.hpp>
-#include <opcost/ops/op.hpp>
+#include <opcost/ops/composite.hpp>
+#include <type_traits>
 
 namespace opcost::inline OPCOST_ERROR_MODE {
 
-/// Calls `visit` on each separate kernel of an operator: the steps of a `sequence`, otherwise the
-/// operator itself.
-OPCOST_EITHER_SIDE
-template <op Op, class Visit>
-OPCOST_HD constexpr void for_each_step(const Op& operation, Visit&& visit) {
-  if constexpr (requires { operation.for_each_step(visit); }) {
-    operation.for_each_step(visit);
-  } else {
-    visit(operation);
-  }
-}
-
 /// Operators that run one after the other as separate kernels, such as the two products of a
-/// gemm's backward pass. It is itself an operator, of the family and type of its first step.
-/// Nest it for more steps.
+/// gemm's backward pass: `sequence{"block", norm, up, down}`. It is itself an operator.
+template <class... Steps>
+struct sequence : detail::composite<Steps...> {
+  const char* name;
+
+  OPCOST_EITHER_SIDE
+  OPCOST_HD constexpr sequence(const char* title, const Steps&... steps)
+      : detail::composite<Steps...>(steps...), name(title) {}
+
+  template <class Visit>
+  OPCOST_HD constexpr void for_each_step(Visit& visit) const {
+    detail::for_each_in(this->steps_,
+                        [&](const auto& step) { opcost::for_each_step(step, visit); });
+  }
+
+  /// Each kernel writes its outputs, so all are listed, as far as the list has room.
+  OPCOST_HD constexpr output_list outputs() const {
+    output_list all;
+    detail::for_each_in(this->steps_, [&](const auto& step) {
+      for (const maybe<shape>& output : outputs_of(step)) {
+        if (all.size() < output_list::capacity) all.push_back(output);
+      }
+    });
+    return all;
+  }
+
+  OPCOST_HD constexpr opcost::label label() const {
+    opcost::label text{name};
+    int index = 0;
+    detail::for_each_in(this->steps_, [&](const auto& step) {
+      if (index++ == 0) text << "_" << label_of(step).c_str();
+    });
+    return text;
+  }
+};
+
+/// Two steps are an aggregate, whose second may be absent. `maybe` holds only plain data.
 template <op First, op Second>
-struct sequence {
+  requires std::is_trivially_destructible_v<Second>
+struct sequence<First, Second> {
   const char* name;
   First first;
   maybe<Second> second;
 
-  OPCOST_EITHER_SIDE
   template <class Visit>
   OPCOST_HD constexpr void for_each_step(Visit& visit) const {
-    opcost::for_each_step(first, visit);
-    if (second) opcost::for_each_step(*second, visit);
+    both().for_each_step(visit);
   }
+  OPCOST_HD constexpr status check() const { return both().check(); }
+  OPCOST_HD constexpr opcost::cost cost() const { return both().cost(); }
+  OPCOST_HD constexpr output_list outputs() const { return both().outputs(); }
+  OPCOST_HD constexpr opcost::family family() const { return both().family(); }
+  OPCOST_HD constexpr maybe<dtype> compute_type() const { return both().compute_type(); }
+  OPCOST_HD constexpr opcost::label label() const { return both().label(); }
 
-  OPCOST_HD constexpr status check() const {
-    const status verdict = opcost::check(first);
-    return verdict && second ? opcost::check(*second) : verdict;
-  }
-
-  OPCOST_HD constexpr opcost::cost cost() const {
-    if (!second) return first.cost();
-    opcost::cost rest = second->cost();
-    // `flops` stays the contraction alone: a bias gradient beside it is vector work.
-    if (is_contraction(family()) && !is_contraction(family_of(*second))) {
-      rest.vector_flops += rest.flops;
-      rest.flops = {};
-    }
-    return first.cost() + rest;
-  }
-
-  OPCOST_HD constexpr output_list outputs() const {
-    output_list all = outputs_of(first);
-    if (!second) return all;
-    for (const maybe<shape>& output : outputs_of(*second)) {
-      // A longer chain keeps its earliest outputs; its steps still give the rest.
-      if (all.size() < output_list::capacity) all.push_back(output);
-    }
-    return all;
-  }
-
-  OPCOST_HD constexpr opcost::family family() const { return family_of(first); }
-  OPCOST_HD constexpr maybe<dtype> compute_type() const { return compute_type_of(first); }
-  OPCOST_HD constexpr opcost::label label() const {
-    opcost::label text{name};
-    return text << "_" << label_of(first).c_str();
+ private:
+  OPCOST_HD constexpr sequence<const First&, const maybe<Second>&> both() const {
+    return {name, first, second};
   }
 };
+
+template <class First, class Second>
+sequence(const char*, const First&, const maybe<Second>&) -> sequence<First, Second>;
 
 }  // namespace opcost::inline OPCOST_ERROR_MODE

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <initializer_list>
 #include <iterator>
+#include <opcost/ops/fuse.hpp>
 #include <opcost/reference/random_inputs.hpp>
 #include <opcost/reference/reference.hpp>
 #include <string>
@@ -13,47 +14,35 @@
 
 namespace opcost {
 
-/// Operators of which each takes the result of the one before as its first input. What they pass
-/// on is not compulsory traffic: it counts as `intermediate`, the bytes that fusion could save.
-class chain {
+/// A fused operator whose steps are given at run time, and of which each takes the result of the
+/// one before as its first input. That is strict enough to give it operands and a reference.
+class chain : public fusion<std::vector<any_op>> {
  public:
   /// Throws `error` if a result does not suit the step that takes it.
-  explicit chain(std::vector<any_op> steps) : steps_(std::move(steps)) {
-    if (steps_.empty()) throw error("chain: there are no steps");
-    const auto contracts = [](const any_op& step) { return is_contraction(step.family()); };
-    contracts_ = std::any_of(steps_.begin(), steps_.end(), contracts);
-    for (const any_op& step : steps_) {
-      opcost::cost work = step.cost();
-      if (is_vector_work(step)) work.vector_flops += std::exchange(work.flops, {});
-      cost_ += work;
-    }
-    for (std::size_t i = 1; i < steps_.size(); ++i) {
-      const bytes passed = link_bytes(steps_[i - 1], steps_[i]);
-      cost_.written = cost_.written - passed;
-      cost_.read = cost_.read - passed;
-      cost_.intermediate += 2 * passed;
-    }
+  explicit chain(const std::vector<any_op>& steps) : fusion(steps) {
+    if (steps.empty()) throw error("chain: there are no steps");
+    for (std::size_t i = 1; i < steps.size(); ++i) check_link(steps[i - 1], steps[i]);
+    detail::require_valid(*this);
   }
   chain(std::initializer_list<any_op> steps) : chain(std::vector<any_op>{steps}) {}
 
-  const std::vector<any_op>& steps() const { return steps_; }
-  opcost::cost cost() const { return cost_; }
+  const std::vector<any_op>& steps() const { return steps_.first; }
 
   /// Beside a contraction, other steps count as `vector_flops`.
   bool is_vector_work(const any_op& step) const {
-    return contracts_ && !is_contraction(step.family());
+    return is_contraction(family()) && !is_contraction(step.family());
   }
 
-  /// `length` steps from `first` on as one kernel: the first of them, with the cost of all.
+  /// `length` steps from `first` on as one kernel.
   any_op fused(std::size_t first, std::size_t length) const {
-    const auto start = steps_.begin() + static_cast<std::ptrdiff_t>(first);
-    const chain part{std::vector<any_op>(start, start + static_cast<std::ptrdiff_t>(length))};
-    return start->with_cost(part.cost());
+    const auto start = steps().begin() + static_cast<std::ptrdiff_t>(first);
+    if (length == 1) return *start;
+    return chain{std::vector<any_op>(start, start + static_cast<std::ptrdiff_t>(length))};
   }
 
  private:
-  /// A user's operator lists no operands, so all that it writes is taken as passed on.
-  static bytes link_bytes(const any_op& from, const any_op& to) {
+  /// A user's operator lists no operands, so only its bytes can be checked.
+  static void check_link(const any_op& from, const any_op& to) {
     const auto refuse = [&](const char* rule) {
       return error(std::string{"chain: "} + to.label().c_str() + " cannot follow " +
                    from.label().c_str() + ": " + rule);
@@ -71,12 +60,7 @@ class chain {
     } catch (const unsupported&) {
       if (to.cost().read < from.cost().written) throw refuse(rule);
     }
-    return from.cost().written;
   }
-
-  std::vector<any_op> steps_;
-  bool contracts_ = false;
-  opcost::cost cost_;
 };
 
 /// The inputs of the first step, the other inputs of each later one, and the last one's outputs.

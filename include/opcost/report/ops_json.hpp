@@ -12,10 +12,12 @@ namespace detail {
 
 /// This file reports the two limits apart, so one may be known without the other.
 inline estimates separate_bounds(const any_op& operation, const device& target) {
-  const cost work = operation.cost();
-  const maybe<flop_rate> peak = peak_for(operation, target);
-  const duration compute = peak ? work.flops / *peak : duration{};
-  const duration memory = target.bandwidth ? work.traffic() / *target.bandwidth : duration{};
+  duration compute;
+  for (const any_op& step : operation.steps()) {
+    if (const maybe<flop_rate> peak = peak_for(step, target)) compute += step.cost().flops / *peak;
+  }
+  const duration memory =
+      target.bandwidth ? operation.cost().traffic() / *target.bandwidth : duration{};
   return {bound{std::max(compute, memory), compute, memory}};
 }
 

@@ -26,16 +26,8 @@ namespace detail {
 
 /// The roofline of the steps as one fused kernel.
 inline maybe<duration> bound_of(const chain& linked, const device& target) {
-  const maybe<bound> memory = roofline(cost{.read = linked.cost().traffic()}, {}, target.bandwidth);
-  if (!memory) return {};
-  duration compute;
-  for (const any_op& step : linked.steps()) {
-    if (linked.is_vector_work(step)) continue;
-    const maybe<bound> own = roofline(step, target);
-    if (!own) return {};
-    compute += own->compute;
-  }
-  return std::max(compute, memory->time);
+  const maybe<bound> floor = roofline(linked, target);
+  return floor ? floor->time : maybe<duration>{};
 }
 
 inline void add_readings(benchmark::State& state, const device_state& readings) {

@@ -171,11 +171,12 @@ class aggregator {
     by_shape_.add(entry.name.empty() || label == name ? label : name + " " + label, part,
                   entry.path);
     add_to_modules(entry.path, part);
-    result_.flops_by_family[entry.op.family()] += part.work.flops;
-    if (part.matrix_flops != flops{}) {
-      const dtype type = entry.op.compute_type().value_or(dtype::f32);
-      result_.matrix_flops[entry.phase][type] += part.matrix_flops;
-    }
+    for_each_counted_part(entry.op, [&](const any_op& one) {
+      const flops work = entry.repeats * one.cost().flops;
+      result_.flops_by_family[one.family()] += work;
+      if (is_contraction(entry.op.family()) && work != flops{})
+        result_.matrix_flops[entry.phase][one.compute_type().value_or(dtype::f32)] += work;
+    });
     if (!part.work.exact) result_.inexact.insert(name);
   }
 

@@ -44,6 +44,20 @@ inline std::string outputs_text(const output_list& outputs) {
   return text.c_str();
 }
 
+/// Hands out a restated total in proportion to the old one, with nothing lost to rounding.
+template <class Amount>
+struct shares {
+  Amount before;
+  Amount after;
+
+  Amount take(Amount part) {
+    const Amount given = part == before ? after : Amount{part.value * after.value / before.value};
+    before = before - part;
+    after = after - given;
+    return given;
+  }
+};
+
 }  // namespace detail
 
 /// Any operator, ours or a user's, behind one type. It is checked and costed once, when it is
@@ -64,6 +78,10 @@ class any_op {
   opcost::label label() const { return held_->label(); }
   output_list outputs() const { return outputs_ ? *outputs_ : held_->outputs(); }
   maybe<product> as_product() const { return held_->as_product(); }
+  maybe<bytes> result_bytes() const { return held_->result_bytes; }
+
+  /// The descriptor's own count, whatever `with_cost` has restated.
+  opcost::cost descriptor_cost() const { return held_->cost; }
 
   /// Its fields as text; empty if the type lists none.
   opcost::settings settings() const { return held_->settings(); }
@@ -73,7 +91,7 @@ class any_op {
   std::string description() const {
     std::string text = name();
     for (const any_op& step : held_->steps)
-      text.append(" (").append(step.description()).append(")");
+      text.append(held_->fused ? " +(" : " (").append(step.description()).append(")");
     const opcost::settings fields = settings();
     for (const setting& field : fields)
       text.append(" ").append(field.key).append("=").append(field.value);
@@ -82,7 +100,7 @@ class any_op {
       text.append(" ").append(label().c_str());
       if (compute_type()) text.append(" dtype=").append(name_of(*compute_type()));
     }
-    if (opaque || cost_ != held_->cost) text += detail::cost_text(cost_);
+    if (opaque || held_->fused || cost_ != held_->cost) text += detail::cost_text(cost_);
     if (opaque || outputs_) text += detail::outputs_text(outputs());
     return text;
   }
@@ -95,20 +113,33 @@ class any_op {
 
   template <class Visit>
   void for_each_step(Visit& visit) const {
-    if (held_->steps.empty()) visit(*this);
-    for (const any_op& step : held_->steps) visit(step);
+    if (held_->fused) {
+      visit(*this);
+    } else {
+      for_each_held(visit);
+    }
+  }
+
+  template <class Visit>
+  void for_each_part(Visit& visit) const {
+    opcost::for_each_step(*this, [&](const any_op& step) { step.for_each_held(visit); });
   }
 
   /// The separate kernels of a `sequence`; otherwise the operator alone.
   std::vector<any_op> steps() const {
-    return held_->steps.empty() ? std::vector<any_op>{*this} : held_->steps;
+    std::vector<any_op> all;
+    opcost::for_each_step(*this, [&](const any_op& step) { all.push_back(step); });
+    return all;
   }
 
   /// The same descriptor with another count, for what it cannot express: a stride-0 operand, a
-  /// side output, an estimate.
+  /// side output, an estimate. A composite's steps share the change in proportion.
   any_op with_cost(const opcost::cost& restated) const {
     any_op result = *this;
     result.cost_ = restated;
+    result.steps_ = nullptr;
+    if (!held_->steps.empty() && restated != held_->cost)
+      result.steps_ = std::make_shared<const std::vector<any_op>>(result.restated_steps());
     return result;
   }
 
@@ -130,7 +161,9 @@ class any_op {
     opcost::cost cost;
     opcost::family family{};
     maybe<dtype> compute_type;
-    std::vector<any_op> steps;
+    maybe<bytes> result_bytes;
+    std::vector<any_op> steps;  ///< A sequence's kernels, or the parts of a fused one.
+    bool fused = false;
 
     virtual ~holder_base() = default;
     virtual const void* address() const = 0;
@@ -144,9 +177,40 @@ class any_op {
   template <class Op>
   struct holder;
 
+  template <class Visit>
+  void for_each_held(Visit& visit) const {
+    if (held_->steps.empty()) visit(*this);
+    for (const any_op& step : steps_ ? *steps_ : held_->steps) visit(step);
+  }
+
+  std::vector<any_op> restated_steps() const {
+    const auto counts = [this](const any_op& step) {
+      return !is_contraction(family()) || is_contraction(step.family());
+    };
+    detail::shares<flops> counted{{}, cost_.flops};
+    detail::shares<bytes> read{{}, cost_.read};
+    detail::shares<bytes> written{{}, cost_.written};
+    for (const any_op& step : held_->steps) {
+      if (counts(step)) counted.before += step.cost_.flops;
+      read.before += step.cost_.read;
+      written.before += step.cost_.written;
+    }
+    std::vector<any_op> all;
+    for (const any_op& step : held_->steps) {
+      opcost::cost work = step.cost_;
+      if (counts(step)) work.flops = counted.take(work.flops);
+      work.read = read.take(work.read);
+      work.written = written.take(work.written);
+      work.exact = cost_.exact;
+      all.push_back(step.with_cost(work));
+    }
+    return all;
+  }
+
   opcost::cost cost_;
   std::shared_ptr<const holder_base> held_;
-  std::shared_ptr<const output_list> outputs_;  ///< Null unless restated.
+  std::shared_ptr<const output_list> outputs_;  ///< Null unless restated; so is `steps_`.
+  std::shared_ptr<const std::vector<any_op>> steps_;
 };
 
 template <class Op>
@@ -160,7 +224,13 @@ struct any_op::holder final : holder_base {
     family = family_of(held);
     compute_type = compute_type_of(held);
     const auto keep = [this](const auto& step) { steps.emplace_back(step); };
-    if constexpr (requires { held.for_each_step(keep); }) held.for_each_step(keep);
+    if constexpr (requires { held.for_each_step(keep); }) {
+      held.for_each_step(keep);
+    } else if constexpr (requires { held.for_each_part(keep); }) {
+      held.for_each_part(keep);
+      fused = true;
+    }
+    if constexpr (requires { held.result_bytes(); }) result_bytes = held.result_bytes();
   }
 
   const void* address() const override { return &held; }

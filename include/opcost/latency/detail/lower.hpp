@@ -4,12 +4,7 @@
 #include <cmath>
 #include <opcost/latency/detail/kernel.hpp>
 #include <opcost/latency/detail/lower_contractions.hpp>
-#include <opcost/ops/elementwise.hpp>
-#include <opcost/ops/norm.hpp>
-#include <opcost/ops/op.hpp>
-#include <opcost/ops/pool.hpp>
-#include <opcost/ops/reduction.hpp>
-#include <opcost/ops/softmax.hpp>
+#include <opcost/ops/descriptors.hpp>
 
 // From any operator to the kernels that it runs as.
 
@@ -87,48 +82,66 @@ inline void describe(kernel& work, const reduction<>& op) {
   work.stream.strided = op.dims.rank() > 0 && !op.reduces(op.dims.rank() - 1);
 }
 
-/// True if the operator is a `Descriptor` or its fused gradient.
-template <class Descriptor, op Op>
-bool describe_as(kernel& work, const Op& operation) {
-  if (const auto forward = descriptor_if<Descriptor>(operation)) {
-    describe(work, *forward);
+inline void describe(kernel& work, const pool<>& op) {
+  work.stream.maximum = op.function == pooling::max;
+}
+
+/// It only scatters, whatever the forward pass computed.
+inline void describe(kernel& /*work*/, const pool_backward<>& /*op*/) {}
+
+template <class Forward>
+  requires requires(kernel& work, const Forward& op) { describe(work, op); }
+void describe(kernel& work, const gradient<Forward>& op) {
+  work.set(kernel_feature::backward);
+  describe(work, op.forward);
+}
+
+/// False for an operator that has no overload above, and so is known by its cost alone.
+template <op Op>
+bool describe_known(kernel& work, const Op& operation) {
+  if (const maybe<product> form =
+          is_contraction(family_of(operation)) ? product_of(operation) : maybe<product>{}) {
+    describe(work, *form);
     return true;
   }
-  const auto backward = descriptor_if<gradient<Descriptor>>(operation);
-  if (!backward) return false;
-  work.set(kernel_feature::backward);
-  describe(work, backward->forward);
-  return true;
+  return visit_descriptor(operation, [&](const auto& op) {
+    constexpr bool known = requires { describe(work, op); };
+    if constexpr (known) describe(work, op);
+    return known;
+  });
 }
 
+/// What the descriptor's sizes account for.
 template <op Op>
-void describe_memory_bound(kernel& work, const Op& operation) {
-  const bool known =
-      describe_as<elementwise<>>(work, operation) || describe_as<softmax<>>(work, operation) ||
-      describe_as<layer_norm<>>(work, operation) || describe_as<rms_norm<>>(work, operation) ||
-      describe_as<batch_norm<>>(work, operation) || describe_as<reduction<>>(work, operation);
-  if (const auto pooled = descriptor_if<pool<>>(operation))
-    work.stream.maximum = pooled->function == pooling::max;
-  const bool has_own_group = work.group >= kernel_group::pooling;
-  work.set(kernel_feature::other_operator, !known && !has_own_group);
+cost descriptor_cost_of(const Op& operation) {
+  if constexpr (requires { operation.descriptor_cost(); }) {
+    return operation.descriptor_cost();
+  } else {
+    return operation.cost();
+  }
 }
 
-/// `step` is not a sequence. An operator that does no work runs no kernel.
+/// The kernels of a plain operator that does the `counted` work, which is not its own if it was
+/// restated or has others fused with it.
 template <op Op, class Visit>
-void for_each_kernel(const Op& step, const cost& counted, dtype type, Visit&& visit) {
-  const family kind = family_of(step);
+void for_each_kernel(const Op& part, const cost& counted, dtype type, Visit&& visit) {
+  const family kind = family_of(part);
   kernel work = plain_kernel(counted, kind, type);
-  if (work.flops == 0 && work.traffic() == 0) return;
-  if (!is_contraction(kind) || work.flops == 0) {
-    describe_memory_bound(work, step);
-  } else if (const auto normal_form = product_of(step)) {
-    describe(work, *normal_form);
-  } else if (const auto forward = descriptor_if<conv<>>(step)) {
-    describe(work, *forward, conv_pass::forward);
-  } else if (const auto backward = descriptor_if<conv_backward<>>(step)) {
-    for (const kernel& pass : kernels_of(*backward, work)) visit(pass);
+  if (!is_contraction(kind)) {
+    const bool has_own_group = work.group >= kernel_group::pooling;
+    work.set(kernel_feature::other_operator, !describe_known(work, part) && !has_own_group);
+    return visit(work);
+  }
+  const cost own = descriptor_cost_of(part);
+  const bool has_sizes = own.flops != flops{};
+  if (work.flops == 0) {
+    work.set(kernel_feature::other_operator);
+  } else if (const auto backward = descriptor_if<conv_backward<>>(part); backward && has_sizes) {
+    for (const kernel& pass : kernels_of(*backward, own, work)) visit(pass);
     return;
-  } else if (!describe_as<attention<>>(work, step) && !describe_as<grouped_gemm<>>(work, step)) {
+  } else if (has_sizes && describe_known(work, part)) {
+    stretch(work, work.flops / own.flops.to_double());
+  } else {
     describe_as_cube(work);
   }
   visit(work);

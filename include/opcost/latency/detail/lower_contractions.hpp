@@ -63,7 +63,15 @@ inline void describe_as_cube(kernel& work) {
   work.set(kernel_feature::other_operator);
 }
 
-inline void describe(kernel& work, const conv<>& op, conv_pass pass) {
+/// For `factor` times the FLOPs that the sizes account for: a longer main loop, or more samples.
+inline void stretch(kernel& work, double factor) {
+  work.gemm.k *= factor;
+  work.conv.batch *= factor;
+  work.attention.batch *= factor;
+  work.set(kernel_feature::other_operator, factor != 1);
+}
+
+inline void describe(kernel& work, const conv<>& op, conv_pass pass = conv_pass::forward) {
   shape from = op.input;
   shape to = op.output();
   double c_in = real(op.c_in / op.groups);
@@ -101,17 +109,19 @@ inline void describe(kernel& work, const conv<>& op, conv_pass pass) {
 }
 
 /// Each gradient is a kernel of its own. That of the bias rides along with the last.
-inline fixed_list<kernel, 2> kernels_of(const conv_backward<>& op, const kernel& whole) {
+inline fixed_list<kernel, 2> kernels_of(const conv_backward<>& op, const cost& own,
+                                        const kernel& whole) {
   fixed_list<kernel, 2> kernels;
   const auto add = [&](conv_pass pass, const conv_backward<>& part) {
     kernel work = whole;
     if (op.grad_input && op.grad_weight) {
       const cost counted = part.cost();
-      work.flops = counted.flops.to_double();
-      work.read = counted.read.to_double();
-      work.written = counted.written.to_double();
+      work.flops *= counted.flops.to_double() / own.flops.to_double();
+      work.read = counted.read.to_double() * (whole.read / own.read.to_double());
+      work.written = counted.written.to_double() * (whole.written / own.written.to_double());
     }
     describe(work, op.forward, pass);
+    stretch(work, whole.flops / own.flops.to_double());
     kernels.push_back(work);
   };
   if (op.grad_input) add(conv_pass::backward_data, {op.forward, true, false, false});

@@ -1,16 +1,19 @@
 #pragma once
 
+#include <opcost/device/roofline.hpp>
 #include <opcost/latency/detail/formulas.hpp>
 #include <opcost/latency/detail/lower.hpp>
 #include <opcost/latency/prediction.hpp>
-#include <opcost/ops/sequence.hpp>
+#include <opcost/ops/composite.hpp>
 
 namespace opcost::detail::latency {
 
 /// The type that an operator runs in; for one that does not say, the device's fastest.
-inline dtype type_or_fastest(maybe<dtype> type, family kind, const device& target) {
-  if (type) return *type;
-  return is_contraction(kind) && (target.peaks.bf16 || target.peaks.f16) ? dtype::bf16 : dtype::f32;
+template <op Op>
+dtype type_or_fastest(const Op& operation, const device& target) {
+  const bool narrow =
+      is_contraction(family_of(operation)) && (target.peaks.bf16 || target.peaks.f16);
+  return compute_type_of(operation).value_or(narrow ? dtype::bf16 : dtype::f32);
 }
 
 /// Calls `visit(kernel, machine)` for each kernel of an operator. If it cannot, `reason` says
@@ -22,18 +25,25 @@ void for_each_kernel_on(const Op& operation, const device& target, cache_state c
   opcost::for_each_step(operation, [&](const auto& step) {
     const cost counted = cost_of(step);
     if (!reason.empty() || (counted.flops == flops{} && counted.traffic() == bytes{})) return;
-    const maybe<dtype> stated = compute_type_of(step);
-    const dtype type = type_or_fastest(stated, family_of(step), target);
-    const maybe<flop_rate> peak =
-        is_contraction(family_of(step)) ? target.peaks.matrix(type) : target.peaks.vector(type);
+    const dtype type = type_or_fastest(step, target);
+    dtype lacking = type;
+    const maybe<flop_rate> peak = mean_peak(step, [&](const auto& part) {
+      const dtype own = type_or_fastest(part, target);
+      const maybe<flop_rate> rate =
+          is_contraction(family_of(part)) ? target.peaks.matrix(own) : target.peaks.vector(own);
+      if (!rate) lacking = own;
+      return rate;
+    });
     const bool needs_peak = counted.flops != flops{} && (is_contraction(family_of(step)) || !timed);
     if (!(target.bandwidth.value_or({}).per_second > 0)) {
       reason << target.id.c_str() << " has no known memory bandwidth";
     } else if (needs_peak && !(peak.value_or({}).per_second > 0)) {
-      reason << target.id.c_str() << " has no known peak rate for " << name_of(type);
+      reason << target.id.c_str() << " has no known peak rate for " << name_of(lacking);
     } else {
       const machine hardware = machine_of(target, peak, cache);
-      for_each_kernel(step, counted, type, [&](const kernel& work) { visit(work, hardware); });
+      visit_main_part(step, [&](const auto& part) {
+        for_each_kernel(part, counted, type, [&](const kernel& work) { visit(work, hardware); });
+      });
     }
   });
 }

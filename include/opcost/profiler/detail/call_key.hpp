@@ -82,22 +82,17 @@ class call_key {
                operation);
   }
 
-  template <class First, class Second>
-  void add_operator(const sequence<First, Second>& steps) {
-    add_address(&type_mark<sequence<First, Second>>);
-    add_text(steps.name);
-    add_operator(steps.first);
-    add_field(steps.second.has_value());
-    if (steps.second) add_operator(*steps.second);
-  }
-
-  /// One that lists none goes by what reports show of it.
+  /// One that lists none goes by its parts, or else by what reports show of it.
   template <op Op>
   void add_operator(const Op& operation) {
     add_address(&type_mark<Op>);
     if constexpr (std::is_same_v<Op, any_op>) {
       add_text(operation.description());
       add_cost(operation.cost());
+    } else if constexpr (may_have_parts<Op>) {
+      add_text(name_of(operation));
+      add_cost(cost_of(operation));
+      opcost::for_each_part(operation, [this](const auto& part) { this->add_operator(part); });
     } else {
       add_cost(cost_of(operation));
       add_text(label_of(operation).c_str());
