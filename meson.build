@@ -33,6 +33,9 @@ endif
 # The files of one target are compiled together, because each would parse the same headers.
 one_unit = ['unity=on', 'unity_size=1000']
 
+# -Og compiles as quickly as -O0 and runs several times faster. It serves code that seldom runs.
+lightly_optimised = [get_option('optimization') == '0' ? 'optimization=0' : 'optimization=g']
+
 subdir('bench')
 if doctest_dep.found()
   subdir('tests')

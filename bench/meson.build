@@ -1,3 +1,15 @@
+precompiled_dep = declare_dependency(
+  compile_args: '-DOPCOST_PRECOMPILED',
+  link_with: static_library(
+    'opcost_precompiled',
+    'precompiled.cpp',
+    cpp_args: '-D_GLIBCXX_ASSERTIONS',
+    dependencies: opcost_dep,
+    override_options: lightly_optimised,
+    build_by_default: false,
+  ),
+)
+
 program = disabler()
 if want['program'].allowed() and cli11_dep.found() and fmt_dep.found() and eigen_dep.found()
   subdir('cli')

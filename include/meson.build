@@ -34,9 +34,12 @@ endforeach
 doctest_dep = headers_of['doctest']
 cli11_dep = headers_of['CLI11']
 eigen_dep = headers_of['eigen3']
+
+# fmt's compiled part saves each file several seconds. A consumer need not link it.
 fmt_dep = headers_of['fmt']
 if fmt_dep.found()
-  fmt_dep = declare_dependency(dependencies: fmt_dep, compile_args: '-DFMT_HEADER_ONLY')
+  fmt_library = header_root == '' and not meson.is_subproject() ? dependency('fmt', required: false) : missing
+  fmt_dep = fmt_library.found() ? fmt_library : declare_dependency(dependencies: fmt_dep, compile_args: '-DFMT_HEADER_ONLY')
 endif
 
 benchmark_wanted = want['benchmarks'].disabled() ? want['suite'] : want['benchmarks']

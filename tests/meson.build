@@ -28,7 +28,7 @@ test_dep = declare_dependency(
     dependencies: doctest_dep,
     override_options: ['optimization=0'],
   ),
-  dependencies: [opcost_dep, doctest_dep, threads_dep],
+  dependencies: [opcost_dep, precompiled_dep, doctest_dep, threads_dep],
 )
 
 subdir('gpu')

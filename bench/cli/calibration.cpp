@@ -1,8 +1,6 @@
 #include "calibration.hpp"
 
-#include <array>
-#include <ctime>
-#include <opcost/calibrate/fit.hpp>
+#include <opcost/device/lookup.hpp>
 #include <opcost/import/timings.hpp>
 #include <opcost/report/profile.hpp>
 
@@ -16,21 +14,6 @@ timing_table timings_from(const std::vector<std::string>& paths) {
   for (const std::string& text : all.notes) note(text);
   if (all.rows.empty()) throw error(detail::join(paths) + ": there are failures, but no timings");
   return all;
-}
-
-profile profile_fitted_to(const std::vector<timing_row>& rows, const device& target) {
-  calibration result =
-      fit_profile(rows, target, [](std::size_t finished, std::size_t all, const std::string& name) {
-        show_progress(finished, all, "fitting " + name);
-      });
-  for (const std::string& text : result.notes) note(text);
-
-  const std::time_t now = std::time(nullptr);
-  std::tm utc{};
-  std::array<char, 24> text{};
-  std::strftime(text.data(), text.size(), "%Y-%m-%dT%H:%M:%SZ", gmtime_r(&now, &utc));
-  result.profile.created = text.data();
-  return result.profile;
 }
 
 std::string machine_text(const profile& fitted, const device* reached) {

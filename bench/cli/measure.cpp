@@ -2,6 +2,7 @@
 
 #include "backend_choice.hpp"
 #include "command.hpp"
+#include "hot_loops.hpp"
 #include "operator_choice.hpp"
 
 namespace opcost::cli {
@@ -48,7 +49,7 @@ class measure_command final : public command {
 
     show_progress(0, 1, operation.label().c_str());
     const std::optional<output_check> outcome =
-        check_ ? std::optional{check_output(operation, *runner)} : std::nullopt;
+        check_ ? std::optional{output_checked(operation, *runner)} : std::nullopt;
     const measurement result = measure(operation, *runner, options);
 
     table row = cost_report(operation);

@@ -8,28 +8,40 @@ if gpu_dep.found()
     'cuda_module.cpp',
     dependencies: gpu_dep,
     # It only prepares graphs, whose replays are what is timed.
-    override_options: ['optimization=0'],
+    override_options: lightly_optimised,
     install: true,
     install_dir: module_folder,
   )
 endif
 
-# Files that share their heaviest headers are compiled together.
-groups = {
-  'operators': files('operator_choice.cpp', 'cost.cpp', 'measure.cpp', 'devices.cpp')
-  + (files_dep.found() ? files('trace.cpp', 'compare.cpp') : []),
-  'models': files('calibration.cpp', 'live_run.cpp', 'calibrate.cpp', 'validate.cpp', 'model.cpp'),
-  'frame': files('main.cpp', 'backend_choice.cpp', 'bench.cpp'),
-}
-program_deps = [opcost_dep, cli11_dep, fmt_dep, eigen_dep, files_dep, cpu_dep, dependency('dl')]
+program_deps = [opcost_dep, precompiled_dep, cli11_dep, fmt_dep, eigen_dep, files_dep, cpu_dep, dependency('dl')]
+
+commands = files(
+  'bench.cpp',
+  'calibrate.cpp',
+  'calibration.cpp',
+  'cost.cpp',
+  'devices.cpp',
+  'live_run.cpp',
+  'main.cpp',
+  'measure.cpp',
+  'model.cpp',
+  'operator_choice.cpp',
+  'validate.cpp',
+) + (files_dep.found() ? files('compare.cpp', 'trace.cpp') : [])
+
+# The linker keeps the first copy of an inline function, so the optimised part comes first.
 program_parts = []
-foreach name, sources : groups
+foreach part : [
+  ['hot_loops', files('hot_loops.cpp', 'backend_choice.cpp'), []],
+  ['commands', commands, lightly_optimised],
+]
   program_parts += static_library(
-    name,
-    sources,
+    part[0],
+    part[1],
     cpp_args: program_args,
     dependencies: program_deps,
-    override_options: one_unit,
+    override_options: one_unit + part[2],
   )
 endforeach
 

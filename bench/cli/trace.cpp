@@ -6,6 +6,7 @@
 #include <opcost/report/trace_timings.hpp>
 
 #include "command.hpp"
+#include "hot_loops.hpp"
 #include "operator_choice.hpp"
 
 namespace opcost::cli {
@@ -43,7 +44,7 @@ class trace_command final : public command {
     check_output(html_);
     check_output(timings_);
 
-    const trace_summary trace = read_traces(files_, options);
+    const trace_summary trace = traces_from(files_, options);
     for (const traced_rank& rank : trace.ranks) refuse_to_replace(rank.file);
     for (const std::string& warning : trace.warnings) note("warning: " + warning);
     if (format == output_format::table) {

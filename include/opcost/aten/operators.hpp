@@ -21,25 +21,36 @@
 
 namespace opcost::aten {
 
-/// A new map with the built-in rules alone.
-inline operator_map builtin_operators() {
+namespace detail {
+
+template <class = void>
+operator_map map_of_all_rules() {
   operator_map map;
-  detail::add_views(map);
-  detail::add_matmuls(map);
-  detail::add_convolutions(map);
-  detail::add_attentions(map);
-  detail::add_recurrent(map);
-  map.add("einsum", detail::map_einsum, role::wrapper);
-  detail::add_elementwise(map);
-  detail::add_reductions(map);
-  detail::add_normalizations(map);
-  detail::add_pooling(map);
-  detail::add_movement(map);
-  detail::add_factories(map);
-  detail::add_indexing(map);
-  detail::add_losses(map);
+  add_views(map);
+  add_matmuls(map);
+  add_convolutions(map);
+  add_attentions(map);
+  add_recurrent(map);
+  map.add("einsum", map_einsum, role::wrapper);
+  add_elementwise(map);
+  add_reductions(map);
+  add_normalizations(map);
+  add_pooling(map);
+  add_movement(map);
+  add_factories(map);
+  add_indexing(map);
+  add_losses(map);
   return map;
 }
+
+#ifdef OPCOST_PRECOMPILED
+extern template operator_map map_of_all_rules();
+#endif
+
+}  // namespace detail
+
+/// A new map with the built-in rules alone.
+inline operator_map builtin_operators() { return detail::map_of_all_rules(); }
 
 /// The map that the trace reader and the profiler share: the built-in rules and the program's own.
 inline operator_map& operators() {

@@ -1,0 +1,7 @@
+// The two tables that take longest to compile, once for the program and all the tests.
+
+#include <opcost/aten/operators.hpp>
+#include <opcost/text/descriptors.hpp>
+
+template opcost::aten::operator_map opcost::aten::detail::map_of_all_rules();
+template opcost::registry<opcost::any_op> opcost::detail::registry_of_all_descriptors();
