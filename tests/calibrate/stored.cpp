@@ -7,6 +7,9 @@
 #include <opcost/latency/predict.hpp>
 #include <opcost/ops.hpp>
 
+#include "stored/profile-v1-gpu.hpp"
+#include "stored/profile-v1.hpp"
+
 TEST_CASE("a version-1 profile opens whole, and predicts from its own constants") {
   const opcost::profile stored = opcost::read_profile(OPCOST_STORED_FILES "/profile-v1.json");
   CHECK(stored.created == "2026-12-25T09:22:04Z");
@@ -29,7 +32,8 @@ TEST_CASE("a version-1 profile of a GPU predicts what it did in the release that
   const auto check = [&stored](const auto& operation, double us_in_first_release) {
     const prediction estimate = predict(operation, stored);
     CHECK_FALSE(estimate.borrowed);
-    CHECK(estimate.time->us() == doctest::Approx(us_in_first_release).epsilon(0.05));
+    CHECK(estimate.time->us() == doctest::Approx(us_in_first_release).epsilon(0.001));
+    CHECK(predict(operation, stored_gpu_profile).time == estimate.time);
   };
   check(gemm<f16>{1000, 3072, 768}, 59.38);
   check(conv<f32>{.batch = 8, .c_in = 64, .c_out = 96, .input = {56, 56}, .kernel = 3}, 142.7);
@@ -38,6 +42,13 @@ TEST_CASE("a version-1 profile of a GPU predicts what it did in the release that
           .batch = 2, .q_heads = 16, .q_len = 1024, .head_dim = 64, .mask = attention_mask::causal},
       160.2);
   check(softmax<f32>{{4096, 2048}}, 137.6);
+}
+
+// Between them they have a fit for every formula. A header holds constants by position and JSON by
+// name, so this fails if a constant is moved, renamed, or added without a neutral value.
+TEST_CASE("version-1 headers define the profiles that they were written from") {
+  CHECK(cpu_profile == opcost::read_profile(OPCOST_STORED_FILES "/profile-v1.json"));
+  CHECK(stored_gpu_profile == opcost::read_profile(OPCOST_STORED_FILES "/profile-v1-gpu.json"));
 }
 
 TEST_CASE("a version-1 timing table opens whole") {

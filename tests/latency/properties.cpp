@@ -145,17 +145,36 @@ TEST_CASE("predicting allocates nothing") {
   CHECK(allocations > before);  // The counter works.
 }
 
-TEST_CASE("every formula has at most 24 constants, named apart, that start within their limits") {
+TEST_CASE("constants are named apart, say what they mean, and start within positive limits") {
   for (const device& target : {device_named("t4"), device{.vendor = vendor::cpu}}) {
     for (unsigned char index = 0; name_of(kernel_group{index}) != nullptr; ++index) {
       const auto names = constant_names(kernel_group{index}, target);
-      CHECK(names.size() <= 24);
+      CHECK(names.front() == "fixed_us");
       CHECK(std::set(names.begin(), names.end()).size() == names.size());
-      for (const auto& spec : detail::latency::formula_of(kernel_group{index}, target).constants) {
-        CHECK_MESSAGE((spec.least < spec.start && spec.start < spec.most), std::string{spec.name});
+      for (const latency_constant& constant : constants_of(kernel_group{index}, target)) {
+        CAPTURE(std::string{constant.name});
+        CHECK(constant.meaning != nullptr);
+        CHECK(0 < constant.least);
+        CHECK(constant.least < constant.start);
+        CHECK(constant.start < constant.most);
       }
     }
   }
+}
+
+constexpr auto grown_formula = std::to_array<latency_constant>({
+    {"fixed_us", 3, 1, 9, "As released"},
+    {"slowdown", 2, 0.5, 4, "A later factor", 1},
+    {"wait_us", 2, 0.5, 4, "A later term", 0},
+});
+
+TEST_CASE("a fit that predates a constant takes its neutral value") {
+  const auto time = [](const kernel_fit& fit) {
+    const detail::latency::fitted_values<grown_formula> c{fit.constants};
+    return c["fixed_us"] * c["slowdown"] + c["wait_us"];
+  };
+  CHECK(time({.constants = {5}}) == 5);
+  CHECK(time({.constants = {5, 3, 4}}) == 19);
 }
 
 TEST_CASE("a bad shape is refused as it is when counting") {

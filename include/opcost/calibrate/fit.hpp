@@ -63,7 +63,7 @@ inline std::string degeneracy_of(const sample_group& group, std::size_t needed) 
            std::to_string(needed) + " are needed";
   }
   std::vector<std::pair<double, double>> by_size;
-  for (const sample& timed : group.samples) by_size.emplace_back(timed.roofline_us(), timed.us);
+  for (const sample& timed : group.samples) by_size.emplace_back(timed.op.roofline_us(), timed.us);
   std::sort(by_size.begin(), by_size.end());
   if (by_size.back().first < 4 * by_size.front().first) {
     return "the shapes are too alike: the largest must be at least 4 times the smallest";
@@ -137,8 +137,8 @@ inline std::string add_fit(calibration& result, const sample_group& group,
 /// user should know, or nothing.
 inline std::string fit_group(calibration& result, const sample_group& group, bool may_scale) {
   const device& target = result.profile.device;
-  const std::size_t constants = latency::formula_of(group.fit.group, target).constants.size();
-  const std::size_t needed = std::max<std::size_t>(constants / 2, 6);
+  const std::size_t needed =
+      std::max<std::size_t>(constants_of(group.fit.group, target).size() / 2, 6);
   std::string why = degeneracy_of(group, needed);
   if (why.empty()) {
     why = add_fit(result, group, {group.fit, fit_constants});

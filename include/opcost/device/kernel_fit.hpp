@@ -73,9 +73,22 @@ constexpr const char* name_of(kernel_group group) {
   return nullptr;
 }
 
+/// One fitted number of a latency formula. A fit starts it at `start`, leaves it there if the
+/// timings say nothing about it, and keeps it within its limits, which are positive.
+struct latency_constant {
+  const char* name = nullptr;
+  double start = 0;
+  double least = 0;
+  double most = 0;
+  const char* meaning = nullptr;
+  /// The value at which the formula is what it was without this constant, and which older fits
+  /// take. A constant that joins a released formula has one, and goes last in its table.
+  maybe<double> neutral{};
+};
+
 /// The fitted numbers of one group of kernels in one type.
 struct kernel_fit {
-  static constexpr int most_constants = 24;
+  static constexpr int most_constants = 48;
 
   kernel_group group = kernel_group::gemm;
   dtype type = dtype::f32;                   ///< Of the arithmetic.
@@ -89,7 +102,7 @@ struct kernel_fit {
   /// Where the timings were too few for more, the constants are borrowed and only this factor on
   /// the kernel's time is fitted.
   maybe<double> scale{};
-  /// In the order of `constant_names` (latency/constants.hpp).
+  /// In the order of `constants_of` (latency/constants.hpp). 0 for one that the fit predates.
   double constants[most_constants]{};
 
   constexpr bool operator==(const kernel_fit&) const = default;

@@ -8,7 +8,8 @@
 
 namespace opcost::inline OPCOST_ERROR_MODE {
 
-/// Rises when a formula changes so that older constants no longer mean the same.
+/// Rises when a formula changes so that older constants no longer mean the same. Adding a
+/// constant or a group of kernels does not raise it.
 inline constexpr int latency_model_version = 1;
 
 /// A device's limits, and what timings have shown about its kernels. `predict` borrows whatever

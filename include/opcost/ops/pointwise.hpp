@@ -40,6 +40,7 @@ struct pointwise_traits {
   int max_tensors = 0;
   int flops = 0;           ///< Per element. Each arithmetic step, exp, tanh or erf counts as one.
   int gradient_flops = 0;  ///< Per element, for all operands, from the inputs alone.
+  bool transcendental = false;  ///< Needs exp, log or their like; `custom` is assumed to.
 };
 
 OPCOST_HD constexpr pointwise_traits traits_of(pointwise function) {
@@ -58,19 +59,19 @@ OPCOST_HD constexpr pointwise_traits traits_of(pointwise function) {
     case pointwise::abs: return {"abs", 1, 1, 1, 2};
     case pointwise::sqrt: return {"sqrt", 1, 1, 1, 3};
     case pointwise::rsqrt: return {"rsqrt", 1, 1, 1, 4};
-    case pointwise::exp: return {"exp", 1, 1, 1, 2};
-    case pointwise::log: return {"log", 1, 1, 1, 1};
-    case pointwise::sin: return {"sin", 1, 1, 1, 2};
-    case pointwise::cos: return {"cos", 1, 1, 1, 3};
-    case pointwise::tanh: return {"tanh", 1, 1, 1, 4};
-    case pointwise::erf: return {"erf", 1, 1, 1, 5};
+    case pointwise::exp: return {"exp", 1, 1, 1, 2, true};
+    case pointwise::log: return {"log", 1, 1, 1, 1, true};
+    case pointwise::sin: return {"sin", 1, 1, 1, 2, true};
+    case pointwise::cos: return {"cos", 1, 1, 1, 3, true};
+    case pointwise::tanh: return {"tanh", 1, 1, 1, 4, true};
+    case pointwise::erf: return {"erf", 1, 1, 1, 5, true};
     case pointwise::relu: return {"relu", 1, 1, 1, 1};
-    case pointwise::sigmoid: return {"sigmoid", 1, 1, 4, 7};
-    case pointwise::silu: return {"silu", 1, 1, 4, 9};
-    case pointwise::gelu: return {"gelu", 1, 1, 5, 11};
-    case pointwise::gelu_tanh: return {"gelu_tanh", 1, 1, 9, 18};
-    case pointwise::swiglu: return {"swiglu", 2, 2, 5, 12};
-    case pointwise::custom: return {"custom", 1, 3, 0, 0};
+    case pointwise::sigmoid: return {"sigmoid", 1, 1, 4, 7, true};
+    case pointwise::silu: return {"silu", 1, 1, 4, 9, true};
+    case pointwise::gelu: return {"gelu", 1, 1, 5, 11, true};
+    case pointwise::gelu_tanh: return {"gelu_tanh", 1, 1, 9, 18, true};
+    case pointwise::swiglu: return {"swiglu", 2, 2, 5, 12, true};
+    case pointwise::custom: return {"custom", 1, 3, 0, 0, true};
   }
   return {};
 }

@@ -50,13 +50,14 @@ inline json profile_json(const profile& fitted) {
   std::size_t row = 0;
   for (const kernel_fit& fit : fitted.fits) {
     json features = json::array();
-    for (const auto feature : detail::latency::all_features) {
-      if ((fit.features & bit_of(feature)) != 0) features.push(feature);
+    for (const std::string_view name : detail::latency::feature_names(fit.features)) {
+      features.push(std::string{name});
     }
     json constants = json::object();
-    const double* value = fit.constants;
-    for (const std::string_view name : constant_names(fit.group, fitted.device)) {
-      constants.set(std::string{name}, *value++);
+    const double* next = fit.constants;
+    for (const latency_constant& constant : constants_of(fit.group, fitted.device)) {
+      const double value = *next++;
+      if (value != 0 || !constant.neutral) constants.set(constant.name, value);
     }
     fits.push(summaries.row_json(row++).set("features", features).set("constants", constants));
   }

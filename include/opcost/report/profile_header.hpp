@@ -96,9 +96,9 @@ inline std::string dtype_literal(dtype type) {
 
 inline std::string fit_literal(const kernel_fit& fit, const device& target) {
   std::vector<std::string> constants;
-  for (const std::string_view name : constant_names(fit.group, target)) {
+  for (const latency_constant& constant : constants_of(fit.group, target)) {
     const std::string value = fitting::shortest_text(fit.constants[constants.size()]);
-    constants.push_back("/*" + std::string{name} + "*/ " + value);
+    constants.push_back("/*" + std::string{constant.name} + "*/ " + value);
   }
   return "\n    opcost::kernel_fit{" +
          wrapped(

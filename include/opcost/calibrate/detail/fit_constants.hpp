@@ -11,11 +11,11 @@ namespace opcost::detail::fitting {
 
 // The optimiser's unknowns are free. Each maps onto its constant's limits, on a logarithmic scale.
 
-inline double to_constant(double free, const latency::constant_spec& spec) {
+inline double to_constant(double free, const latency_constant& spec) {
   return spec.least * std::pow(spec.most / spec.least, 1 / (1 + std::exp(-free)));
 }
 
-inline double to_free(double value, const latency::constant_spec& spec) {
+inline double to_free(double value, const latency_constant& spec) {
   const double share = std::log(value / spec.least) / std::log(spec.most / spec.least);
   return std::log(share / (1 - share));
 }
@@ -45,11 +45,11 @@ inline std::vector<const sample*> thinned(const std::vector<const sample*>& samp
 inline kernel_fit fit_constants(kernel_fit fit, const std::vector<const sample*>& all,
                                 const device& target) {
   // Holds a constant near its starting value until the timings outweigh it. A CPU's are noisier.
-  const double prior_weight = latency::is_cpu(target) ? 0.2 : 0.08;
+  const double prior_weight = target.vendor == vendor::cpu ? 0.2 : 0.08;
   const std::vector<const sample*> samples = thinned(all);
-  const auto specs = latency::formula_of(fit.group, target).constants;
+  const auto specs = constants_of(fit.group, target);
   std::vector<double> prior;
-  for (const latency::constant_spec& spec : specs) prior.push_back(to_free(spec.start, spec));
+  for (const latency_constant& spec : specs) prior.push_back(to_free(spec.start, spec));
 
   // Every formula's first constant is its fixed cost, which ranges too widely for one start.
   const auto faster = [](const sample* a, const sample* b) { return a->us < b->us; };

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <opcost/calibrate/detail/fit_constants.hpp>
 #include <opcost/calibrate/detail/least_squares.hpp>
-#include <opcost/latency/predict.hpp>
+#include <opcost/latency/fitting.hpp>
 #include <optional>
 #include <vector>
 
@@ -13,29 +13,21 @@
 
 namespace opcost::detail::fitting {
 
-/// Puts the cost of another launch mode into the fit's fixed cost, which is its first constant.
-inline void restate_launch(kernel_fit& fit, launch_mode mode, const device& target) {
-  const latency::constant_spec& limits = latency::formula_of(fit.group, target).constants.front();
-  const latency::fixed_cost fixed = latency::fixed_cost_of({.fixed = fit.constants[0]}, fit.launch,
-                                                           mode, latency::is_cpu(target));
-  fit.constants[0] =
-      std::clamp(to_four_digits(fixed.launch + fixed.startup), limits.least, limits.most);
-  fit.launch = mode;
-}
-
 /// The shipped constants nearest to the group, under its key and launch mode. Nothing on a CPU.
 inline std::optional<kernel_fit> borrowed_fit(const sample_group& group, const device& target) {
-  const latency::chosen_fit nearest =
-      latency::choose_fit(group.samples.front().kernels.front(), target, {}, latency::donors);
-  if (nearest.fit == nullptr) return std::nullopt;
-  kernel_fit fit = *nearest.fit;
+  const kernel_fit* nearest = group.samples.front().op.nearest_shipped_fit(target);
+  if (nearest == nullptr) return std::nullopt;
+  kernel_fit fit = *nearest;
   // What the lender's timings covered counts only for kernels of the same kind.
-  fit.features = group.fit.features | (same_key(fit, group.fit) ? fit.features : 0);
+  fit.features = group.fit.features | (latency::same_key(fit, group.fit) ? fit.features : 0);
   fit.group = group.fit.group;
   fit.type = group.fit.type;
   fit.stored_type = group.fit.stored_type;
   fit.rows = group.fit.rows;
-  restate_launch(fit, group.fit.launch, target);
+  fit.launch = group.fit.launch;
+  const latency_constant& fixed = constants_of(fit.group, target).front();
+  fit.constants[0] = std::clamp(to_four_digits(latency::fixed_us_in(fit.launch, *nearest, target)),
+                                fixed.least, fixed.most);
   return fit;
 }
 
@@ -43,7 +35,7 @@ inline std::optional<kernel_fit> borrowed_fit(const sample_group& group, const d
 /// constants do not describe these kernels.
 inline kernel_fit fit_scale(kernel_fit fit, const std::vector<const sample*>& samples,
                             const device& target) {
-  constexpr latency::constant_spec limits{"scale", 1, 0.25, 4};
+  constexpr latency_constant limits{"scale", 1, 0.25, 4};
   constexpr double prior_weight = 0.03;
   std::vector<double> free{0};
   minimize(free, samples.size() + 1, [&](std::span<const double> x, std::span<double> residuals) {

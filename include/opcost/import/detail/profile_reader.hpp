@@ -5,7 +5,7 @@
 #include <map>
 #include <opcost/device/profile.hpp>
 #include <opcost/import/detail/json_input.hpp>
-#include <opcost/latency/detail/formulas.hpp>
+#include <opcost/latency/constants.hpp>
 #include <opcost/text/device_fields.hpp>
 #include <opcost/text/parse.hpp>
 #include <string>
@@ -87,17 +87,6 @@ inline device device_from(const json_fields& fields) {
   return target;
 }
 
-/// A name that a later release added is skipped: a feature only ever narrows a prediction's range.
-inline unsigned features_from(const std::vector<json_element>& names) {
-  unsigned bits = 0;
-  for (const json_element name : names) {
-    for (const latency::kernel_feature feature : latency::all_features) {
-      if (same_name(json_text(name).c_str(), name_of(feature))) bits |= bit_of(feature);
-    }
-  }
-  return bits;
-}
-
 inline kernel_fit fit_from(const json_fields& fields, const device& target) {
   kernel_fit fit{.group = fields.read("group", parse_enum<kernel_group>),
                  .type = fields.read("type", parse_enum<dtype>),
@@ -107,11 +96,14 @@ inline kernel_fit fit_from(const json_fields& fields, const device& target) {
                  .median_error = fields.number("median_error", 0, 1e9),
                  .p90_error = fields.number("p90_error", 0, 1e9)};
   if (fields.has("scale")) fit.scale = fields.number("scale", 1e-3, 1e3);
-  fit.features = features_from(fields.list("features"));
+  for (const json_element name : fields.list("features")) {
+    fit.features |= latency::feature_bit(json_text(name).c_str());
+  }
   const json_fields constants{fields.member("constants"), fields.path("constants")};
   double* value = fit.constants;
-  for (const latency::constant_spec& spec : latency::formula_of(fit.group, target).constants) {
-    *value++ = constants.number(spec.name, spec.least, spec.most);
+  for (const latency_constant& constant : constants_of(fit.group, target)) {
+    const bool predates = constant.neutral && !constants.has(constant.name);
+    *value++ = predates ? 0 : constants.number(constant.name, constant.least, constant.most);
   }
   return fit;
 }

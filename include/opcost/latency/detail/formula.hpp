@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstddef>
 #include <cstdint>
 #include <opcost/latency/detail/kernel.hpp>
-#include <span>
 
 // What all latency formulas share. Times are in microseconds and rates per microsecond.
 
@@ -21,13 +21,35 @@ struct machine {
   bool cold = true;
 };
 
-/// A fitted number. The fit starts from `start`, stays there if the timings say nothing about the
-/// number, and never leaves the limits.
-struct constant_spec {
-  const char* name;
-  double start;
-  double least;
-  double most;
+constexpr std::size_t position_of(const char* name, const latency_constant* declared,
+                                  std::size_t count) {
+  for (std::size_t position = 0; position < count; ++position) {
+    if (__builtin_strcmp(declared[position].name, name) == 0) return position;
+  }
+  fail("the formula declares no constant of this name");
+}
+
+/// A fit's values of the `Declared` constants, by name: `c["fixed_us"]`. The compiler finds the
+/// position, and refuses a name that is not declared.
+template <const auto& Declared>
+struct fitted_values {
+  static_assert(Declared.size() <= kernel_fit::most_constants, "raise most_constants");
+
+  struct name {
+    std::size_t position = 0;
+    double neutral = 0;
+
+    consteval name(const char* text)
+        : position(position_of(text, Declared.data(), Declared.size())),
+          neutral(Declared[position].neutral.value_or(0)) {}
+  };
+
+  const double* stored;
+
+  constexpr double operator[](name constant) const {
+    const double value = stored[constant.position];
+    return constant.neutral != 0 && value == 0 ? constant.neutral : value;
+  }
 };
 
 struct kernel_time {
@@ -43,11 +65,6 @@ struct kernel_time {
   double waves = 0;
   const char* algorithm = "";
   bool fewer_flops = false;  ///< Winograd: the roofline's FLOPs do not bind.
-};
-
-struct formula {
-  std::span<const constant_spec> constants;
-  kernel_time (*time)(const kernel&, const machine&, const double* constants);
 };
 
 /// For x above 0; `std::ceil` is a library call on baseline x86-64. The slack forgives a rounded

@@ -9,6 +9,7 @@
 #include <opcost/latency/detail/gpu_conv.hpp>
 #include <opcost/latency/detail/gpu_gemm.hpp>
 #include <opcost/latency/detail/gpu_stream.hpp>
+#include <span>
 
 // Which formula serves a kernel on a device, and what the launch adds to it.
 
@@ -16,33 +17,78 @@ namespace opcost::detail::latency {
 
 constexpr bool is_cpu(const device& target) { return target.vendor == vendor::cpu; }
 
-constexpr bool is_attention(kernel_group group) {
-  return group >= kernel_group::attention && group <= kernel_group::attention_backward;
+/// What a kernel does, and so which formula serves it.
+enum class kernel_kind : unsigned char { gemm, convolution, attention, memory_bound };
+
+struct group_traits {
+  kernel_kind kind;
+  kernel_group fitted_on_gpu;  ///< The group whose constants it shares, if not its own.
+  kernel_group fitted_on_cpu;
+};
+
+constexpr group_traits traits_of(kernel_group group) {
+  switch (group) {
+    case kernel_group::gemm: return {kernel_kind::gemm, group, group};
+    case kernel_group::convolution: return {kernel_kind::convolution, group, group};
+    case kernel_group::attention:
+    case kernel_group::attention_prefill:
+    case kernel_group::attention_decode:
+    case kernel_group::attention_encoder:
+      return {kernel_kind::attention, group, kernel_group::attention};
+    case kernel_group::attention_backward: return {kernel_kind::attention, group, group};
+    case kernel_group::softmax:
+    case kernel_group::norm: return {kernel_kind::memory_bound, kernel_group::memory_bound, group};
+    case kernel_group::memory_bound:
+    case kernel_group::reduction:
+    case kernel_group::pooling:
+    case kernel_group::embedding:
+    case kernel_group::movement: return {kernel_kind::memory_bound, group, group};
+  }
+  fail("no such kernel_group");
 }
 
-constexpr bool is_memory_bound(kernel_group group) { return group >= kernel_group::memory_bound; }
+constexpr bool is_attention(kernel_group group) {
+  return traits_of(group).kind == kernel_kind::attention;
+}
+
+constexpr bool is_memory_bound(kernel_group group) {
+  return traits_of(group).kind == kernel_kind::memory_bound;
+}
 
 /// The group whose constants a kernel is fitted with.
 constexpr kernel_group fit_group(kernel_group group, const device& target) {
-  if (is_cpu(target)) {
-    const bool forward = is_attention(group) && group != kernel_group::attention_backward;
-    return forward ? kernel_group::attention : group;
-  }
-  const bool by_rows = group == kernel_group::softmax || group == kernel_group::norm;
-  return by_rows ? kernel_group::memory_bound : group;
+  return is_cpu(target) ? traits_of(group).fitted_on_cpu : traits_of(group).fitted_on_gpu;
+}
+
+struct formula {
+  std::span<const latency_constant> constants;  ///< The first is always `fixed_us`.
+  kernel_time (*time)(const kernel&, const machine&, const double* constants);
+};
+
+template <const auto& Declared, auto Time>
+constexpr formula formula_from() {
+  return {Declared, [](const kernel& work, const machine& hardware, const double* constants) {
+            return Time(work, hardware, fitted_values<Declared>{constants});
+          }};
 }
 
 constexpr formula formula_of(kernel_group group, const device& target) {
-  if (is_cpu(target)) {
-    if (group == kernel_group::gemm) return {cpu_gemm::constants, cpu_gemm::time};
-    if (group == kernel_group::convolution) return {cpu_conv::constants, cpu_conv::time};
-    if (is_attention(group)) return {cpu_attention::constants, cpu_attention::time};
-    return {cpu_stream::constants, cpu_stream::time};
+  const bool cpu = is_cpu(target);
+  switch (traits_of(group).kind) {
+    case kernel_kind::gemm:
+      return cpu ? formula_from<cpu_gemm::constants, cpu_gemm::time>()
+                 : formula_from<gpu_gemm::constants, gpu_gemm::time>();
+    case kernel_kind::convolution:
+      return cpu ? formula_from<cpu_conv::constants, cpu_conv::time>()
+                 : formula_from<gpu_conv::constants, gpu_conv::time>();
+    case kernel_kind::attention:
+      return cpu ? formula_from<cpu_attention::constants, cpu_attention::time>()
+                 : formula_from<gpu_attention::constants, gpu_attention::time>();
+    case kernel_kind::memory_bound:
+      return cpu ? formula_from<cpu_stream::constants, cpu_stream::time>()
+                 : formula_from<gpu_stream::constants, gpu_stream::time>();
   }
-  if (group == kernel_group::gemm) return {gpu_gemm::constants, gpu_gemm::time};
-  if (group == kernel_group::convolution) return {gpu_conv::constants, gpu_conv::time};
-  if (is_attention(group)) return {gpu_attention::constants, gpu_attention::time};
-  return {gpu_stream::constants, gpu_stream::time};
+  fail("no such kernel_kind");
 }
 
 inline kernel_time time_by(const kernel_fit& fit, const kernel& work, const machine& hardware,
@@ -54,12 +100,15 @@ inline kernel_time time_by(const kernel_fit& fit, const kernel& work, const mach
   return time;
 }
 
-/// The fit of a kernel that was never timed: every constant at its starting value.
+/// The fit of a kernel that was never timed: constants that have no neutral value are at their
+/// start.
 constexpr kernel_fit starting_fit(const kernel& work, const device& target) {
   kernel_fit fit{
       .group = fit_group(work.group, target), .type = work.type, .stored_type = work.stored_type};
   double* value = fit.constants;
-  for (const constant_spec& spec : formula_of(fit.group, target).constants) *value++ = spec.start;
+  for (const latency_constant& constant : formula_of(fit.group, target).constants) {
+    *value++ = constant.neutral ? 0 : constant.start;
+  }
   return fit;
 }
 
@@ -107,12 +156,13 @@ inline fixed_cost fixed_cost_of(const kernel_time& time, launch_mode fitted, lau
   }
   constexpr double typical_startup_us = 2;
   double startup = std::min(time.fixed / 2, typical_startup_us);
-  if (fitted <= launch_mode::graph) {
+  if (fitted == launch_mode::none || fitted == launch_mode::graph) {
     startup = time.fixed - std::min(time.fixed / 2, typical_launch_us(fitted));
   }
   double launch = time.fixed - startup;
-  if (wanted < fitted) launch = std::min(launch, typical_launch_us(wanted));
-  if (wanted > fitted) launch = std::max(launch, typical_launch_us(wanted));
+  const double typical = typical_launch_us(wanted);
+  if (typical < typical_launch_us(fitted)) launch = std::min(launch, typical);
+  if (typical > typical_launch_us(fitted)) launch = std::max(launch, typical);
   if (wanted == launch_mode::eager && time.fixed_overlap > 1) {
     const double own = startup + time.busy;
     launch = std::max(smooth_max(launch, own, time.fixed_overlap) - own,

@@ -6,59 +6,33 @@
 
 namespace opcost::detail::latency::gpu_attention {
 
-enum constant : unsigned char {
-  fixed_us,
-  math_efficiency,
-  softmax_flops,  ///< Vector FLOPs per score that do not hide behind the products.
-  least_rows,     ///< Query rows that a block pays for, however few it has.
-  large_head_slowdown,
-  window_slowdown,
-  load_rate,  ///< Bytes of keys and values per clock that one SM can pull in.
-  key_latency_ns,
-  tile_us,
-  query_rate,  ///< Bytes of queries and outputs per clock that one SM moves.
-  wave_rounding,
-  split_us,
-  unpacked_splitting,  ///< How far split-KV also serves heads that are not packed.
-  window_unpacking,    ///< How far a window stops a group's query heads from sharing a block.
-  short_packing,       ///< How far short prefills pack a group's query heads.
-  packing_us,          ///< Rearranging queries and outputs for packed decoding.
-  dram_efficiency,
-  dram_latency_us,
-  cache_share,
-  cache_speed,
-  overlap,
-  throttle,
-  append_bandwidth,  ///< Of the cache write, relative to DRAM.
-  append_token_us,
-};
-
-inline constexpr auto constants = std::to_array<constant_spec>({
-    {"fixed_us", 5, 0.2, 400},
-    {"math_efficiency", 0.8, 0.02, 1.05},
-    {"softmax_flops", 15, 0.5, 2000},
-    {"least_rows", 24, 4, 128},
-    {"large_head_slowdown", 1.15, 0.5, 4},
-    {"window_slowdown", 1.05, 0.5, 5},
-    {"load_rate", 100, 2, 1000},
-    {"key_latency_ns", 2, 0.05, 200},
-    {"tile_us", 2, 0.02, 40},
-    {"query_rate", 40, 1, 1000},
-    {"wave_rounding", 0.5, 0.02, 1},
-    {"split_us", 2.5, 0.05, 50},
-    {"unpacked_splitting", 0.3, 0.001, 1},
-    {"window_unpacking", 0.1, 0.001, 1},
-    {"short_packing", 0.2, 0.005, 1},
-    {"packing_us", 0.5, 0.01, 15},
-    {"dram_efficiency", 0.88, 0.2, 1},
-    {"dram_latency_us", 4, 0.02, 30},
-    {"cache_share", 0.7, 0.05, 3},
-    {"cache_speed", 3, 1, 20},
-    {"overlap", 3, 1, 12},
-    {"throttle", 0.04, 0.002, 2},
-    {"append_bandwidth", 0.5, 0.02, 5},
-    {"append_token_us", 0.08, 0.002, 20},
+inline constexpr auto constants = std::to_array<latency_constant>({
+    {"fixed_us", 5, 0.2, 400, "The smallest call, launch included"},
+    {"math_efficiency", 0.8, 0.02, 1.05, "Share of the peak in the main loop"},
+    {"softmax_flops", 15, 0.5, 2000, "Vector FLOPs per score that the products do not hide"},
+    {"least_rows", 24, 4, 128, "Query rows that a block pays for, however few it has"},
+    {"large_head_slowdown", 1.15, 0.5, 4, "Factor for heads larger than 128"},
+    {"window_slowdown", 1.05, 0.5, 5, "Factor under a window that is shorter than the keys"},
+    {"load_rate", 100, 2, 1000, "Bytes of keys and values per clock that one SM can pull in"},
+    {"key_latency_ns", 2, 0.05, 200, "Per key, however few blocks there are"},
+    {"tile_us", 2, 0.02, 40, "Starting and ending a block"},
+    {"query_rate", 40, 1, 1000, "Bytes of queries and outputs per clock that one SM moves"},
+    {"wave_rounding", 0.5, 0.02, 1, "Share of a last wave's idle part that is paid for"},
+    {"split_us", 2.5, 0.05, 50, "Combining the parts of split-KV"},
+    {"unpacked_splitting", 0.3, 0.001, 1, "How far split-KV serves heads that are not packed"},
+    {"window_unpacking", 0.1, 0.001, 1, "How far a window keeps a group's heads apart"},
+    {"short_packing", 0.2, 0.005, 1, "How far short prefills pack a group's query heads"},
+    {"packing_us", 0.5, 0.01, 15, "Rearranging queries and outputs for packed decoding"},
+    {"dram_efficiency", 0.88, 0.2, 1, "Share of the datasheet's bandwidth"},
+    {"dram_latency_us", 4, 0.02, 30, "The wait before DRAM streams at its full rate"},
+    {"cache_share", 0.7, 0.05, 3, "Share of L2 that keeps operands"},
+    {"cache_speed", 3, 1, 20, "Relative to DRAM"},
+    {"overlap", 3, 1, 12, "Exponent of the smooth maximum of compute and memory"},
+    {"throttle", 0.04, 0.002, 2, "Slowdown under the power limit"},
+    {"append_bandwidth", 0.5, 0.02, 5, "Of the cache write, relative to DRAM"},
+    {"append_token_us", 0.08, 0.002, 20, "Per token that one SM writes to the cache"},
 });
+using values = fitted_values<constants>;
 
 // The fits hardly depend on these, so they are not fitted.
 inline constexpr double key_block = 64;
@@ -73,35 +47,35 @@ struct query_blocks {
   bool packed;  ///< Decoding, with all query heads of a group in one block.
 };
 
-inline query_blocks blocks_of(const kernel& work, const double* c) {
+inline query_blocks blocks_of(const kernel& work, values c) {
   const attention_sizes& sizes = work.attention;
   const double group = sizes.q_heads / sizes.kv_heads;
   const double tile = std::max(sizes.head_dim, sizes.v_dim) > 128 ? 64 : 128;
   if (work.group == kernel_group::attention_decode) {
     const double rows = sizes.q_len * group;
-    const double parts = std::max(sizes.has_window ? 1 + c[window_unpacking] * (group - 1) : 1,
+    const double parts = std::max(sizes.has_window ? 1 + c["window_unpacking"] * (group - 1) : 1,
                                   round_up(rows / 128));
     return {sizes.batch * sizes.kv_heads * parts, rows / parts, group > 1 && !sizes.has_window};
   }
-  const double heads = 1 + c[short_packing] * (std::clamp(tile / sizes.q_len, 1.0, group) - 1);
+  const double heads = 1 + c["short_packing"] * (std::clamp(tile / sizes.q_len, 1.0, group) - 1);
   return {sizes.batch * sizes.q_heads * round_up(sizes.q_len / tile) / heads,
           std::min(sizes.q_len, tile) * heads, false};
 }
 
 inline kernel_time on_multiprocessors(const kernel& work, const query_blocks& blocks,
-                                      const machine& gpu, const double* c) {
+                                      const machine& gpu, values c) {
   const attention_sizes& sizes = work.attention;
   const double qk = round_up(sizes.head_dim, 32);
   const double v = round_up(sizes.v_dim, 32);
   const double products = work.has(kernel_feature::backward) ? 6 * qk + 4 * v : 2 * (qk + v);
   const double score =
-      products / (gpu.peak * c[math_efficiency]) + c[softmax_flops] / gpu.vector_peak;
-  const double math = std::max(blocks.rows, c[least_rows]) * score * gpu.sms *
-                      (std::max(qk, v) > 128 ? c[large_head_slowdown] : 1) *
-                      (sizes.window_binds ? c[window_slowdown] : 1);
-  const double load = (qk + v) * element_bytes(work.stored_type) / (c[load_rate] * gpu.clock);
+      products / (gpu.peak * c["math_efficiency"]) + c["softmax_flops"] / gpu.vector_peak;
+  const double math = std::max(blocks.rows, c["least_rows"]) * score * gpu.sms *
+                      (std::max(qk, v) > 128 ? c["large_head_slowdown"] : 1) *
+                      (sizes.window_binds ? c["window_slowdown"] : 1);
+  const double load = (qk + v) * element_bytes(work.stored_type) / (c["load_rate"] * gpu.clock);
   const double step = smooth_max(math, load);
-  const double overhead = c[tile_us] + blocks.rows * (qk + v) * 2 / (c[query_rate] * gpu.clock);
+  const double overhead = c["tile_us"] + blocks.rows * (qk + v) * 2 / (c["query_rate"] * gpu.clock);
 
   // A block that the mask cuts is computed whole: one along the diagonal, two with a window.
   const double longest = round_up(sizes.most_keys, key_block);
@@ -110,12 +84,12 @@ inline kernel_time on_multiprocessors(const kernel& work, const query_blocks& bl
                           ? std::max(std::min(sizes.mean_keys + cut, sizes.kv_len), key_block)
                           : longest;
   const double serial =
-      longest * c[key_latency_ns] * 1e-3 + imbalance * std::max(longest - keys, 0.0) * step;
+      longest * c["key_latency_ns"] * 1e-3 + imbalance * std::max(longest - keys, 0.0) * step;
   const auto with_split = [&](double split) {
     const double waves = blocks.count * split / gpu.sms;
     return kernel_time{
-        .compute = paid_waves(waves, c[wave_rounding]) * (keys / split * step + overhead) +
-                   serial / split + (split > 1 ? c[split_us] : 0),
+        .compute = paid_waves(waves, c["wave_rounding"]) * (keys / split * step + overhead) +
+                   serial / split + (split > 1 ? c["split_us"] : 0),
         .tile_m = static_cast<int>(round_up(blocks.rows)),
         .tile_n = static_cast<int>(key_block),
         .split = split,
@@ -127,33 +101,33 @@ inline kernel_time on_multiprocessors(const kernel& work, const query_blocks& bl
   const double room = std::min(gpu.sms / blocks.count, sizes.most_keys / key_block);
   if (room <= 1 || sizes.kv_len <= sizes.q_len) return whole;
   const kernel_time parts =
-      with_split(blocks.packed ? room : 1 + (room - 1) * c[unpacked_splitting]);
+      with_split(blocks.packed ? room : 1 + (room - 1) * c["unpacked_splitting"]);
   return parts.compute < whole.compute ? parts : whole;
 }
 
-inline kernel_time time(const kernel& work, const machine& gpu, const double* c) {
+inline kernel_time time(const kernel& work, const machine& gpu, values c) {
   const attention_sizes& sizes = work.attention;
   const query_blocks blocks = blocks_of(work, c);
   kernel_time result = on_multiprocessors(work, blocks, gpu, c);
 
   const double traffic = work.traffic() - sizes.appended_bytes;
-  const double fill = traffic / (gpu.cache_bytes * c[cache_share]);
+  const double fill = traffic / (gpu.cache_bytes * c["cache_share"]);
   const double missed = miss_share<4>(gpu, fill);
   result.memory =
-      traffic / gpu.bandwidth * (missed / c[dram_efficiency] + (1 - missed) / c[cache_speed]) +
-      dram_wait<4>(gpu, fill, c[dram_latency_us]);
-  const double unthrottled = smooth_max(result.compute, result.memory, c[overlap]);
-  result.throttle = 1 + c[throttle] * smooth_step<1>(unthrottled / throttle_us);
+      traffic / gpu.bandwidth * (missed / c["dram_efficiency"] + (1 - missed) / c["cache_speed"]) +
+      dram_wait<4>(gpu, fill, c["dram_latency_us"]);
+  const double unthrottled = smooth_max(result.compute, result.memory, c["overlap"]);
+  result.throttle = 1 + c["throttle"] * smooth_step<1>(unthrottled / throttle_us);
   result.busy = unthrottled * result.throttle;
 
   if (sizes.appended_bytes > 0) {
-    const double append = sizes.appended_bytes / (gpu.bandwidth * c[append_bandwidth]) +
-                          sizes.batch * sizes.q_len / gpu.sms * c[append_token_us];
+    const double append = sizes.appended_bytes / (gpu.bandwidth * c["append_bandwidth"]) +
+                          sizes.batch * sizes.q_len / gpu.sms * c["append_token_us"];
     result.memory += append;
     result.busy += append + append_us;
   }
-  if (blocks.packed && sizes.kv_heads > 1) result.busy += c[packing_us];
-  result.fixed = c[fixed_us];
+  if (blocks.packed && sizes.kv_heads > 1) result.busy += c["packing_us"];
+  result.fixed = c["fixed_us"];
   return result;
 }
 

@@ -9,59 +9,33 @@
 
 namespace opcost::detail::latency::gpu_gemm {
 
-enum constant : unsigned char {
-  fixed_us,
-  batched_fixed,     ///< Factor on `fixed_us` for a batched call.
-  math_efficiency,   ///< Of the peak, in the main loop.
-  batched_slowdown,  ///< Batched kernels are other kernels.
-  edge_cost,         ///< Multiply-adds that loading one operand element is worth.
-  load_rate,         ///< Bytes per clock that one SM can pull in.
-  unaligned_loads,   ///< Factor on loads when rows do not start on 16 bytes.
-  step_latency_ns,   ///< Per unit of k, however few tiles there are.
-  tile_us,
-  store_rate,  ///< Bytes per clock that one SM writes at the end of a tile.
-  wave_rounding,
-  split_us,
-  split_bandwidth,  ///< For partial sums, relative to DRAM.
-  tile_regret,      ///< The library's choice lies this far from the best tile to the usual one.
-  dram_efficiency,
-  dram_latency_us,
-  reread,  ///< DRAM traffic for panels that outgrow L2.
-  cache_share_read,
-  cache_share_written,
-  cache_speed,  ///< Relative to DRAM.
-  overlap,
-  throttle,
-  throttle_us,       ///< Time at peak after which half of `throttle` applies.
-  ragged_long_rows,  ///< Slowdown for long rows that straddle memory sectors.
-};
-
-inline constexpr auto constants = std::to_array<constant_spec>({
-    {"fixed_us", 3, 0.2, 400},
-    {"batched_fixed", 1, 0.3, 2},
-    {"math_efficiency", 0.9, 0.1, 1.05},
-    {"batched_slowdown", 1, 0.4, 2.5},
-    {"edge_cost", 6, 0.05, 200},
-    {"load_rate", 60, 4, 1000},
-    {"unaligned_loads", 1.1, 0.9, 8},
-    {"step_latency_ns", 3, 0.05, 200},
-    {"tile_us", 0.3, 0.005, 20},
-    {"store_rate", 24, 1, 500},
-    {"wave_rounding", 0.5, 0.02, 1},
-    {"split_us", 2, 0.1, 50},
-    {"split_bandwidth", 2, 0.05, 20},
-    {"tile_regret", 0.12, 0.001, 0.95},
-    {"dram_efficiency", 0.85, 0.4, 1},
-    {"dram_latency_us", 1.5, 0.01, 20},
-    {"reread", 0.15, 0.002, 4},
-    {"cache_share_read", 0.25, 0.02, 2},
-    {"cache_share_written", 0.7, 0.05, 3},
-    {"cache_speed", 3, 1, 20},
-    {"overlap", 3.5, 1, 12},
-    {"throttle", 0.1, 0.002, 2},
-    {"throttle_us", 500, 10, 1e5},
-    {"ragged_long_rows", 0.05, 0.001, 20},
+inline constexpr auto constants = std::to_array<latency_constant>({
+    {"fixed_us", 3, 0.2, 400, "The smallest call, launch included"},
+    {"batched_fixed", 1, 0.3, 2, "Factor on fixed_us for a batched call"},
+    {"math_efficiency", 0.9, 0.1, 1.05, "Share of the peak in the main loop"},
+    {"batched_slowdown", 1, 0.4, 2.5, "Batched kernels are other kernels"},
+    {"edge_cost", 6, 0.05, 200, "Multiply-adds that loading one operand element is worth"},
+    {"load_rate", 60, 4, 1000, "Bytes per clock that one SM can pull in"},
+    {"unaligned_loads", 1.1, 0.9, 8, "Factor on loads when rows do not start on 16 bytes"},
+    {"step_latency_ns", 3, 0.05, 200, "Per unit of k, however few tiles there are"},
+    {"tile_us", 0.3, 0.005, 20, "Starting and ending a tile"},
+    {"store_rate", 24, 1, 500, "Bytes per clock that one SM writes at the end of a tile"},
+    {"wave_rounding", 0.5, 0.02, 1, "Share of a last wave's idle part that is paid for"},
+    {"split_us", 2, 0.1, 50, "Adding up the parts of a split k"},
+    {"split_bandwidth", 2, 0.05, 20, "For partial sums, relative to DRAM"},
+    {"tile_regret", 0.12, 0.001, 0.95, "How far libraries stray from the best tile to the usual"},
+    {"dram_efficiency", 0.85, 0.4, 1, "Share of the datasheet's bandwidth"},
+    {"dram_latency_us", 1.5, 0.01, 20, "The wait before DRAM streams at its full rate"},
+    {"reread", 0.15, 0.002, 4, "DRAM traffic for panels that outgrow L2"},
+    {"cache_share_read", 0.25, 0.02, 2, "Share of L2 that keeps inputs"},
+    {"cache_share_written", 0.7, 0.05, 3, "Share of L2 that keeps outputs"},
+    {"cache_speed", 3, 1, 20, "Relative to DRAM"},
+    {"overlap", 3.5, 1, 12, "Exponent of the smooth maximum of compute and memory"},
+    {"throttle", 0.1, 0.002, 2, "Slowdown under the power limit"},
+    {"throttle_us", 500, 10, 1e5, "Time at peak after which half of throttle applies"},
+    {"ragged_long_rows", 0.05, 0.001, 20, "Slowdown for long rows that straddle sectors"},
 });
+using values = fitted_values<constants>;
 
 inline constexpr auto tiles = std::to_array<tile_shape>({
     {256, 128},
@@ -99,18 +73,18 @@ struct choice {
 /// The time of a product under each tile.
 class tiling {
  public:
-  tiling(const kernel& work, const machine& gpu, const double* c)
-      : sizes_(work.gemm), c_(c), per_sm_(1 / gpu.sms), latency_(c[step_latency_ns] * 1e-3) {
+  tiling(const kernel& work, const machine& gpu, values c)
+      : sizes_(work.gemm), c_(c), per_sm_(1 / gpu.sms), latency_(c["step_latency_ns"] * 1e-3) {
     const double size = element_bytes(work.type);
-    const double loads = work.has(kernel_feature::unaligned) ? c[unaligned_loads] : 1;
-    const double load = loads / (c[load_rate] * gpu.clock);
-    multiply_add_ = 2 * gpu.sms / (gpu.peak * c[math_efficiency]) *
-                    (sizes_.batch > 1 ? c[batched_slowdown] : 1);
-    edge_ = multiply_add_ * c[edge_cost] * loads;
+    const double loads = work.has(kernel_feature::unaligned) ? c["unaligned_loads"] : 1;
+    const double load = loads / (c["load_rate"] * gpu.clock);
+    multiply_add_ = 2 * gpu.sms / (gpu.peak * c["math_efficiency"]) *
+                    (sizes_.batch > 1 ? c["batched_slowdown"] : 1);
+    edge_ = multiply_add_ * c["edge_cost"] * loads;
     load_a_ = load * size;
     load_b_ = load * element_bytes(work.stored_type);
-    store_ = size / (c[store_rate] * gpu.clock);
-    partial_sums_ = sizes_.m * sizes_.n * 8 / (gpu.bandwidth * c[split_bandwidth]);
+    store_ = size / (c["store_rate"] * gpu.clock);
+    partial_sums_ = sizes_.m * sizes_.n * 8 / (gpu.bandwidth * c["split_bandwidth"]);
     depth_ = round_up(sizes_.k, 64 / size);
   }
 
@@ -118,9 +92,9 @@ class tiling {
     const double waves = tile.covering(sizes_) * per_sm_;
     const double step = std::max(tile.area() * multiply_add_, tile.m * load_a_ + tile.n * load_b_) +
                         tile.edge() * edge_;
-    const double overhead = c_[tile_us] + tile.area() * store_;
+    const double overhead = c_["tile_us"] + tile.area() * store_;
     return {waves, step, overhead,
-            paid_waves(waves, c_[wave_rounding]) * (depth_ * step + overhead)};
+            paid_waves(waves, c_["wave_rounding"]) * (depth_ * step + overhead)};
   }
 
   double unsplit(const plan& tile) const { return smooth_max(tile.busy, depth_ * latency_); }
@@ -136,17 +110,18 @@ class tiling {
       waves *= 2;
       steps /= 2;
       const double wave = steps * tile.step + tile.overhead;
-      const double room = best.time - c_[split_us] - split * partial_sums_;
+      const double room = best.time - c_["split_us"] - split * partial_sums_;
       if (room <= std::max(waves * wave, tile.overhead)) return;  // More splits only add to this.
       if (room <= wave) continue;
-      const double time = smooth_max(paid_waves(waves, c_[wave_rounding]) * wave, steps * latency_);
+      const double time =
+          smooth_max(paid_waves(waves, c_["wave_rounding"]) * wave, steps * latency_);
       if (time < room) best = {best.time - room + time, index, split};
     }
   }
 
  private:
   gemm_sizes sizes_;
-  const double* c_;
+  values c_;
   double per_sm_;
   double latency_;
   double multiply_add_;
@@ -158,7 +133,7 @@ class tiling {
   double depth_;
 };
 
-inline kernel_time on_multiprocessors(const kernel& work, const machine& gpu, const double* c) {
+inline kernel_time on_multiprocessors(const kernel& work, const machine& gpu, values c) {
   // Vector units would spend most of a tile on padding, so a single row or column has a kernel of
   // its own. Its efficiency is a guess, and it hides behind the memory time.
   if (std::min(work.gemm.m, work.gemm.n) == 1 && element_bytes(work.type) >= 4) {
@@ -181,7 +156,7 @@ inline kernel_time on_multiprocessors(const kernel& work, const machine& gpu, co
     for (std::size_t i = tiles.size(); i-- > 0;) choices.try_splits(best, i, plans[i]);
   }
   const double regret =
-      best.tile == fallback ? 1 : rough_power(usual.time / best.time, c[tile_regret]);
+      best.tile == fallback ? 1 : rough_power(usual.time / best.time, c["tile_regret"]);
   return {.compute = best.time * regret,
           .tile_m = static_cast<int>(tiles[best.tile].m),
           .tile_n = static_cast<int>(tiles[best.tile].n),
@@ -190,32 +165,33 @@ inline kernel_time on_multiprocessors(const kernel& work, const machine& gpu, co
           .algorithm = "tiled gemm"};
 }
 
-inline double in_memory(const kernel& work, const machine& gpu, const double* c) {
+inline double in_memory(const kernel& work, const machine& gpu, values c) {
   const gemm_sizes& sizes = work.gemm;
   const double size = element_bytes(work.type);
   const double fill =
-      (work.read / c[cache_share_read] + work.written / c[cache_share_written]) / gpu.cache_bytes;
+      (work.read / c["cache_share_read"] + work.written / c["cache_share_written"]) /
+      gpu.cache_bytes;
   const double missed = miss_share<8>(gpu, fill);
   const double panel = std::min(sizes.m, sizes.n) * sizes.k * size / gpu.cache_bytes;
-  const double again = c[reread] * work.flops * size / 2048 * smooth_step<1>(panel);
-  const double from_dram = (work.traffic() + again) / (gpu.bandwidth * c[dram_efficiency]);
-  const double from_cache = work.traffic() / (gpu.bandwidth * c[cache_speed]);
+  const double again = c["reread"] * work.flops * size / 2048 * smooth_step<1>(panel);
+  const double from_dram = (work.traffic() + again) / (gpu.bandwidth * c["dram_efficiency"]);
+  const double from_cache = work.traffic() / (gpu.bandwidth * c["cache_speed"]);
   return missed * from_dram + (1 - missed) * from_cache +
-         dram_wait<8>(gpu, fill, c[dram_latency_us]);
+         dram_wait<8>(gpu, fill, c["dram_latency_us"]);
 }
 
-inline kernel_time time(const kernel& work, const machine& gpu, const double* c) {
+inline kernel_time time(const kernel& work, const machine& gpu, values c) {
   kernel_time result = on_multiprocessors(work, gpu, c);
   result.memory = in_memory(work, gpu, c);
   const double at_peak = work.flops / gpu.peak;
   if (work.gemm.ragged_k) {
-    result.compute += c[ragged_long_rows] * at_peak * smooth_step<2>(work.gemm.k / 8192);
+    result.compute += c["ragged_long_rows"] * at_peak * smooth_step<2>(work.gemm.k / 8192);
   }
-  const double unthrottled = smooth_max(result.compute, result.memory, c[overlap]);
+  const double unthrottled = smooth_max(result.compute, result.memory, c["overlap"]);
   // Power goes with arithmetic, so a long kernel that waits for memory is not slowed.
-  result.busy = unthrottled + c[throttle] * at_peak * smooth_step<1>(at_peak / c[throttle_us]);
+  result.busy = unthrottled + c["throttle"] * at_peak * smooth_step<1>(at_peak / c["throttle_us"]);
   result.throttle = result.busy / unthrottled;
-  result.fixed = c[fixed_us] * (work.gemm.batch > 1 ? c[batched_fixed] : 1);
+  result.fixed = c["fixed_us"] * (work.gemm.batch > 1 ? c["batched_fixed"] : 1);
   return result;
 }
 

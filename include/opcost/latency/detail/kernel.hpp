@@ -4,6 +4,7 @@
 #include <array>
 #include <cstddef>
 #include <opcost/core/dtype.hpp>
+#include <opcost/core/fixed_list.hpp>
 #include <opcost/device/kernel_fit.hpp>
 
 // An operator as the latency formulas see it: one kernel, in plain numbers.
@@ -24,26 +25,40 @@ enum class kernel_feature : unsigned char {
   other_operator,  ///< Has no formula of its own.
 };
 
-constexpr const char* name_of(kernel_feature feature) {
+struct feature_words {
+  const char* name = nullptr;
+  const char* caveat = nullptr;  ///< For a prediction from timings that lacked the feature.
+};
+
+constexpr feature_words words_of(kernel_feature feature) {
   switch (feature) {
-    case kernel_feature::backward: return "backward";
-    case kernel_feature::batched: return "batched";
-    case kernel_feature::unaligned: return "unaligned";
-    case kernel_feature::grouped: return "grouped";
-    case kernel_feature::other_filter: return "other_filter";
-    case kernel_feature::dilated_or_3d: return "dilated_or_3d";
-    case kernel_feature::cached_prefix: return "cached_prefix";
-    case kernel_feature::other_operator: return "other_operator";
+    case kernel_feature::backward: return {"backward", "this backward pass was not measured"};
+    case kernel_feature::batched:
+      return {"batched", "batched products were not measured in this type"};
+    case kernel_feature::unaligned:
+      return {"unaligned", "rows that are not 16-byte aligned were not measured"};
+    case kernel_feature::grouped: return {"grouped", "grouped operators were not measured"};
+    case kernel_feature::other_filter:
+      return {"other_filter", "only 3x3 filters with stride 1 were measured"};
+    case kernel_feature::dilated_or_3d:
+      return {"dilated_or_3d", "dilated and 3-D convolutions were not measured"};
+    case kernel_feature::cached_prefix:
+      return {"cached_prefix", "unequal query and key lengths were not measured"};
+    case kernel_feature::other_operator:
+      return {"other_operator", "this operator was not measured"};
   }
-  return nullptr;
+  return {};
 }
 
+constexpr const char* name_of(kernel_feature feature) { return words_of(feature).name; }
+
 inline constexpr auto all_features = [] {
-  std::array<kernel_feature, static_cast<std::size_t>(kernel_feature::other_operator) + 1> all{};
-  for (std::size_t i = 0; i < all.size(); ++i) all[i] = static_cast<kernel_feature>(i);
+  fixed_list<kernel_feature, 32> all;  // As many as `kernel_fit::features` has bits.
+  for (unsigned char index = 0; name_of(kernel_feature{index}) != nullptr; ++index) {
+    all.push_back(kernel_feature{index});
+  }
   return all;
 }();
-static_assert(name_of(static_cast<kernel_feature>(all_features.size())) == nullptr);
 
 constexpr unsigned bit_of(kernel_feature feature) { return 1U << static_cast<unsigned>(feature); }
 

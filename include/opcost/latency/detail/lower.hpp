@@ -50,7 +50,7 @@ inline void describe(kernel& work, const elementwise<>& op) {
   work.stream.tensors = op.tensors();
   work.stream.scalar_operand = op.tensors() < traits_of(op.function).max_tensors;
   work.stream.power = op.function == pointwise::pow;
-  work.stream.transcendental = op.function >= pointwise::exp && op.function != pointwise::relu;
+  work.stream.transcendental = traits_of(op.function).transcendental;
   work.stream.hyperbolic = op.function == pointwise::tanh || op.function == pointwise::gelu_tanh;
 }
 
@@ -109,7 +109,9 @@ void describe_memory_bound(kernel& work, const Op& operation) {
       describe_as<batch_norm<>>(work, operation) || describe_as<reduction<>>(work, operation);
   if (const auto pooled = descriptor_if<pool<>>(operation))
     work.stream.maximum = pooled->function == pooling::max;
-  const bool has_own_group = work.group >= kernel_group::pooling;
+  const bool has_own_group = work.group == kernel_group::pooling ||
+                             work.group == kernel_group::embedding ||
+                             work.group == kernel_group::movement;
   work.set(kernel_feature::other_operator, !known && !has_own_group);
 }
 

@@ -60,13 +60,13 @@ class predictor {
     const double floor = floor_us(work, hardware, time) * (1 + 1e-12);
     const double us = total_us(time, fixed, floor);
 
-    const doubt doubted = doubt_of(work, chosen, *target_);
+    const error_range range = error_range_of(work, chosen, *target_);
     // In a mode that was not timed, the line between launch and startup is a guess.
     const bool guessed = fit.launch != conditions_.launch && !is_cpu(*target_);
     const double slack = guessed ? (fixed.launch + fixed.startup) / 2 : 0;
     total.time = *total.time + duration::from_us(us);
-    total.low += duration::from_us(std::max((us - slack) / (1 + doubted.spread), floor));
-    total.high += duration::from_us((us + slack) * (1 + doubted.spread));
+    total.low += duration::from_us(std::max((us - slack) / (1 + range.spread), floor));
+    total.high += duration::from_us((us + slack) * (1 + range.spread));
     total.launch += duration::from_us(fixed.launch);
     total.startup += duration::from_us(fixed.startup);
     total.compute += duration::from_us(time.compute);
@@ -74,7 +74,7 @@ class predictor {
     total.borrowed = total.borrowed || chosen.fit == nullptr || fit.scale || !chosen.same_device ||
                      fit.group != fit_group(work.group, *target_) || fit.type != work.type ||
                      fit.stored_type != work.stored_type;
-    if (total.caveat == nullptr) total.caveat = doubted.caveat;
+    if (total.caveat == nullptr) total.caveat = range.caveat;
     if (us <= longest) return;
 
     longest = us;

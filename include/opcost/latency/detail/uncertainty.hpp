@@ -8,7 +8,7 @@
 
 namespace opcost::detail::latency {
 
-struct doubt {
+struct error_range {
   double spread = 0;
   const char* caveat = nullptr;
 };
@@ -23,22 +23,9 @@ inline double transfer_spread(const device& target, const device& lender) {
   return target.compute_capability == lender.compute_capability.c_str() ? 0.2 : 0.6;
 }
 
-constexpr const char* caveat_of(kernel_feature feature) {
-  switch (feature) {
-    case kernel_feature::backward: return "this backward pass was not measured";
-    case kernel_feature::batched: return "batched products were not measured in this type";
-    case kernel_feature::unaligned: return "rows that are not 16-byte aligned were not measured";
-    case kernel_feature::grouped: return "grouped operators were not measured";
-    case kernel_feature::other_filter: return "only 3x3 filters with stride 1 were measured";
-    case kernel_feature::dilated_or_3d: return "dilated and 3-D convolutions were not measured";
-    case kernel_feature::cached_prefix: return "unequal query and key lengths were not measured";
-    case kernel_feature::other_operator: return "this operator was not measured";
-  }
-  return nullptr;
-}
-
 /// The gravest way in which a kernel differs from all that a fit has seen.
-inline doubt unmeasured_part(const kernel& work, const kernel_fit& fit, const device& target) {
+inline error_range unmeasured_part(const kernel& work, const kernel_fit& fit,
+                                   const device& target) {
   const kernel_group group = fit_group(work.group, target);
   const auto differs = [](dtype a, dtype b) {
     return element_bits(a) != element_bits(b) || runs_on_vector_units(a) != runs_on_vector_units(b);
@@ -54,18 +41,19 @@ inline doubt unmeasured_part(const kernel& work, const kernel_fit& fit, const de
   // A batch runs the same main loop, so it comes last and counts for less.
   const unsigned grave = unseen & ~bit_of(kernel_feature::batched);
   for (const kernel_feature feature : all_features) {
-    if ((grave & bit_of(feature)) != 0) return {unmeasured_spread, caveat_of(feature)};
+    if ((grave & bit_of(feature)) != 0) return {unmeasured_spread, words_of(feature).caveat};
   }
   const double mild = unmeasured_spread / 3;
-  if (unseen != 0) return {mild, caveat_of(kernel_feature::batched)};
+  if (unseen != 0) return {mild, words_of(kernel_feature::batched).caveat};
   if (other_type) return {mild, type_caveat};
   if (group != fit.group) return {mild, "this phase of attention was not measured"};
   return {};
 }
 
-inline doubt doubt_of(const kernel& work, const chosen_fit& chosen, const device& target) {
+inline error_range error_range_of(const kernel& work, const chosen_fit& chosen,
+                                  const device& target) {
   if (chosen.fit == nullptr) return {3 * unmeasured_spread, "nothing like this was measured"};
-  const doubt unmeasured = unmeasured_part(work, *chosen.fit, target);
+  const error_range unmeasured = unmeasured_part(work, *chosen.fit, target);
   const double transfer = chosen.same_device ? 0 : transfer_spread(target, *chosen.fitted_on);
   const double own = chosen.fit->p90_error;
   return {std::sqrt(own * own + transfer * transfer + unmeasured.spread * unmeasured.spread),
