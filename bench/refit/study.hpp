@@ -53,9 +53,9 @@ inline study run_study(const opcost::timing_table& table) {
 
   for (std::size_t i = 0; i < names.size(); ++i) {
     const opcost::profile& own = result.profiles[i];
-    std::vector<opcost::detail::latency::donor> others;
+    std::vector<opcost::detail::latency::lender> others;
     for (const opcost::profile& other : result.profiles) {
-      if (&other != &own) others.emplace_back(&other);
+      if (&other != &own) others.push_back(opcost::detail::latency::lender_of(other));
     }
     const std::vector<opcost::timing_row> rows = table.rows_of(names[i]);
     for (std::size_t j = 0; j < rows.size(); ++j) {

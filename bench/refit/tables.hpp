@@ -73,30 +73,30 @@ inline std::string device_table(const study& all) {
         return one.kind == kind && fitted.device.id == one.device.c_str();
       });
       if (rows.empty()) continue;
-      std::set<std::string> donors;
-      for (const outcome* one : rows) donors.insert(one->borrowed.fitted_on.c_str());
+      std::set<std::string> lenders;
+      for (const outcome* one : rows) lenders.insert(one->borrowed.fitted_on.c_str());
       text += fmt::format("| {} | {} | {} | {} | {} |\n", fitted.device.id.c_str(), kind,
                           errors(rows, held_out_us), errors(rows, borrowed_us),
-                          opcost::detail::join(donors));
+                          opcost::detail::join(lenders));
     }
   }
   return text;
 }
 
-inline constexpr std::array kinships{"A sibling of the same architecture", "Another architecture",
-                                     "Either card is power-limited (T4, L4, P4)"};
+inline constexpr std::array relations{"A sibling of the same architecture", "Another architecture",
+                                      "Either card is power-limited (T4, L4, P4)"};
 
-inline std::size_t kinship_of(const outcome& one) {
+inline std::size_t relation_of(const outcome& one) {
   using opcost::detail::latency::is_power_limited;
   const opcost::device& target = opcost::device_named(one.device.c_str());
-  const opcost::device& donor = opcost::device_named(one.borrowed.fitted_on.c_str());
-  if (is_power_limited(target) || is_power_limited(donor)) return 2;
-  return target.compute_capability == donor.compute_capability ? 0 : 1;
+  const opcost::device& lender = opcost::device_named(one.borrowed.fitted_on.c_str());
+  if (is_power_limited(target) || is_power_limited(lender)) return 2;
+  return target.compute_capability == lender.compute_capability ? 0 : 1;
 }
 
 inline std::string borrowing_table(const study& all) {
-  std::array<selection, kinships.size()> groups;
-  for (const outcome& one : all.outcomes) groups.at(kinship_of(one)).push_back(&one);
+  std::array<selection, relations.size()> groups;
+  for (const outcome& one : all.outcomes) groups.at(relation_of(one)).push_back(&one);
   const auto in_range = [](const outcome* one) {
     return one->borrowed.low.us() <= one->measured_us &&
            one->measured_us <= one->borrowed.high.us();
@@ -107,7 +107,7 @@ inline std::string borrowing_table(const study& all) {
   for (std::size_t i = 0; i < groups.size(); ++i) {
     const selection& rows = groups.at(i);
     if (rows.empty()) continue;
-    text += fmt::format("| {} | {} | {} | **{}** | {} |\n", kinships.at(i), rows.size(),
+    text += fmt::format("| {} | {} | {} | **{}** | {} |\n", relations.at(i), rows.size(),
                         errors(rows, bound_us), errors(rows, borrowed_us), share(rows, in_range));
   }
   return text;

@@ -51,6 +51,37 @@ TEST_CASE("a power-limited card does not lend to its faster relatives") {
   CHECK(lender_for(softmax<f32>{{4096, 4096}}, "rtx-4090").starts_with("a100"));
 }
 
+TEST_CASE("the same units come before the same device") {
+  // The SXM card was timed in bf16 alone, and its PCIe siblings in f32 alone.
+  CHECK(lender_for(gemm<f32>{4096, 4096, 4096}, "a100-sxm-80gb") == "a100-pcie-80gb");
+  CHECK(lender_for(large_product, "a100-pcie-80gb") == "a100-sxm-80gb");
+}
+
+TEST_CASE(
+    "the same architecture comes before the same phase, and that before a near architecture") {
+  // Attention without a mask was timed on the L40S, and on no A100.
+  const attention<f16> encoder{.batch = 4, .q_heads = 8, .q_len = 2048, .head_dim = 64};
+  CHECK(lender_for(encoder, "a30") == "a100-sxm-80gb");
+  CHECK(lender_for(encoder, "v100-sxm2") == "l40s");
+}
+
+TEST_CASE("a device's own prefill does not serve its decoding") {
+  profile own{.device = device_named("h200-sxm")};
+  for (const kernel_fit& fit : detail::measured::h100_sxm.fits) {
+    if (fit.group == kernel_group::attention_prefill) own.fits.push_back(fit);
+  }
+  attention<bf16> op{.batch = 4, .q_heads = 8, .q_len = 512, .kv_len = 512, .head_dim = 64};
+  CHECK(predict(op, own).fitted_on == "h200-sxm");
+  op.q_len = 1;
+  CHECK(predict(op, own).fitted_on == "h100-sxm");
+}
+
+TEST_CASE("among siblings the nearest bandwidth decides") {
+  const softmax<f32> op{{4096, 4096}};
+  CHECK(lender_for(op, "a100-sxm-40gb") == "a100-pcie-40gb");
+  CHECK(lender_for(op, "a100-sxm-80gb") == "a100-pcie-80gb");
+}
+
 TEST_CASE("borrowed constants scale with the datasheet") {
   const gemm<bf16> streaming{1, 32768, 16384};
   const double ratio = *predict(streaming, device_named("h100-sxm")).time /

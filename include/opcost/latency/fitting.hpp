@@ -52,7 +52,7 @@ class lowered_op {
 
   /// Null on a CPU.
   const kernel_fit* nearest_shipped_fit(const device& target) const {
-    return choose_fit(first(), target, {}, donors).fit;
+    return choose_fit(first(), target, {}, lenders).fit;
   }
 
   /// The same sum as `predict` makes.

@@ -1,19 +1,20 @@
 #pragma once
 
-#include <array>
 #include <opcost/device/profile.hpp>
 #include <opcost/latency/detail/measured.hpp>
 #include <opcost/latency/detail/predictor.hpp>
 #include <opcost/latency/prediction.hpp>
 #include <span>
-#include <tuple>
 
 namespace opcost::inline OPCOST_ERROR_MODE {
 
 namespace detail::latency {
 
-inline constexpr auto donors =
-    std::apply([](auto... each) { return std::array{donor{each}...}; }, measured::profiles);
+inline constexpr auto lenders = [] {
+  fixed_list<lender, int{measured::profiles.size()}> all;
+  for (const profile* each : measured::profiles) all.push_back(lender_of(*each));
+  return all;
+}();
 
 }  // namespace detail::latency
 
@@ -30,14 +31,14 @@ constexpr profile profile_of(const device& target) {
 template <op Op>
 prediction predict(const Op& operation, const profile& target, predict_options conditions = {}) {
   const std::span own{target.fits.begin(), target.fits.end()};
-  return detail::latency::predictor{target.device, own, detail::latency::donors,
+  return detail::latency::predictor{target.device, own, detail::latency::lenders,
                                     conditions}(operation);
 }
 
 /// The same as with `profile_of(target)`.
 template <op Op>
 prediction predict(const Op& operation, const device& target, predict_options conditions = {}) {
-  return detail::latency::predictor{target, {}, detail::latency::donors, conditions}(operation);
+  return detail::latency::predictor{target, {}, detail::latency::lenders, conditions}(operation);
 }
 
 }  // namespace opcost::inline OPCOST_ERROR_MODE

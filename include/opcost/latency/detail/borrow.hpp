@@ -1,10 +1,10 @@
 #pragma once
 
-#include <algorithm>
-#include <cmath>
-#include <limits>
+#include <cstdlib>
+#include <initializer_list>
 #include <opcost/device/profile.hpp>
 #include <opcost/latency/detail/formulas.hpp>
+#include <opcost/latency/detail/similarity.hpp>
 #include <span>
 
 // Which fitted constants serve a kernel that was not timed on its device and in its type.
@@ -12,144 +12,108 @@
 
 namespace opcost::detail::latency {
 
-inline constexpr double unrelated = std::numeric_limits<double>::infinity();
-
-/// 90 for "9.0".
-constexpr unsigned capability_of(const device& target) {
-  unsigned number = 0;
-  for (const char* digit = target.compute_capability.c_str(); *digit != '\0'; ++digit) {
-    if (*digit != '.') number = 10 * number + static_cast<unsigned>(*digit - '0');
-  }
-  return number;
-}
-
-/// Places NVIDIA's architectures on a line, close together where libraries run the same kernels:
-/// the consumer parts 8.6, 8.9 and 12.0 lie next to 8.0, and 9.0 and 10.0 lie apart.
-constexpr double lineage_of(const device& target) {
-  switch (target.vendor == vendor::nvidia ? capability_of(target) : 0) {
-    case 60: return 0;
-    case 61: return 0.5;
-    case 70:
-    case 72: return 2.5;
-    case 75: return 3;
-    case 80: return 5;
-    case 86:
-    case 87: return 5.8;
-    case 89: return 6;
-    case 120:
-    case 121: return 6.4;
-    case 90: return 8;
-    case 100:
-    case 103:
-    case 110: return 10;
-    default: break;
-  }
-  // Any other processor goes by its size.
-  const double half_precision = target.peaks.bf16.value_or(target.peaks.f16.value_or({})).tera();
-  return half_precision > 600 ? 8.1 : 5.1;
-}
-
-/// Cards of about 70 W, which hold their datasheet clocks only for moments.
-constexpr bool is_power_limited(const device& target) {
-  return target.id.size() == 2 && (target.id == "t4" || target.id == "l4" || target.id == "p4");
-}
-
-constexpr bool same_device(const device& a, const device& b) {
-  return a.bandwidth == b.bandwidth && a.sm_count == b.sm_count && a.id == b.id.c_str() &&
-         a.peaks == b.peaks;
-}
-
-/// What borrowing compares between two devices, worked out once.
-struct kinship {
-  double lineage;
-  double bandwidth;
-  bool power_limited;
-
-  constexpr explicit kinship(const device& target)
-      : lineage(lineage_of(target)),
-        bandwidth(target.bandwidth.value_or({1}).per_second),
-        power_limited(is_power_limited(target)) {}
+/// How a fit differs from the one that a kernel needs, the gravest way first. Of two fits, the
+/// first member in which they differ decides.
+struct mismatch {
+  bool other_units = false;     ///< Vector units for matrix units, or the reverse.
+  bool other_decoding = false;  ///< Decoding for another phase of attention, or the reverse.
+  bool other_device = false;
+  bool other_power_class = false;
+  bool other_architecture = false;
+  bool other_group = false;
+  int architecture_gap = 0;
+  int other_widths = 0;  ///< Among the type of the arithmetic and the stored type; so is the next.
+  int other_types = 0;
+  double bandwidth_gap = 0;
 };
 
-/// A measured device, whose constants others may borrow.
-struct donor {
-  const profile* fitted;
-  kinship traits;
-
-  constexpr donor(const profile* measured) : fitted(measured), traits(measured->device) {}
-};
-
-inline double device_distance(const device& target, const kinship& traits, const donor& lender) {
-  const kinship& other = lender.traits;
-  if (traits.bandwidth == other.bandwidth && same_device(target, lender.fitted->device)) return 0;
-  const double bandwidth_gap =
-      std::abs(traits.bandwidth - other.bandwidth) / std::max(traits.bandwidth, other.bandwidth);
-  return 1 + std::abs(traits.lineage - other.lineage) + 0.2 * bandwidth_gap +
-         (traits.power_limited != other.power_limited ? 6 : 0);
+constexpr bool operator<(const mismatch& a, const mismatch& b) {
+  if (a.other_units != b.other_units) return b.other_units;
+  if (a.other_decoding != b.other_decoding) return b.other_decoding;
+  if (a.other_device != b.other_device) return b.other_device;
+  if (a.other_power_class != b.other_power_class) return b.other_power_class;
+  if (a.other_architecture != b.other_architecture) return b.other_architecture;
+  if (a.other_group != b.other_group) return b.other_group;
+  if (a.architecture_gap != b.architecture_gap) return a.architecture_gap < b.architecture_gap;
+  if (a.other_widths != b.other_widths) return a.other_widths < b.other_widths;
+  if (a.other_types != b.other_types) return a.other_types < b.other_types;
+  return a.bandwidth_gap < b.bandwidth_gap;
 }
 
-constexpr double group_distance(kernel_group wanted, kernel_group fitted) {
-  if (wanted == fitted) return 0;
-  if (is_memory_bound(wanted)) return fitted == kernel_group::memory_bound ? 1 : unrelated;
-  if (!is_attention(wanted) || !is_attention(fitted)) return unrelated;
-  const bool decodes =
-      wanted == kernel_group::attention_decode || fitted == kernel_group::attention_decode;
-  return decodes ? 20 : 1;
+/// Phases of attention stand in for each other, and elementwise kernels for any memory-bound one.
+constexpr bool can_serve(kernel_group fitted, kernel_group wanted) {
+  return fitted == wanted || (is_attention(wanted) && is_attention(fitted)) ||
+         (is_memory_bound(wanted) && fitted == kernel_group::memory_bound);
 }
 
 constexpr bool runs_on_vector_units(dtype type) { return type == dtype::f32 || type == dtype::f64; }
 
-constexpr double type_distance(dtype wanted, dtype fitted) {
-  if (wanted == fitted) return 0;
-  return element_bits(wanted) == element_bits(fitted) ? 0.1 : 0.4;
+/// Adds what lies between a kernel of `group` and a fit to what lies between their devices.
+constexpr mismatch mismatch_of(const kernel& work, kernel_group group, const kernel_fit& fit,
+                               mismatch found) {
+  constexpr kernel_group decode = kernel_group::attention_decode;
+  found.other_units =
+      !is_memory_bound(group) && runs_on_vector_units(work.type) != runs_on_vector_units(fit.type);
+  found.other_decoding = (group == decode) != (fit.group == decode);
+  found.other_group = group != fit.group;
+  found.other_widths = int{element_bits(work.type) != element_bits(fit.type)} +
+                       int{element_bits(work.stored_type) != element_bits(fit.stored_type)};
+  found.other_types = int{work.type != fit.type} + int{work.stored_type != fit.stored_type};
+  return found;
 }
 
-constexpr double type_distance(const kernel& work, kernel_group group, const kernel_fit& fit) {
-  const bool other_units =
-      !is_memory_bound(group) && runs_on_vector_units(work.type) != runs_on_vector_units(fit.type);
-  return (other_units ? 30 : 0) + type_distance(work.type, fit.type) +
-         type_distance(work.stored_type, fit.stored_type);
+/// A measured device, whose constants others may borrow.
+struct lender {
+  const profile* fitted = nullptr;
+  int architecture = 0;
+  bool power_limited = false;
+};
+
+constexpr lender lender_of(const profile& measured) {
+  return {&measured, architecture_of(measured.device), is_power_limited(measured.device)};
 }
 
 struct chosen_fit {
   const kernel_fit* fit = nullptr;  ///< Null if nothing related was ever timed.
   const device* fitted_on = nullptr;
-  bool same_device = true;
+  mismatch differs{};
 };
 
-/// The nearest of the device's `own` fits and, for a GPU, of those of the `donors`.
+/// The nearest of the device's `own` fits and, for a GPU, of those of the `lenders`. Of equals, the
+/// first.
 inline chosen_fit choose_fit(const kernel& work, const device& target,
-                             std::span<const kernel_fit> own, std::span<const donor> donors) {
+                             std::span<const kernel_fit> own, std::span<const lender> lenders) {
   const kernel_group group = fit_group(work.group, target);
   chosen_fit best;
-  double least = unrelated;
-  const auto consider = [&](const auto& fits, const device& fitted_on, double between_devices) {
-    if (between_devices >= least) return;
+  const auto improves = [&best](const mismatch& differs) {
+    return best.fit == nullptr || differs < best.differs;
+  };
+  const auto consider = [&](const auto& fits, const device& fitted_on, const mismatch& devices) {
     for (const kernel_fit& fit : fits) {
-      const double apart = between_devices + group_distance(group, fit.group);
-      if (apart >= least) continue;
-      const double distance = apart + type_distance(work, group, fit);
-      if (distance >= least) continue;
-      best = {&fit, &fitted_on, between_devices == 0};
-      least = distance;
+      if (!can_serve(fit.group, group)) continue;
+      const mismatch differs = mismatch_of(work, group, fit, devices);
+      if (improves(differs)) best = {&fit, &fitted_on, differs};
     }
   };
-  consider(own, target, 0);
-  if (least == 0 || is_cpu(target)) return best;
+  consider(own, target, {});
+  const bool exact = !improves({});
+  if (exact || is_cpu(target)) return best;
 
+  const int architecture = architecture_of(target);
+  const bool power_limited = is_power_limited(target);
   // Siblings go first, because they usually rule out all the others unseen.
-  const kinship traits{target};
-  const auto gap = [&traits](const donor& lender) {
-    return std::abs(traits.lineage - lender.traits.lineage);
-  };
-  const auto ask = [&](const donor& lender) {
-    consider(lender.fitted->fits, lender.fitted->device, device_distance(target, traits, lender));
-  };
-  for (const donor& lender : donors) {
-    if (gap(lender) == 0) ask(lender);
-  }
-  for (const donor& lender : donors) {
-    if (1 + gap(lender) < least && gap(lender) != 0) ask(lender);
+  for (const bool others : {false, true}) {
+    if (!improves({.other_device = others, .other_architecture = others})) break;
+    for (const lender& source : lenders) {
+      if (others != (source.architecture != architecture)) continue;
+      const device& fitted_on = source.fitted->device;
+      const mismatch devices{.other_device = others || !same_device(target, fitted_on),
+                             .other_power_class = power_limited != source.power_limited,
+                             .other_architecture = others,
+                             .architecture_gap = std::abs(architecture - source.architecture),
+                             .bandwidth_gap = bandwidth_gap(target, fitted_on)};
+      if (improves(devices)) consider(source.fitted->fits, fitted_on, devices);
+    }
   }
   return best;
 }

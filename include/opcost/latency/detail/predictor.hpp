@@ -24,9 +24,9 @@ inline double total_us(const kernel_time& time, const fixed_cost& fixed, double 
 /// Adds up an operator's kernels.
 class predictor {
  public:
-  predictor(const device& target, std::span<const kernel_fit> own, std::span<const donor> donors,
+  predictor(const device& target, std::span<const kernel_fit> own, std::span<const lender> lenders,
             predict_options conditions)
-      : target_(&target), own_(own), donors_(donors), conditions_(conditions) {}
+      : target_(&target), own_(own), lenders_(lenders), conditions_(conditions) {}
 
   template <op Op>
   prediction operator()(const Op& operation) const {
@@ -45,14 +45,15 @@ class predictor {
 
  private:
   void add(prediction& total, double& longest, const kernel& work, const machine& hardware) const {
-    const chosen_fit chosen = choose_fit(work, *target_, own_, donors_);
+    const chosen_fit chosen = choose_fit(work, *target_, own_, lenders_);
     if (chosen.fit != nullptr) return add(total, longest, work, hardware, chosen, *chosen.fit);
     add(total, longest, work, hardware, chosen, starting_fit(work, *target_));
   }
 
   void add(prediction& total, double& longest, const kernel& work, const machine& hardware,
            const chosen_fit& chosen, const kernel_fit& fit) const {
-    const bool halved = !chosen.same_device && has_halved_rate(work);
+    const mismatch& differs = chosen.differs;
+    const bool halved = differs.other_device && has_halved_rate(work);
     const kernel_time time =
         halved ? time_at_halved_rate(work, hardware, fit) : time_by(fit, work, hardware, *target_);
     const fixed_cost fixed = fixed_cost_of(time, fit.launch, conditions_.launch, is_cpu(*target_));
@@ -71,9 +72,8 @@ class predictor {
     total.startup += duration::from_us(fixed.startup);
     total.compute += duration::from_us(time.compute);
     total.memory += duration::from_us(time.memory);
-    total.borrowed = total.borrowed || chosen.fit == nullptr || fit.scale || !chosen.same_device ||
-                     fit.group != fit_group(work.group, *target_) || fit.type != work.type ||
-                     fit.stored_type != work.stored_type;
+    total.borrowed = total.borrowed || chosen.fit == nullptr || fit.scale || differs.other_device ||
+                     differs.other_group || differs.other_types > 0;
     if (total.caveat == nullptr) total.caveat = range.caveat;
     if (us <= longest) return;
 
@@ -116,7 +116,7 @@ class predictor {
 
   const device* target_;
   std::span<const kernel_fit> own_;
-  std::span<const donor> donors_;
+  std::span<const lender> lenders_;
   predict_options conditions_;
 };
 

@@ -17,10 +17,10 @@ struct error_range {
 inline constexpr double unmeasured_spread = 1;
 
 /// Chosen so that the range holds about nine in ten timings of a device that was left out.
-inline double transfer_spread(const device& target, const device& lender) {
-  if (is_power_limited(target) || is_power_limited(lender)) return 1;
-  if (target.vendor != lender.vendor || target.compute_capability.empty()) return 1;
-  return target.compute_capability == lender.compute_capability.c_str() ? 0.2 : 0.6;
+inline double transfer_spread(const device& target, const device& source) {
+  if (is_power_limited(target) || is_power_limited(source)) return 1;
+  if (target.vendor != source.vendor || target.compute_capability.empty()) return 1;
+  return target.compute_capability == source.compute_capability.c_str() ? 0.2 : 0.6;
 }
 
 /// The gravest way in which a kernel differs from all that a fit has seen.
@@ -54,7 +54,8 @@ inline error_range error_range_of(const kernel& work, const chosen_fit& chosen,
                                   const device& target) {
   if (chosen.fit == nullptr) return {3 * unmeasured_spread, "nothing like this was measured"};
   const error_range unmeasured = unmeasured_part(work, *chosen.fit, target);
-  const double transfer = chosen.same_device ? 0 : transfer_spread(target, *chosen.fitted_on);
+  const double transfer =
+      chosen.differs.other_device ? transfer_spread(target, *chosen.fitted_on) : 0;
   const double own = chosen.fit->p90_error;
   return {std::sqrt(own * own + transfer * transfer + unmeasured.spread * unmeasured.spread),
           unmeasured.caveat};
