@@ -59,7 +59,6 @@ class calibrate_command final : public command {
 
  private:
   void check_arguments() {
-    namespace fs = std::filesystem;
     if (!files_.empty() && (backend_.given() || live_.given())) {
       throw error(
           "--timings measures nothing, so it takes no --backend, --threads, --gpu, "
@@ -68,20 +67,11 @@ class calibrate_command final : public command {
     if (files_.empty() && !device_.empty()) {
       throw error("--device goes with --timings; a live run calibrates the device that it runs on");
     }
-    if (!output_.empty()) check_writable(output_);
-    std::error_code ignored;
-    const bool to_file = !output_.empty() && !output_.starts_with("/dev/");
-    if (files_.empty() && live_.timings_out.empty() && to_file) {
-      live_.timings_out = fs::path{output_}.replace_extension(".timings.csv");
-    }
-    if (!live_.timings_out.empty()) check_writable(live_.timings_out);
-    const auto is_output = [&](const std::string& path) {
-      return path == output_ || fs::equivalent(path, output_, ignored);
-    };
-    if (to_file &&
-        (is_output(live_.timings_out) || std::any_of(files_.begin(), files_.end(), is_output))) {
-      throw error("the profile would overwrite the timings in " + detail::in_quotes(output_));
-    }
+    const planned_output fitted{output_, profile_output};
+    if (!files_.empty()) return check_outputs({fitted}, files_, {device_});
+    if (live_.timings_out.empty() && !output_.empty() && !detail::is_written_in_place(output_))
+      live_.timings_out = std::filesystem::path{output_}.replace_extension(".timings.csv");
+    check_outputs(live_.outputs(fitted));
   }
 
   /// Leaves the rows of one device, under one name.

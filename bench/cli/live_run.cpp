@@ -9,38 +9,49 @@
 namespace opcost::cli {
 namespace {
 
-namespace fs = std::filesystem;
-
 /// Serves a run whose table has no file of its own, so that it too can be resumed.
-constexpr const char* unnamed_table = "opcost.timings.csv";
+constexpr const char* unnamed_table = "opcost.timings.csv.partial";
+
+bool has_content(const std::string& path) {
+  std::error_code no_file;
+  return std::filesystem::file_size(path, no_file) > 0 && !no_file;
+}
 
 }  // namespace
 
-survey live_run::run(backend& runner, survey_options options) const {
-  const bool named = !timings_out.empty() && !timings_out.starts_with("/dev/") &&
-                     (fs::is_regular_file(timings_out) || !fs::exists(timings_out));
-  const std::string partial = (named ? timings_out : unnamed_table) + ".partial";
+std::string live_run::running_table() const {
+  if (timings_out.empty() || detail::is_written_in_place(timings_out))
+    return ::access(".", W_OK) == 0 ? unnamed_table : "/dev/null";
   // An older table stays whole until the new one is complete.
-  std::string log =
-      named && !fs::exists(partial) && (resume || !fs::exists(timings_out)) ? timings_out : partial;
-  if (resume && fs::exists(log)) {
-    options.resume = read_timings(log);
-    note(fmt::format("resuming from the {} timings in {}", options.resume.rows.size(), log));
+  const std::string partial = timings_out + ".partial";
+  return has_content(partial) || (!resume && has_content(timings_out)) ? partial : timings_out;
+}
+
+std::vector<planned_output> live_run::outputs(const planned_output& other) const {
+  const std::string running = running_table();
+  return {other,
+          {timings_out, timings_output},
+          {running == timings_out ? "" : running, timings_output}};
+}
+
+survey live_run::run(backend& runner, survey_options options) const {
+  const std::string running = running_table();
+  if (resume && has_content(running)) {
+    options.resume = read_timings(running);
+    note(fmt::format("resuming from the {} timings in {}", options.resume.rows.size(), running));
   } else if (resume) {
-    note("there is no " + log + " to resume from, so the run starts afresh");
+    note("there are no timings in " + running + " to resume from, so the run starts afresh");
   }
-  if (!named && ::access(".", W_OK) != 0) log = "/dev/null";
-  check_writable(log);
 
   timing_table table;
   options.progress = show_progress;
-  options.save = [&](const timing_table& so_far) { write_timings(log, table = so_far); };
+  options.save = [&](const timing_table& so_far) { write_timings(running, table = so_far); };
   survey result;
   try {
     result = run_survey(runner, options);
   } catch (const system_failure&) {
-    if (fs::is_regular_file(log))
-      note("what was measured is in " + log + "; to go on, run again with --resume");
+    if (has_content(running))
+      note("what was measured is in " + running + "; to go on, run again with --resume");
     throw;
   }
   for (const std::string& text : result.timings.notes) note(text);
@@ -48,7 +59,7 @@ survey live_run::run(backend& runner, survey_options options) const {
     write_timings(timings_out, table);
     note("saved the timings to " + timings_out);
   }
-  if (log == partial) fs::remove(partial);
+  if (running != timings_out && has_content(running)) std::filesystem::remove(running);
   return result;
 }
 

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <opcost/calibrate/live.hpp>
+#include <opcost/report/output_guard.hpp>
 #include <string>
+#include <vector>
 
 #include "command.hpp"
 
@@ -19,8 +21,15 @@ struct live_run {
 
   bool given() const { return !timings_out.empty() || resume; }
 
+  /// For `check_outputs`: the files that `run` writes, and the command's `other` output.
+  std::vector<planned_output> outputs(const planned_output& other) const;
+
   /// `run_survey` with progress. Its notes go to standard error.
   survey run(backend& runner, survey_options options) const;
+
+ private:
+  /// Where timings are saved as they arrive, and resumed from.
+  std::string running_table() const;
 };
 
 }  // namespace opcost::cli

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <opcost/models/transformer_presets.hpp>
 #include <opcost/report/html.hpp>
-#include <opcost/report/output_file.hpp>
+#include <opcost/report/output_guard.hpp>
 #include <opcost/report/transformer_json.hpp>
 #ifdef OPCOST_WITH_FILES
 #include <opcost/import/model_config.hpp>
@@ -66,7 +66,7 @@ class model_command final : public command {
 
   exit_status run(output_format format) override {
     options_.find_model();
-    if (!options_.html.empty()) check_writable(options_.html);
+    check_outputs({{options_.html, page_output}}, {options_.model}, options_.device_list());
     const chosen_model chosen = choose_model(options_);
     compute(chosen);
     for (const std::string& warning : chosen.warnings) note("warning: " + warning);

@@ -1,6 +1,5 @@
-#include <filesystem>
 #include <opcost/import/trace.hpp>
-#include <opcost/report/output_file.hpp>
+#include <opcost/report/output_guard.hpp>
 #include <opcost/report/timings.hpp>
 #include <opcost/report/trace.hpp>
 #include <opcost/report/trace_timings.hpp>
@@ -37,14 +36,9 @@ class trace_command final : public command {
 
   exit_status run(output_format format) override {
     const trace_view view = chosen_view();
-    const trace_options options = chosen_options();
-    if (!html_.empty() && html_ == timings_)
-      throw error("--html and --timings-out name the same file");
-    check_output(html_);
-    check_output(timings_);
+    check_outputs({{html_, page_output}, {timings_, timings_output}}, files_, {device_});
 
-    const trace_summary trace = read_traces(files_, options);
-    for (const traced_rank& rank : trace.ranks) refuse_to_replace(rank.file);
+    const trace_summary trace = read_traces(files_, chosen_options());
     for (const std::string& warning : trace.warnings) note("warning: " + warning);
     if (format == output_format::table) {
       print(trace_text(trace, view));
@@ -73,18 +67,6 @@ class trace_command final : public command {
     if (tf32_ || no_tf32_) options.tf32 = tf32_ ? tf32_reading::always : tf32_reading::never;
     if (!device_.empty()) options.target = profile_from(device_);
     return options;
-  }
-
-  static void check_output(const std::string& path) {
-    if (!path.empty()) check_writable(path);
-  }
-
-  void refuse_to_replace(const std::string& input) const {
-    for (const std::string& output : {html_, timings_}) {
-      if (std::error_code absent; std::filesystem::equivalent(input, output, absent))
-        throw error(detail::in_quotes(output) +
-                    " is a trace being read; choose another name for the output");
-    }
   }
 
   void write_measured_times(const trace_summary& trace) const {

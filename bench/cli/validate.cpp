@@ -3,7 +3,7 @@
 #include <opcost/calibrate/device_names.hpp>
 #include <opcost/report/devices.hpp>
 #include <opcost/report/html.hpp>
-#include <opcost/report/output_file.hpp>
+#include <opcost/report/output_guard.hpp>
 #include <opcost/report/validation.hpp>
 #include <opcost/workload/estimator.hpp>
 
@@ -50,8 +50,8 @@ class validate_command final : public command {
           "or --resume");
     }
     if (max_error_.value_or(0) < 0) throw error("--max-error must not be negative");
-    if (!html_.empty()) check_writable(html_);
-    if (!live_.timings_out.empty()) check_writable(live_.timings_out);
+    const planned_output report{html_, page_output};
+    check_outputs(files_.empty() ? live_.outputs(report) : std::vector{report}, files_, {device_});
     const std::optional<profile> named =
         device_.empty() ? std::nullopt : std::optional{profile_from(device_)};
 

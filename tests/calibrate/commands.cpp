@@ -106,7 +106,8 @@ TEST_CASE("calibrate refuses what it cannot fit, and keeps the files that it was
   const testing::scratch_folder folder;
   const std::string both = table_by_rule("t4") + table_by_rule("l40s");
   const std::string timings = folder.write("t.csv", both);
-  const std::string old = folder.write("p.json", "an older profile");
+  const std::string older_profile = R"({"opcost_version": "0.1.0"})";
+  const std::string old = folder.write("p.json", older_profile);
   const auto refusal = [](const std::vector<std::string>& words, const char* cause) {
     const auto result = run_program(words);
     CHECK(result.status == 2);
@@ -115,13 +116,13 @@ TEST_CASE("calibrate refuses what it cannot fit, and keeps the files that it was
   refusal({"calibrate", "--timings", timings, "-o", old}, "--device from t4, l40s");
   refusal({"calibrate", "--timings", timings, "--device", "a30"}, "--device from t4, l40s");
   refusal({"calibrate", "--timings", timings, "--device", "mine"}, "timings are of t4, l40s");
-  refusal({"calibrate", "--timings", timings, "-o", timings}, "overwrite the timings");
+  refusal({"calibrate", "--timings", timings, "-o", timings}, "is an input of this run");
   refusal({"calibrate", "--timings", timings, "--backend", "cpu"}, "measures nothing");
   const std::string one = folder.write("one.csv", "device,dtype,m,n,k,time_us\nt4,f32,8,8,8,9\n");
   refusal({"calibrate", "--timings", one, "-o", old}, "too few different shapes");
   refusal({"calibrate", "--timings", one, "--device", "l4"},
           "of 't4', but are fitted on the limits");
-  CHECK(folder.read("p.json") == "an older profile");
+  CHECK(folder.read("p.json") == older_profile);
   CHECK(folder.read("t.csv") == both);
 }
 

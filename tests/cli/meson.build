@@ -7,3 +7,12 @@ test(
   suite: 'cli',
   timeout: 300,
 )
+test(
+  'outputs',
+  python,
+  args: files('test_outputs.py'),
+  env: test_env + {'OPCOST_PARTS': ' '.join(built_parts)},
+  depends: program,
+  suite: 'cli',
+  timeout: 300,
+)

@@ -87,14 +87,26 @@ class OnTheCpu(unittest.TestCase):
     def test_only_a_finished_run_replaces_the_output_file(self):
         with tempfile.TemporaryDirectory() as folder:
             saved = Path(folder, "saved")
-            saved.write_text("old")
+            old = '{"context": {"num_cpus": 1}, "benchmarks": []}'
+            saved.write_text(old)
             line = f"{ON_CPU} gemm m=2 n=2 k=2 --benchmark_out={saved} "
             for extra in ("--benchmark_filter=nothing", "--benchmark_list_tests"):
                 bench(line + extra)
-                self.assertEqual(saved.read_text(), "old")
+                self.assertEqual(saved.read_text(), old)
             bench(line + "--benchmark_out_format=csv")
             self.assertIn("name,iterations,real_time", saved.read_text())
         self.assertEqual(bench(line + "--benchmark_out=/dev/full").returncode, 3)
+
+    def test_results_replace_only_results(self):
+        with tempfile.TemporaryDirectory() as folder:
+            saved = Path(folder, "saved")
+            line = f"{ON_CPU} gemm m=2 n=2 k=2 --benchmark_out={saved} --benchmark_out_format="
+            for form in ("json", "csv", "console", "json"):
+                self.assertEqual(bench(line + form).returncode, 0, form)
+            saved.write_text('{"traceEvents": []}')
+            result = bench(line + "json")
+            self.assertEqual((result.returncode, saved.read_text()), (2, '{"traceEvents": []}'))
+            self.assertIn("holds something else", result.stderr)
 
     def test_both_adds_the_backward_pass(self):
         (row,) = rows_of(self.passes("gemm m=3 n=5 k=7 --mode both"))

@@ -134,7 +134,7 @@ TEST_CASE("opcost trace refuses bad usage with status 2, and never writes over i
   CHECK(contains(refusal({"trace", file, "--by", "kernel"}), "--by"));
   CHECK(contains(refusal({"trace", file, "--tf32", "--no-tf32"}), "either"));
   CHECK(contains(refusal({"trace", file, "--html", folder / "absent/x.html"}), "cannot write"));
-  CHECK(contains(refusal({"trace", file, "--html", file}), "is a trace being read"));
+  CHECK(contains(refusal({"trace", file, "--html", file}), "is an input of this run"));
   CHECK(folder.read("run.json") == text);
 }
 

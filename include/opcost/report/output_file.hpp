@@ -7,7 +7,7 @@
 #include <cstdio>
 #include <cstring>
 #include <filesystem>
-#include <opcost/text/parse.hpp>
+#include <opcost/text/strings.hpp>
 #include <opcost/workload/failure.hpp>
 #include <optional>
 #include <string>
@@ -61,6 +61,13 @@ inline std::FILE* stream_into(const struct stat& file) {
   return nullptr;
 }
 
+/// A pipe, a device or a standard stream, where writing replaces nothing.
+inline bool is_written_in_place(const std::string& path) {
+  struct stat file {};
+  return ::stat(path.c_str(), &file) == 0 &&
+         (!S_ISREG(file.st_mode) || stream_into(file) != nullptr);
+}
+
 inline void write_in_place(const std::string& path, std::FILE* stream, std::string_view text) {
   if (stream != nullptr) std::fflush(stream);
   const int file =
@@ -102,7 +109,7 @@ inline void check_writable(const std::string& path) {
   if (!exists && (errno != ENOENT || path.empty())) detail::cannot_write(path, errno);
   if (exists && S_ISDIR(existing.st_mode)) detail::cannot_write(path, EISDIR);
   if (exists && ::access(path.c_str(), W_OK) != 0) detail::cannot_write(path, errno);
-  if (exists && (!S_ISREG(existing.st_mode) || detail::stream_into(existing) != nullptr)) return;
+  if (detail::is_written_in_place(path)) return;
   const std::filesystem::path folder = detail::link_target(path).parent_path() / ".";
   if (::access(folder.c_str(), W_OK) != 0) detail::cannot_write(path, errno);
 }
@@ -113,9 +120,8 @@ inline void write_file(const std::string& path, std::string_view text) {
   check_writable(path);
   struct stat existing {};
   if (::stat(path.c_str(), &existing) != 0) return detail::write_through_draft(path, {}, text);
-  std::FILE* stream = detail::stream_into(existing);
-  if (stream != nullptr || !S_ISREG(existing.st_mode))
-    return detail::write_in_place(path, stream, text);
+  if (detail::is_written_in_place(path))
+    return detail::write_in_place(path, detail::stream_into(existing), text);
   detail::write_through_draft(path, existing.st_mode & 07777U, text);
 }
 

@@ -6,7 +6,7 @@
 #include <memory>
 #include <opcost/calibrate/detail/limits.hpp>
 #include <opcost/device/lookup.hpp>
-#include <opcost/report/output_file.hpp>
+#include <opcost/report/output_guard.hpp>
 #include <opcost/suite/detail/command_line.hpp>
 #include <opcost/suite/detail/reporters.hpp>
 #include <opcost/suite/detail/runner.hpp>
@@ -151,7 +151,7 @@ inline int run_program(std::string program, const command_line& parsed) {
   // Google Benchmark uses a reporter for the file only if it has one to open.
   if (!file.empty()) flags.emplace_back("--benchmark_out=/dev/null");
   initialize_google(program, flags);
-  if (!file.empty()) check_writable(file);
+  check_outputs({{file, benchmark_output}}, {}, {parsed.options.device});
   const std::unique_ptr<engine> kernels = open_engine(parsed.options);
   std::optional<profile> named;
   if (!parsed.options.device.empty()) {
