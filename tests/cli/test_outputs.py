@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import resource
 import shutil
 import tempfile
 import unittest
@@ -11,6 +12,8 @@ from pathlib import Path
 from test_program import PARTS, run
 
 STORED = Path(__file__).resolve().parents[1] / "calibrate" / "stored"
+# Made-up times of 1234 us for every validation layer but bert.residual.
+CUT_SHORT = Path(__file__).with_name("cut_short.csv").read_text()
 INPUT = "is an input of this run"
 OTHER_OUTPUT = "another output of this run"
 OTHER_KIND = "holds something else"
@@ -96,7 +99,9 @@ class Guard(FolderTest):
         os.symlink("out.txt", self.folder / "soft")
         os.symlink(".", self.folder / "here")
         for name in ("out.txt", "./out.txt", "soft", "here/out.txt"):
-            self.assert_refused(f"trace rank0.json --html out.txt --timings-out {name}", OTHER_OUTPUT)
+            self.assert_refused(
+                f"trace rank0.json --html out.txt --timings-out {name}", OTHER_OUTPUT
+            )
         self.assert_refused("calibrate -o out.txt --timings-out soft", OTHER_OUTPUT)
 
     def test_one_kind_of_output_does_not_replace_another(self):
@@ -149,6 +154,65 @@ class Guard(FolderTest):
         with (self.folder / "rank0.json").open("a") as appended:
             self.assertIn(INPUT, run(line, cwd=self.folder, stdout=appended).stderr)
         self.assertEqual((self.folder / "rank0.json").read_text(), FILES["rank0.json"])
+
+
+@unittest.skipUnless("cpu" in PARTS, "needs oneDNN")
+class Resume(FolderTest):
+    LIVE = "validate --backend cpu --device cpu.json"
+
+    def times_in(self, text):
+        return {
+            row["validation_layer"]: row["time_us"] for row in csv.DictReader(text.splitlines())
+        }
+
+    def assert_completed(self, text):
+        times = self.times_in(text)
+        self.assertGreater(float(times.pop("bert.residual")), 0)
+        self.assertEqual(times, self.times_in(CUT_SHORT))
+        self.assertEqual(list(self.folder.glob("*.partial")), [])
+
+    def cut_short(self, line):
+        """Runs until the table outgrows a limit on the size of files, after a few timings."""
+        limit = (resource.RLIMIT_FSIZE, (900, 900))
+        result = run(line, cwd=self.folder, preexec_fn=lambda: resource.setrlimit(*limit))
+        self.assertEqual(result.returncode, 3, result.stderr)
+        self.assertIn("run again with --resume", result.stderr)
+        return result.stderr
+
+    def test_only_what_is_missing_is_measured_and_a_whole_table_stays_as_it_is(self):
+        table = self.folder / "t.csv"
+        table.write_text(CUT_SHORT + "# failed,add x=128x768 y=128x768 type=f32,out of memory\n")
+        line = f"{self.LIVE} --timings-out t.csv --resume"
+        self.assertIn("resuming from the 26 timings in t.csv", self.passes(line).stderr)
+        whole = table.read_text()
+        self.assertNotIn("# failed", whole)
+        self.assert_completed(whole)
+        self.passes(line)
+        self.assertEqual(table.read_text(), whole)
+
+    def test_an_older_table_stays_until_the_new_one_is_complete(self):
+        line = f"{self.LIVE} --timings-out timings.csv"
+        table, partial = self.folder / "timings.csv", self.folder / "timings.csv.partial"
+        self.cut_short(line)
+        self.assertEqual(table.read_text(), FILES["timings.csv"])
+        self.assertIn("llama.prefill.norm", self.times_in(partial.read_text()))
+        partial.write_text(CUT_SHORT)
+        self.passes(line + " --resume")
+        self.assert_completed(table.read_text())
+
+    def test_a_run_whose_table_goes_to_a_pipe_resumes_from_the_current_folder(self):
+        (self.folder / "opcost.timings.csv.partial").write_text(CUT_SHORT)
+        printed = self.passes(f"{self.LIVE} --timings-out /dev/stdout --resume").stdout
+        self.assert_completed(printed[: printed.index("\ndevice ")])
+
+    def test_an_empty_file_starts_afresh(self):
+        table = self.folder / "t.csv"
+        table.write_text("")
+        self.assertIn("starts afresh", self.cut_short(f"{self.LIVE} --timings-out t.csv --resume"))
+        self.assertIn("llama.prefill.norm", self.times_in(table.read_text()))
+
+    def test_timings_of_another_device_are_refused_and_kept(self):
+        self.assert_refused(f"{self.LIVE} --timings-out timings.csv --resume", "are of 'h100-sxm'")
 
 
 if __name__ == "__main__":
