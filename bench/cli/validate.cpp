@@ -3,7 +3,7 @@
 #include <opcost/calibrate/device_names.hpp>
 #include <opcost/report/devices.hpp>
 #include <opcost/report/html.hpp>
-#include <opcost/report/output_file.hpp>
+#include <opcost/report/output_guard.hpp>
 #include <opcost/report/validation.hpp>
 #include <opcost/workload/estimator.hpp>
 
@@ -50,8 +50,8 @@ class validate_command final : public command {
           "or --resume");
     }
     if (max_error_.value_or(0) < 0) throw error("--max-error must not be negative");
-    if (!html_.empty()) check_writable(html_);
-    if (!live_.timings_out.empty()) check_writable(live_.timings_out);
+    const planned_output report{html_, page_output};
+    check_outputs(files_.empty() ? live_.outputs(report) : std::vector{report}, files_, {device_});
     const std::optional<profile> named =
         device_.empty() ? std::nullopt : std::optional{profile_from(device_)};
 
@@ -79,6 +79,8 @@ class validate_command final : public command {
     survey_options options{.sweep = !named, .layers = validation_layers};
     if (named && named->device.id == machine.id && named->device.sm_count == machine.sm_count) {
       options.limits = named->device;
+      // The table names the processor that ran, which is what --resume checks.
+      options.limits->driver_names = machine.driver_names;
     } else if (named) {
       note(fmt::format("the estimates are for {}, but the times are measured on {} with {} {}",
                        named->device.id.c_str(), machine.id.c_str(), machine.sm_count.value_or(1),
