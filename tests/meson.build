@@ -31,6 +31,16 @@ test_dep = declare_dependency(
   dependencies: [opcost_dep, doctest_dep, threads_dep],
 )
 
+tallied = executable('tallied', 'support/tallied.cpp', dependencies: test_dep, override_options: test_options)
+test(
+  'tally',
+  python,
+  args: files('support/test_tally.py'),
+  env: {'OPCOST_TALLIED': tallied.full_path()},
+  depends: tallied,
+  suite: 'library',
+)
+
 subdir('gpu')
 
 # A folder of doctest files is a suite. Suites that use the same headers share an executable, which

@@ -54,8 +54,9 @@ TEST_CASE("calls recorded from PyTorch cost what they read, returned and summed"
   CHECK(check_expectations(OPCOST_PYTORCH_CALLS) > 100);
 }
 
-TEST_CASE("every reference call has its FLOPs, bytes and output shapes") {
-  if (const auto path = shared_file("oracle/ops.jsonl")) CHECK(check_expectations(*path) > 1000);
+TEST_CASE("every reference call has its FLOPs, bytes and output shapes" *
+          testing::needs_shared("oracle/ops.jsonl")) {
+  CHECK(check_expectations(shared_file("oracle/ops.jsonl")) > 1000);
 }
 
 TEST_CASE("a call list may have a byte-order mark, blank lines and a trace's nesting") {

@@ -40,7 +40,7 @@ percent_errors validated(const std::vector<std::string>& words) {
   return {after("median error "), after("90th percentile ")};
 }
 
-TEST_CASE("the shipped constants meet the accuracy targets") {
+TEST_CASE("the shipped constants meet the accuracy targets" * testing::needs_shared("timings")) {
   struct target {
     const char* file;
     const char* part;
@@ -51,34 +51,33 @@ TEST_CASE("the shipped constants meet the accuracy targets") {
                                {"attention.csv", ",", {7.5, 26}},
                                {"conv.csv", ",f32,", {13, 39}},
                                {"memory_bound.csv", ",", {5.5, 17}}}) {
-    const auto path = testing::shared_file(std::string{"timings/"} + wanted.file);
-    if (!path) return;
-    CAPTURE(*path + wanted.part);
+    const std::string path = testing::shared_file(std::string{"timings/"} + wanted.file);
+    CAPTURE(path + wanted.part);
     const testing::scratch_folder folder;
     const percent_errors found =
-        validated({"validate", "--timings", folder.write("t.csv", rows_with(*path, wanted.part))});
+        validated({"validate", "--timings", folder.write("t.csv", rows_with(path, wanted.part))});
     CHECK(found.median <= wanted.most.median);
     CHECK(found.p90 <= wanted.most.p90);
   }
 }
 
-TEST_CASE("a sibling's constants meet the target for borrowing") {
-  const auto path = testing::shared_file("timings/gemm.csv");
-  if (!path) return;
+TEST_CASE("a sibling's constants meet the target for borrowing" *
+          testing::needs_shared("timings/gemm.csv")) {
+  const std::string path = testing::shared_file("timings/gemm.csv");
   const testing::scratch_folder folder;
   // The 40 GB card's limits with the 80 GB card's constants.
   profile borrowed = profile_of(device_named("a100-pcie-80gb"));
   borrowed.device = device_named("a100-pcie-40gb");
   write_profile(folder / "p.json", borrowed);
-  const std::string timings = folder.write("t.csv", rows_with(*path, "a100-pcie-40gb"));
+  const std::string timings = folder.write("t.csv", rows_with(path, "a100-pcie-40gb"));
   CHECK(validated({"validate", "--timings", timings, "--device", folder / "p.json"}).median <= 9);
 }
 
-TEST_CASE("fitting again gives the errors that ship, on shapes left out of the fit") {
-  const auto path = testing::shared_file("timings/gemm.csv");
-  if (!path) return;
+TEST_CASE("fitting again gives the errors that ship, on shapes left out of the fit" *
+          testing::needs_shared("timings/gemm.csv")) {
+  const std::string path = testing::shared_file("timings/gemm.csv");
   const testing::scratch_folder folder;
-  const std::string timings = folder.write("t.csv", rows_with(*path, "h100-sxm,neusight"));
+  const std::string timings = folder.write("t.csv", rows_with(path, "h100-sxm,neusight"));
   const auto result = testing::run_program({"calibrate", "--timings", timings, "--format", "json"});
   REQUIRE_MESSAGE(result.status == 0, result.err);
   const kernel_fit again = parse_profile(result.out).fits[0];

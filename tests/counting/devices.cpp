@@ -52,10 +52,10 @@ TEST_CASE("the peak follows the unit that runs the operator") {
   CHECK(peak_for(softmax<f64>{1}, a100)->tera() == 9.7);
 }
 
-TEST_CASE("the table holds every row of the reference datasheets") {
-  const auto path = testing::shared_file("devices.csv");
-  if (!path) return;
-  std::ifstream file{*path};
+TEST_CASE("the table holds every row of the reference datasheets" *
+          testing::needs_shared("devices.csv")) {
+  const std::string path = testing::shared_file("devices.csv");
+  std::ifstream file{path};
   std::vector<std::vector<std::string>> lines;
   for (std::string line; std::getline(file, line);) {
     std::istringstream fields{line};

@@ -5,6 +5,7 @@
 #include <opcost/measure/output_check.hpp>
 
 #include "support/errors.hpp"
+#include "support/needs.hpp"
 #include "support/random_ops.hpp"
 
 namespace {
@@ -153,7 +154,10 @@ TEST_CASE("one thread is timed by CPU time, and more by the wall clock") {
   CHECK(result.time.cold_cache);
   CHECK(result.time.median > duration{});
   OPCOST_CHECK_ERROR("threads must be from 1", cpu::onednn_backend{0});
-  if (cpu::available_threads() < 2) return;
+}
+
+TEST_CASE("several threads are timed by the wall clock" *
+          testing::needs("two cores", cpu::available_threads() > 1)) {
   cpu::onednn_backend two{2};
-  CHECK(measure(op, two, briefly).time.timer == "wall clock");
+  CHECK(measure(gemm<f32>{.m = 8, .n = 12, .k = 16}, two, briefly).time.timer == "wall clock");
 }

@@ -97,7 +97,7 @@ std::vector<pool<>> poolings(pooling function) {
 
 }  // namespace
 
-TEST_SUITE("device" * doctest::skip(testing::lacks_gpu())) {
+TEST_SUITE("device" * testing::needs_gpu()) {
   TEST_CASE_FIXTURE(on_gpu, "gemm agrees with the reference in every type and transposition") {
     std::vector<any_op> all;
     for (const dtype type : {dtype::f64, dtype::f32, dtype::tf32, dtype::f16, dtype::bf16}) {

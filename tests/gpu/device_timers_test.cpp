@@ -70,7 +70,7 @@ void check_timeline(const recording& run, const std::vector<bracketed_call>& cal
 
 }  // namespace
 
-TEST_SUITE("device" * doctest::skip(testing::lacks_gpu())) {
+TEST_SUITE("device" * testing::needs_gpu()) {
   TEST_CASE_FIXTURE(on_gpu, "both timers run the work and name themselves") {
     const scratch data{1 << 20};
     const timing graph = gpu::time_graph([&](cudaStream_t stream) { data.fill(stream, 7); });

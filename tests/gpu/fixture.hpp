@@ -9,6 +9,7 @@
 #include <opcost/gpu.hpp>
 #include <string>
 #include <support/errors.hpp>
+#include <support/needs.hpp>
 #include <vector>
 #ifdef OPCOST_FAKE_CUDA
 #include "fake/fake.hpp"
@@ -58,6 +59,9 @@ struct on_gpu {
 };
 
 #endif
+
+inline requirement needs_gpu() { return {"a GPU", !lacks_gpu()}; }
+inline requirement needs_no_gpu() { return {"a machine without a GPU", lacks_gpu()}; }
 
 /// Device memory for a test, and work on it that needs no device code.
 class scratch {

@@ -48,12 +48,11 @@ std::vector<char> description_of(const device& gpu) {
 }
 
 /// Engines that are compiled at run time are offered only where a libcuda loads, be it the stub.
-bool has_libcuda() {
+testing::requirement needs_libcuda() {
   const char* const stub = std::getenv("OPCOST_LIBCUDA_STUB");
-  if (dlopen("libcuda.so.1", RTLD_NOW) != nullptr) return true;
-  if (stub != nullptr && dlopen(stub, RTLD_NOW) != nullptr) return true;
-  MESSAGE("skipped: neither a driver nor the toolkit's stub libcuda was found");
-  return false;
+  const bool loads = dlopen("libcuda.so.1", RTLD_NOW) != nullptr ||
+                     (stub != nullptr && dlopen(stub, RTLD_NOW) != nullptr);
+  return {"a driver, or the toolkit's stub libcuda", loads};
 }
 
 template <class Check>
@@ -90,8 +89,8 @@ void check_engines(const std::vector<any_op>& operations, bool builds_plans) {
 
 }  // namespace
 
-TEST_CASE("the real cuDNN plans our convolutions and their gradients for an A100 and an H100") {
-  if (!has_libcuda()) return;
+TEST_CASE("the real cuDNN plans our convolutions and their gradients for an A100 and an H100" *
+          needs_libcuda()) {
   const std::vector<conv<>> shapes{
       {.batch = 32,
        .c_in = 3,
@@ -139,8 +138,8 @@ TEST_CASE("the real cuDNN plans our convolutions and their gradients for an A100
   check_engines(with_bias, false);
 }
 
-TEST_CASE("a bias does not cost a depthwise or transposed convolution its engine") {
-  if (!has_libcuda()) return;
+TEST_CASE("a bias does not cost a depthwise or transposed convolution its engine" *
+          needs_libcuda()) {
   const std::vector<conv<>> shapes{
       {.batch = 32,
        .c_in = 96,
@@ -171,8 +170,7 @@ TEST_CASE("a bias does not cost a depthwise or transposed convolution its engine
   });
 }
 
-TEST_CASE("a dense convolution's bias is fused") {
-  if (!has_libcuda()) return;
+TEST_CASE("a dense convolution's bias is fused" * needs_libcuda()) {
   conv<> op{.batch = 8, .c_in = 64, .c_out = 128, .input = {56, 56}, .kernel = 3, .bias = true};
   on_described_gpus(false, [&](const gpu::detail::cudnn_target& target) {
     for (const dtype type : {dtype::f32, dtype::tf32, dtype::bf16}) {
@@ -183,8 +181,7 @@ TEST_CASE("a dense convolution's bias is fused") {
 }
 
 // The plans of these cannot be built without a GPU, which has to load the compiled kernel.
-TEST_CASE("the real cuDNN has engines for our attention on an A100 and an H100") {
-  if (!has_libcuda()) return;
+TEST_CASE("the real cuDNN has engines for our attention on an A100 and an H100" * needs_libcuda()) {
   using mask = attention_mask;
   std::vector<any_op> all;
   for (attention<> op : std::vector<attention<>>{
@@ -225,8 +222,8 @@ TEST_CASE("the real cuDNN has engines for our attention on an A100 and an H100")
   check_engines(all, false);
 }
 
-TEST_CASE("the real cuDNN has engines for our sliding windows and for attention's gradients") {
-  if (!has_libcuda()) return;
+TEST_CASE("the real cuDNN has engines for our sliding windows and for attention's gradients" *
+          needs_libcuda()) {
   using mask = attention_mask;
   const auto heads = [](dim kv_heads, dim queries, dim keys, mask kind, dim window = 0,
                         dim lookahead = 0) {
@@ -255,8 +252,8 @@ TEST_CASE("the real cuDNN has engines for our sliding windows and for attention'
   check_engines(all, false);
 }
 
-TEST_CASE("the real cuDNN has engines for our reductions of leading and trailing axes") {
-  if (!has_libcuda()) return;
+TEST_CASE("the real cuDNN has engines for our reductions of leading and trailing axes" *
+          needs_libcuda()) {
   std::vector<any_op> all;
   for (const dtype type : {dtype::f32, dtype::f16, dtype::bf16}) {
     for (const reducer function : {reducer::sum, reducer::mean, reducer::max, reducer::min}) {
@@ -284,8 +281,7 @@ TEST_CASE("the real cuDNN gives our pooling windows the output that the descript
   }
 }
 
-TEST_CASE("the real cuDNN has engines for our norms and elementwise operators") {
-  if (!has_libcuda()) return;
+TEST_CASE("the real cuDNN has engines for our norms and elementwise operators" * needs_libcuda()) {
   std::vector<any_op> all;
   for (const dtype type : {dtype::f32, dtype::bf16}) {
     const shape tokens{8, 512, 768};

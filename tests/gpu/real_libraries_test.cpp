@@ -4,17 +4,17 @@
 
 using namespace opcost;
 
-TEST_CASE("without a GPU, the real runtime's reason is given in one line") {
-  if (!testing::lacks_gpu()) return;
+TEST_CASE("without a GPU, the real runtime's reason is given in one line" *
+          testing::needs_no_gpu()) {
   const std::string reason = testing::error_from<gpu::unavailable>([] { gpu::cuda_backend{}; });
-  MESSAGE("skipped the tests on a real GPU: ", reason);
+  MESSAGE("there is no GPU: ", reason);
   CHECK((testing::contains(reason, "NVIDIA") || testing::contains(reason, "GPU")));
   CHECK_FALSE(testing::contains(reason, "\n"));
   CHECK_THROWS_AS(gpu::time_graph([](cudaStream_t) {}), gpu::unavailable);
 }
 
-TEST_CASE("the real cuBLASLt takes our layouts and attributes") {
-  if (!testing::lacks_gpu()) return;  // With one, the gemms run for real.
+// With a GPU, the gemms run for real.
+TEST_CASE("the real cuBLASLt takes our layouts and attributes" * testing::needs_no_gpu()) {
   using gpu::detail::lt_matmul;
   const baddbmm<bf16> op{.batch = 3, .m = 5, .n = 11, .k = 7, .bias = 11};
   const auto plan = gpu::detail::gemm_calls_of(op.as_product());

@@ -58,17 +58,17 @@ std::string warnings_with(const std::string& type, const std::string& members) {
 
 }  // namespace
 
-TEST_CASE("every count of the reference models matches, from configs and from built-in names") {
-  const auto path = shared_file("oracle/models.json");
-  if (!path) return;
+TEST_CASE("every count of the reference models matches, from configs and from built-in names" *
+          testing::needs_shared("oracle/models.json")) {
+  const std::string path = shared_file("oracle/models.json");
   detail::json_input input;
   int built_in = 0;
-  const simdjson::dom::array entries = input.parse(read_text_file(*path), *path).get_array();
+  const simdjson::dom::array entries = input.parse(read_text_file(path), path).get_array();
   for (const json_element entry : entries) {
     const std::string name = text_at(entry, "name");
     CAPTURE(name);
     const transformer model =
-        read_model_config(*shared_file("oracle/" + text_at(entry, "config"))).model;
+        read_model_config(shared_file("oracle/" + text_at(entry, "config"))).model;
     check_reference_counts(model, entry);
     if (name.ends_with("-tiny")) continue;
     ++built_in;

@@ -1,22 +1,22 @@
 #pragma once
 
-#include <doctest/doctest.h>
 #include <unistd.h>
 
 #include <cstdlib>
-#include <optional>
 #include <string>
+#include <support/needs.hpp>
 
 namespace opcost::testing {
 
-/// The path of a file of reference data, which is not part of the project. Where it is absent,
-/// says so and gives nothing, and the test returns.
-inline std::optional<std::string> shared_file(const std::string& name) {
+/// The path of a file of reference data, which is not part of the project.
+inline std::string shared_file(const std::string& name) {
   const char* folder = std::getenv("OPCOST_SHARED_DIR");
-  const std::string path = std::string{folder != nullptr ? folder : "../shared"} + "/" + name;
-  if (::access(path.c_str(), R_OK) == 0) return path;
-  MESSAGE("skipped: no reference data at ", path);
-  return std::nullopt;
+  return std::string{folder != nullptr ? folder : "../shared"} + "/" + name;
+}
+
+/// For a case that reads that file or folder: `TEST_CASE("..." * needs_shared("devices.csv"))`.
+inline requirement needs_shared(const std::string& name) {
+  return {"the reference data in ../shared", ::access(shared_file(name).c_str(), R_OK) == 0};
 }
 
 }  // namespace opcost::testing

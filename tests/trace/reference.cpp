@@ -17,7 +17,7 @@ namespace {
 using detail::json_element;
 
 json_element report_on(const std::string& name, detail::json_input& input) {
-  const program_result run = run_program({"trace", shared_file(name).value(), "--format", "json"});
+  const program_result run = run_program({"trace", shared_file(name), "--format", "json"});
   REQUIRE(run.status == 0);
   return input.parse(run.out, name);
 }
@@ -99,26 +99,26 @@ void check_cpu_trace(json_element expected) {
     CHECK(whole_in(report["flops_by_family"], kind) == families[kind]);
 }
 
-TEST_CASE("nine real GPU traces give their reference totals") {
-  const auto path = shared_file("traces/expected.json");
-  if (!path) return;
+TEST_CASE("nine real GPU traces give their reference totals" *
+          testing::needs_shared("traces/expected.json")) {
+  const std::string path = shared_file("traces/expected.json");
   detail::json_input input;
-  const simdjson::dom::object traces = input.parse(read_text_file(*path), *path).get_object();
+  const simdjson::dom::object traces = input.parse(read_text_file(path), path).get_object();
   CHECK(traces.size() == 9);
   for (const auto [name, expected] : traces) check_gpu_trace(std::string{name}, expected);
 }
 
-TEST_CASE("CPU training traces give exactly the FLOPs that a dispatch mode counted") {
-  const auto path = shared_file("oracle/traces/expected.json");
-  if (!path) return;
+TEST_CASE("CPU training traces give exactly the FLOPs that a dispatch mode counted" *
+          testing::needs_shared("oracle/traces/expected.json")) {
+  const std::string path = shared_file("oracle/traces/expected.json");
   detail::json_input input;
-  const simdjson::dom::array traces = input.parse(read_text_file(*path), *path).get_array();
+  const simdjson::dom::array traces = input.parse(read_text_file(path), path).get_array();
   CHECK(traces.size() == 7);
   for (const json_element expected : traces) check_cpu_trace(expected);
 }
 
-TEST_CASE("a module of a real trace holds its backward work") {
-  if (!shared_file("oracle/traces/llama_tiny.json.gz")) return;
+TEST_CASE("a module of a real trace holds its backward work" *
+          testing::needs_shared("oracle/traces/llama_tiny.json.gz")) {
   detail::json_input input;
   const json_element report = report_on("oracle/traces/llama_tiny.json.gz", input);
   // Two steps of 96 tokens through a 64 by 320 head: one product forward and two backward.
