@@ -1,6 +1,5 @@
 #pragma once
 
-#include <chrono>
 #include <concepts>
 #include <cstdint>
 #include <ctime>
@@ -12,12 +11,6 @@
 namespace opcost {
 
 namespace detail {
-
-inline duration read_clock(clockid_t clock) {
-  timespec time{};
-  clock_gettime(clock, &time);
-  return {static_cast<double>(time.tv_sec) + 1e-9 * static_cast<double>(time.tv_nsec)};
-}
 
 /// Makes the optimiser assume that `value`, and all that it points to, is read and changed here.
 template <class T>
@@ -66,10 +59,7 @@ timing time_calls(Work& work, const timing_options& options, Clock clock) {
 struct wall_clock {
   static constexpr const char* name = "wall clock";
 
-  static duration now() {
-    const auto since_start = std::chrono::steady_clock::now().time_since_epoch();
-    return {std::chrono::duration<double>(since_start).count()};
-  }
+  static duration now() { return detail::read_clock(CLOCK_MONOTONIC); }
 };
 
 /// Counts only while the calling thread runs, so other programs hardly disturb it. It misses work

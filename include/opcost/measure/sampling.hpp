@@ -1,10 +1,10 @@
 #pragma once
 
 #include <algorithm>
-#include <chrono>
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
+#include <ctime>
 #include <functional>
 #include <opcost/core/error.hpp>
 #include <opcost/core/units.hpp>
@@ -47,6 +47,13 @@ inline std::int64_t copies_to_exceed(bytes cache, bytes working_set) {
 
 namespace detail {
 
+/// `<chrono>` would do for the wall clock, but takes longer to compile than `<string>`.
+inline duration read_clock(clockid_t clock) {
+  timespec time{};
+  clock_gettime(clock, &time);
+  return {static_cast<double>(time.tv_sec) + 1e-9 * static_cast<double>(time.tv_nsec)};
+}
+
 /// More calls than this never go into one sample, however short they seem.
 inline constexpr std::int64_t max_calls_per_sample = 1 << 20;
 
@@ -65,14 +72,13 @@ class allowance {
 
   void spend(duration time) { spent_ += time; }
   bool used_up() const {
-    const std::chrono::duration<double> wall = std::chrono::steady_clock::now() - start_;
-    return spent_ >= limit_ || wall.count() >= 10 * limit_.seconds;
+    return spent_ >= limit_ || read_clock(CLOCK_MONOTONIC) - start_ >= limit_ * 10.0;
   }
 
  private:
   duration limit_;
   duration spent_{};
-  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+  duration start_ = read_clock(CLOCK_MONOTONIC);
 };
 
 inline void check_options(const timing_options& options) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <opcost/workload/sort_rows.hpp>
 #include <opcost/device/roofline.hpp>
 #include <opcost/workload/aggregate.hpp>
 #include <optional>
@@ -75,7 +76,7 @@ template <class Rename>
 std::vector<totals> totals_named(std::vector<record> records, const estimator& estimate,
                                  Rename rename) {
   for (record& entry : records) entry.name = rename(entry);
-  std::stable_sort(records.begin(), records.end(),
+  sort_rows(records,
                    [](const record& a, const record& b) { return a.path < b.path; });
   return aggregate(records, estimate).by_op;
 }

@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <opcost/workload/sort_rows.hpp>
 #include <opcost/profiler/recording.hpp>
 #include <opcost/report/json.hpp>
 #include <opcost/text/strings.hpp>
@@ -44,7 +45,7 @@ class trace_layout {
       add(call, origin);
       previous = &call;
     }
-    std::stable_sort(slices.begin(), slices.end(), [](const trace_slice& a, const trace_slice& b) {
+    sort_rows(slices, [](const trace_slice& a, const trace_slice& b) {
       return std::tie(a.lane, a.start, b.end, a.depth) < std::tie(b.lane, b.start, a.end, b.depth);
     });
   }

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <opcost/workload/sort_rows.hpp>
 #include <opcost/profiler/recording.hpp>
 #include <opcost/report/html.hpp>
 #include <opcost/report/summary.hpp>
@@ -52,7 +53,7 @@ void note_rows(std::vector<std::string>& notes, const std::string& heading,
                std::vector<totals> rows, Wanted wanted, std::size_t most = SIZE_MAX) {
   std::erase_if(rows, [&](const totals& row) { return !wanted(row); });
   if (rows.empty()) return;
-  std::stable_sort(rows.begin(), rows.end(),
+  detail::sort_rows(rows,
                    [](const totals& a, const totals& b) { return a.time.known > b.time.known; });
   std::vector<std::string> parts;
   parts.reserve(rows.size());
@@ -104,7 +105,7 @@ inline std::string to_text(const recording& run, std::size_t most_rows = 25) {
   if (!all.by_shape.empty()) out += '\n' + operator_table(all).to_text(most_rows);
   if (!all.by_module.empty()) {
     std::vector<totals> modules = all.by_module;
-    std::stable_sort(modules.begin(), modules.end(), [](const totals& a, const totals& b) {
+    detail::sort_rows(modules, [](const totals& a, const totals& b) {
       return a.lost.known != b.lost.known ? a.lost.known > b.lost.known
                                           : a.time.known > b.time.known;
     });

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <map>
+#include <opcost/workload/sort_rows.hpp>
 #include <opcost/report/detail/trace_facts.hpp>
 #include <opcost/report/detail/trace_tables.hpp>
 #include <opcost/report/html.hpp>
@@ -53,7 +54,7 @@ inline std::vector<totals> ranked_leaves(const std::vector<totals>& modules) {
     if (i + 1 == modules.size() || !modules[i + 1].name.starts_with(modules[i].name + '.'))
       leaves.push_back(modules[i]);
   }
-  std::stable_sort(leaves.begin(), leaves.end(), [](const totals& a, const totals& b) {
+  sort_rows(leaves, [](const totals& a, const totals& b) {
     return std::pair{a.lost.known.seconds, a.time.known.seconds} >
            std::pair{b.lost.known.seconds, b.time.known.seconds};
   });
@@ -90,7 +91,7 @@ inline std::string uncosted_text(const std::vector<uncosted_work>& uncosted,
   if (sums.empty()) return {};
   std::vector<std::pair<std::pair<std::string, coverage_gap>, event_total>> rows{sums.begin(),
                                                                                  sums.end()};
-  std::stable_sort(rows.begin(), rows.end(),
+  sort_rows(rows,
                    [](const auto& a, const auto& b) { return a.second.time > b.second.time; });
   table list{
       {{"", "not costed", align::left}, {"", "calls"}, {"", "time"}, {"", "reason", align::left}}};

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <map>
+#include <opcost/workload/sort_rows.hpp>
 #include <opcost/trace/detail/advice.hpp>
 #include <opcost/trace/detail/ledger.hpp>
 #include <opcost/workload/estimator.hpp>
@@ -87,7 +88,7 @@ std::vector<Row> merged(const std::vector<rank_findings>& ranks,
       }
     }
   }
-  std::stable_sort(rows.begin(), rows.end(),
+  sort_rows(rows,
                    [](const Row& a, const Row& b) { return a.total.time > b.total.time; });
   return rows;
 }
@@ -96,7 +97,7 @@ inline void order_ranks(std::vector<rank_findings>& ranks, std::vector<std::stri
   for (std::size_t i = 0; i < ranks.size(); ++i) {
     if (!ranks[i].states_rank) ranks[i].rank.rank = static_cast<std::int64_t>(i);
   }
-  std::stable_sort(ranks.begin(), ranks.end(), [](const rank_findings& a, const rank_findings& b) {
+  sort_rows(ranks, [](const rank_findings& a, const rank_findings& b) {
     return a.rank.rank < b.rank.rank;
   });
   for (std::size_t i = 1; i < ranks.size(); ++i) {
@@ -115,7 +116,7 @@ inline void rank_with_estimates(summary& work) {
         row.lost = {row.time.known - row.bound.known, true, true};
     }
     if (rows == &work.by_module) continue;
-    std::stable_sort(rows->begin(), rows->end(),
+    sort_rows(*rows,
                      [](const totals& a, const totals& b) { return a.lost.known > b.lost.known; });
   }
 }

@@ -6,6 +6,7 @@
 #include <functional>
 #include <map>
 #include <numeric>
+#include <opcost/workload/sort_rows.hpp>
 #include <opcost/device/roofline.hpp>
 #include <opcost/workload/record.hpp>
 #include <optional>
@@ -125,7 +126,7 @@ class totals_by_name {
       return std::array{row.lost.known.seconds, row.time.known.seconds, row.predicted.known.seconds,
                         row.work.flops.to_double(), row.work.traffic().to_double()};
     };
-    std::stable_sort(sorted.begin(), sorted.end(),
+    detail::sort_rows(sorted,
                      [&](const totals& a, const totals& b) { return weight(a) > weight(b); });
     return sorted;
   }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sched.h>
+
 #include <algorithm>
 #include <atomic>
 #include <cstddef>
@@ -11,7 +13,6 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <thread>
 #include <utility>
 #include <vector>
 
@@ -24,7 +25,7 @@ namespace opcost::detail {
 class spin_lock {
  public:
   void lock() noexcept {
-    while (held_.exchange(true, std::memory_order_acquire)) std::this_thread::yield();
+    while (held_.exchange(true, std::memory_order_acquire)) sched_yield();
   }
   void unlock() noexcept { held_.store(false, std::memory_order_release); }
 

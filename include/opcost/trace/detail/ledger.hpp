@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <opcost/workload/sort_rows.hpp>
 #include <opcost/trace/detail/attribution.hpp>
 #include <opcost/trace/detail/call_costs.hpp>
 #include <opcost/trace/detail/modules.hpp>
@@ -43,8 +44,7 @@ class ledger {
  public:
   ledger(trace_events& trace, const call_costs& costs, const module_finder& modules)
       : trace_(trace), costs_(costs), modules_(modules) {
-    std::stable_sort(
-        trace.steps.begin(), trace.steps.end(),
+    sort_rows(trace.steps,
         [](const frame_event& a, const frame_event& b) { return a.time.start < b.time.start; });
     std::set<index> seen;
     for (const frame_event& event : trace.steps) {
@@ -159,7 +159,7 @@ class ledger {
 
   /// In the order of time, which gives sibling modules theirs.
   std::vector<record> records() {
-    std::stable_sort(calls_.begin(), calls_.end(), [](const call_group& a, const call_group& b) {
+    sort_rows(calls_, [](const call_group& a, const call_group& b) {
       return a.first_start < b.first_start;
     });
     std::vector<record> all;
