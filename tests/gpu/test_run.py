@@ -28,7 +28,9 @@ esac
 
 class Run(unittest.TestCase):
     def setUp(self):
-        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        scratch = tempfile.TemporaryDirectory()
+        self.addCleanup(scratch.cleanup)
+        self.folder = Path(scratch.name)
         self.write("plan", "")
         self.program("opcost", OPCOST)
         self.program("test_gpu_real", TESTS)
