@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <opcost/workload/sort_rows.hpp>
 #include <opcost/device/roofline.hpp>
 #include <opcost/workload/aggregate.hpp>
+#include <opcost/workload/sort_rows.hpp>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -76,8 +76,7 @@ template <class Rename>
 std::vector<totals> totals_named(std::vector<record> records, const estimator& estimate,
                                  Rename rename) {
   for (record& entry : records) entry.name = rename(entry);
-  sort_rows(records,
-                   [](const record& a, const record& b) { return a.path < b.path; });
+  sort_rows(records, [](const record& a, const record& b) { return a.path < b.path; });
   return aggregate(records, estimate).by_op;
 }
 

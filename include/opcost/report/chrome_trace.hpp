@@ -6,10 +6,10 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
-#include <opcost/workload/sort_rows.hpp>
 #include <opcost/profiler/recording.hpp>
 #include <opcost/report/json.hpp>
 #include <opcost/text/strings.hpp>
+#include <opcost/workload/sort_rows.hpp>
 #include <optional>
 #include <string>
 #include <tuple>

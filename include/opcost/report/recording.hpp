@@ -4,12 +4,12 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <opcost/workload/sort_rows.hpp>
 #include <opcost/profiler/recording.hpp>
 #include <opcost/report/html.hpp>
 #include <opcost/report/summary.hpp>
 #include <opcost/report/table.hpp>
 #include <opcost/text/strings.hpp>
+#include <opcost/workload/sort_rows.hpp>
 #include <string>
 #include <utility>
 #include <vector>
@@ -54,7 +54,7 @@ void note_rows(std::vector<std::string>& notes, const std::string& heading,
   std::erase_if(rows, [&](const totals& row) { return !wanted(row); });
   if (rows.empty()) return;
   detail::sort_rows(rows,
-                   [](const totals& a, const totals& b) { return a.time.known > b.time.known; });
+                    [](const totals& a, const totals& b) { return a.time.known > b.time.known; });
   std::vector<std::string> parts;
   parts.reserve(rows.size());
   for (std::size_t i = 0; i < std::min(rows.size(), most); ++i)

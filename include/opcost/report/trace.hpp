@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <cstddef>
 #include <map>
-#include <opcost/workload/sort_rows.hpp>
 #include <opcost/report/detail/trace_facts.hpp>
 #include <opcost/report/detail/trace_tables.hpp>
 #include <opcost/report/html.hpp>
 #include <opcost/report/summary.hpp>
 #include <opcost/trace/summary.hpp>
+#include <opcost/workload/sort_rows.hpp>
 #include <string>
 #include <utility>
 #include <vector>
@@ -91,8 +91,7 @@ inline std::string uncosted_text(const std::vector<uncosted_work>& uncosted,
   if (sums.empty()) return {};
   std::vector<std::pair<std::pair<std::string, coverage_gap>, event_total>> rows{sums.begin(),
                                                                                  sums.end()};
-  sort_rows(rows,
-                   [](const auto& a, const auto& b) { return a.second.time > b.second.time; });
+  sort_rows(rows, [](const auto& a, const auto& b) { return a.second.time > b.second.time; });
   table list{
       {{"", "not costed", align::left}, {"", "calls"}, {"", "time"}, {"", "reason", align::left}}};
   for (const auto& [key, total] : rows)

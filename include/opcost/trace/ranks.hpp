@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cstddef>
 #include <map>
-#include <opcost/workload/sort_rows.hpp>
 #include <opcost/trace/detail/advice.hpp>
 #include <opcost/trace/detail/ledger.hpp>
 #include <opcost/workload/estimator.hpp>
+#include <opcost/workload/sort_rows.hpp>
 #include <optional>
 #include <string>
 #include <tuple>
@@ -88,8 +88,7 @@ std::vector<Row> merged(const std::vector<rank_findings>& ranks,
       }
     }
   }
-  sort_rows(rows,
-                   [](const Row& a, const Row& b) { return a.total.time > b.total.time; });
+  sort_rows(rows, [](const Row& a, const Row& b) { return a.total.time > b.total.time; });
   return rows;
 }
 
@@ -116,8 +115,7 @@ inline void rank_with_estimates(summary& work) {
         row.lost = {row.time.known - row.bound.known, true, true};
     }
     if (rows == &work.by_module) continue;
-    sort_rows(*rows,
-                     [](const totals& a, const totals& b) { return a.lost.known > b.lost.known; });
+    sort_rows(*rows, [](const totals& a, const totals& b) { return a.lost.known > b.lost.known; });
   }
 }
 

@@ -6,9 +6,9 @@
 #include <functional>
 #include <map>
 #include <numeric>
-#include <opcost/workload/sort_rows.hpp>
 #include <opcost/device/roofline.hpp>
 #include <opcost/workload/record.hpp>
+#include <opcost/workload/sort_rows.hpp>
 #include <optional>
 #include <set>
 #include <string>
@@ -127,7 +127,7 @@ class totals_by_name {
                         row.work.flops.to_double(), row.work.traffic().to_double()};
     };
     detail::sort_rows(sorted,
-                     [&](const totals& a, const totals& b) { return weight(a) > weight(b); });
+                      [&](const totals& a, const totals& b) { return weight(a) > weight(b); });
     return sorted;
   }
 

@@ -4,11 +4,11 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
-#include <opcost/workload/sort_rows.hpp>
 #include <opcost/device/device.hpp>
 #include <opcost/report/detail/html_assets.hpp>
 #include <opcost/report/readable.hpp>
 #include <opcost/workload/aggregate.hpp>
+#include <opcost/workload/sort_rows.hpp>
 #include <optional>
 #include <set>
 #include <string>
@@ -45,8 +45,7 @@ class roofline_plot {
   roofline_plot(const summary& work, const std::optional<device>& target)
       : measured_(work.total.time.any_known) {
     for (const totals& row : work.by_shape) add_dot(row);
-    sort_rows(dots_,
-                     [](const dot& a, const dot& b) { return a.time > b.time; });
+    sort_rows(dots_, [](const dot& a, const dot& b) { return a.time > b.time; });
     if (target && target->bandwidth) add_roofs(work, *target);
   }
 

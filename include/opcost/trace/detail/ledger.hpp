@@ -4,12 +4,12 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
-#include <opcost/workload/sort_rows.hpp>
 #include <opcost/trace/detail/attribution.hpp>
 #include <opcost/trace/detail/call_costs.hpp>
 #include <opcost/trace/detail/modules.hpp>
 #include <opcost/trace/detail/timeline.hpp>
 #include <opcost/trace/summary.hpp>
+#include <opcost/workload/sort_rows.hpp>
 #include <optional>
 #include <set>
 #include <string>
@@ -44,8 +44,9 @@ class ledger {
  public:
   ledger(trace_events& trace, const call_costs& costs, const module_finder& modules)
       : trace_(trace), costs_(costs), modules_(modules) {
-    sort_rows(trace.steps,
-        [](const frame_event& a, const frame_event& b) { return a.time.start < b.time.start; });
+    sort_rows(trace.steps, [](const frame_event& a, const frame_event& b) {
+      return a.time.start < b.time.start;
+    });
     std::set<index> seen;
     for (const frame_event& event : trace.steps) {
       if (!seen.insert(event.name).second) continue;
