@@ -28,7 +28,17 @@ test_dep = declare_dependency(
     dependencies: doctest_dep,
     override_options: ['optimization=0'],
   ),
-  dependencies: [opcost_dep, doctest_dep, threads_dep],
+  dependencies: [opcost_dep, precompiled_dep, doctest_dep, threads_dep],
+)
+
+tallied = executable('tallied', 'support/tallied.cpp', dependencies: test_dep, override_options: test_options)
+test(
+  'tally',
+  python,
+  args: files('support/test_tally.py'),
+  env: {'OPCOST_TALLIED': tallied.full_path()},
+  depends: tallied,
+  suite: 'library',
 )
 
 subdir('gpu')

@@ -8,6 +8,7 @@
 #include <numeric>
 #include <opcost/device/roofline.hpp>
 #include <opcost/workload/record.hpp>
+#include <opcost/workload/sort_rows.hpp>
 #include <optional>
 #include <set>
 #include <string>
@@ -125,8 +126,8 @@ class totals_by_name {
       return std::array{row.lost.known.seconds, row.time.known.seconds, row.predicted.known.seconds,
                         row.work.flops.to_double(), row.work.traffic().to_double()};
     };
-    std::stable_sort(sorted.begin(), sorted.end(),
-                     [&](const totals& a, const totals& b) { return weight(a) > weight(b); });
+    detail::sort_rows(sorted,
+                      [&](const totals& a, const totals& b) { return weight(a) > weight(b); });
     return sorted;
   }
 

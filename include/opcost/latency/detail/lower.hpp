@@ -45,7 +45,7 @@ inline void describe(kernel& work, const elementwise<>& op) {
   work.stream.tensors = op.tensors();
   work.stream.scalar_operand = op.tensors() < traits_of(op.function).max_tensors;
   work.stream.power = op.function == pointwise::pow;
-  work.stream.transcendental = op.function >= pointwise::exp && op.function != pointwise::relu;
+  work.stream.transcendental = traits_of(op.function).transcendental;
   work.stream.hyperbolic = op.function == pointwise::tanh || op.function == pointwise::gelu_tanh;
 }
 
@@ -128,7 +128,8 @@ void for_each_kernel(const Op& part, const cost& counted, dtype type, Visit&& vi
   const family kind = family_of(part);
   kernel work = plain_kernel(counted, kind, type);
   if (!is_contraction(kind)) {
-    const bool has_own_group = work.group >= kernel_group::pooling;
+    const bool has_own_group =
+        kind == family::pooling || kind == family::embedding || kind == family::movement;
     work.set(kernel_feature::other_operator, !describe_known(work, part) && !has_own_group);
     return visit(work);
   }
