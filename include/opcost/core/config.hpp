@@ -27,12 +27,15 @@
 
 /// OPCOST_COLD keeps error paths and slow paths out of the callers' loops. OPCOST_HOT puts the
 /// short path into them, where the parts of a `cost` that nobody reads are never stored.
+/// OPCOST_NOINLINE is for code that the compiler would spend long on copying into every caller.
 #if defined(__GNUC__) && !defined(__CUDACC__)
 #define OPCOST_COLD [[gnu::cold, gnu::noinline]]
 #define OPCOST_HOT [[gnu::always_inline]]
+#define OPCOST_NOINLINE [[gnu::noinline]]
 #else
 #define OPCOST_COLD
 #define OPCOST_HOT
+#define OPCOST_NOINLINE
 #endif
 
 // A program may mix files built with and without exceptions. With one name for both, the linker

@@ -125,7 +125,7 @@ struct for_validity {
 
 OPCOST_EITHER_SIDE
 template <class Op>
-OPCOST_HD constexpr void require_valid(const Op& operation) {
+OPCOST_NOINLINE OPCOST_HD constexpr void require_valid(const Op& operation) {
   ask(operation, for_validity{});
 }
 

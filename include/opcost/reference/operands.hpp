@@ -67,17 +67,6 @@ inline bool has_empty_operand(const operand_list& all) {
          std::any_of(all.outputs.begin(), all.outputs.end(), is_empty);
 }
 
-template <class... Forwards>
-std::optional<any_op> forward_among(const any_op& operation) {
-  std::optional<any_op> found;
-  const auto take = [&](const auto* held) {
-    if (held != nullptr) found = held->forward;
-  };
-  take(operation.get_if<conv_backward<>>());
-  (take(operation.get_if<gradient<Forwards>>()), ...);
-  return found;
-}
-
 inline operand_list operands_for(const product& op) {
   operand_list all{{{op.a_shape(), op.a}, {op.b_shape(), op.b}}, {{op.c_shape(), op.c}}};
   if (op.bias) all.inputs.push_back({*op.bias, op.c});
@@ -184,9 +173,7 @@ auto visit_forward(const any_op& operation, Visit visit) {
 
 /// The forward operator of a backward one; nothing for the rest.
 inline std::optional<any_op> forward_of(const any_op& operation) {
-  return detail::forward_among<grouped_gemm<>, attention<>, elementwise<>, reduction<>, softmax<>,
-                               layer_norm<>, rms_norm<>, batch_norm<>, pool<>, embedding<>, copy<>>(
-      operation);
+  return operation.forward();
 }
 
 /// Throws `unsupported` for an operator that no built-in kernel runs.

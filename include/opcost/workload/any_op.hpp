@@ -5,6 +5,7 @@
 #include <opcost/ops/product.hpp>
 #include <opcost/ops/sequence.hpp>
 #include <opcost/workload/setting.hpp>
+#include <optional>
 #include <string>
 #include <type_traits>
 #include <utility>
@@ -68,8 +69,14 @@ class any_op {
   template <class Op>
     requires(!std::is_same_v<Op, any_op> && op<Op>)
   any_op(const Op& operation)
-      : cost_(cost_of(operation)),
-        held_(new holder<decltype(to_dynamic(operation))>(to_dynamic(operation), cost_)) {}
+      : any_op(new holder<decltype(to_dynamic(operation))>{cost_of(operation),
+                                                           to_dynamic(operation)}) {}
+
+  OPCOST_NOINLINE any_op(const any_op&) = default;
+  OPCOST_NOINLINE any_op& operator=(const any_op&) = default;
+  any_op(any_op&&) = default;
+  OPCOST_NOINLINE any_op& operator=(any_op&&) = default;
+  OPCOST_NOINLINE ~any_op() = default;
 
   opcost::cost cost() const { return cost_; }
   const char* name() const { return held_->name.c_str(); }
@@ -108,7 +115,7 @@ class any_op {
   template <class Op>
   const Op* get_if() const {
     if (held_->mark != &detail::type_mark<Op>) return nullptr;
-    return static_cast<const Op*>(held_->address());
+    return static_cast<const Op*>(held_->address);
   }
 
   template <class Visit>
@@ -154,9 +161,14 @@ class any_op {
   /// Throws `error` for an operator that has no backward pass.
   any_op backward() const { return held_->backward(); }
 
+  /// The forward operator of a backward descriptor; nothing for the rest.
+  std::optional<any_op> forward() const { return held_->forward(); }
+
  private:
+  /// All that does not depend on the operator's type is here, and so is compiled once.
   struct holder_base {
     const char* mark = nullptr;
+    const void* address = nullptr;
     std::string name;
     opcost::cost cost;
     opcost::family family{};
@@ -165,17 +177,21 @@ class any_op {
     std::vector<any_op> steps;  ///< A sequence's kernels, or the parts of a fused one.
     bool fused = false;
 
-    virtual ~holder_base() = default;
-    virtual const void* address() const = 0;
+    OPCOST_NOINLINE holder_base(const char* called, const opcost::cost& counted)
+        : name(called), cost(counted) {}
+    OPCOST_NOINLINE virtual ~holder_base() = default;
     virtual opcost::label label() const = 0;
     virtual output_list outputs() const = 0;
     virtual maybe<product> as_product() const = 0;
     virtual opcost::settings settings() const = 0;
-    virtual any_op backward() const = 0;
+    virtual std::optional<any_op> forward() const = 0;
+    OPCOST_COLD virtual any_op backward() const { throw error(name + " has no backward pass"); }
   };
 
   template <class Op>
   struct holder;
+
+  OPCOST_NOINLINE explicit any_op(const holder_base* made) : cost_(made->cost), held_(made) {}
 
   template <class Visit>
   void for_each_held(Visit& visit) const {
@@ -217,10 +233,10 @@ template <class Op>
 struct any_op::holder final : holder_base {
   Op held;
 
-  holder(Op operation, const opcost::cost& counted) : held(std::move(operation)) {
-    cost = counted;
+  holder(const opcost::cost& counted, Op operation)
+      : holder_base(name_of(operation), counted), held(std::move(operation)) {
     mark = &detail::type_mark<Op>;
-    name = name_of(held);
+    address = &held;
     family = family_of(held);
     compute_type = compute_type_of(held);
     const auto keep = [this](const auto& step) { steps.emplace_back(step); };
@@ -233,7 +249,6 @@ struct any_op::holder final : holder_base {
     if constexpr (requires { held.result_bytes(); }) result_bytes = held.result_bytes();
   }
 
-  const void* address() const override { return &held; }
   opcost::label label() const override { return label_of(held); }
   output_list outputs() const override { return outputs_of(held); }
   maybe<product> as_product() const override { return product_of(held); }
@@ -246,11 +261,19 @@ struct any_op::holder final : holder_base {
     }
   }
 
+  std::optional<any_op> forward() const override {
+    if constexpr (requires { typename Op::dynamic_form; held.forward.cost(); }) {
+      return any_op{held.forward};
+    } else {
+      return {};
+    }
+  }
+
   any_op backward() const override {
     if constexpr (requires { opcost::backward(held); }) {
       return opcost::backward(held);
     } else {
-      throw error(name + " has no backward pass");
+      return holder_base::backward();
     }
   }
 };
