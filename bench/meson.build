@@ -26,6 +26,6 @@ if benchmarks_wanted and eigen_dep.found()
   subdir('refit')
 endif
 
-if benchmarks_wanted and benchmark_dep.found() and (cpu_dep.found() or gpu_dep.found())
+if benchmarks_wanted and benchmark_dep.found() and cli11_dep.found() and (cpu_dep.found() or gpu_dep.found())
   subdir('suite')
 endif

@@ -13,7 +13,7 @@ endforeach
 # Header-only libraries, which can travel in one folder to a machine without a network.
 header_only = {
   'doctest': ['doctest/doctest.h', want['tests']],
-  'CLI11': ['CLI/CLI.hpp', want['program']],
+  'CLI11': ['CLI/CLI.hpp', want['program'].disabled() ? want['suite'] : want['program']],
   'fmt': ['fmt/format.h', fmt_wanted],
   'eigen3': ['Eigen/Core', want['program'].disabled() ? want['calibrate'] : want['program']],
 }
@@ -53,7 +53,7 @@ else
   benchmark_dep = dependency('benchmark', required: benchmark_wanted, include_type: 'system')
 endif
 if benchmark_dep.found() and fmt_dep.found()
-  meson.override_dependency('opcost-suite', declare_dependency(dependencies: [opcost_dep, benchmark_dep, fmt_dep]))
+  meson.override_dependency('opcost-suite', declare_dependency(dependencies: [opcost_dep, benchmark_dep, fmt_dep, cli11_dep]))
 endif
 
 files_dep = missing

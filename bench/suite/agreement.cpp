@@ -3,16 +3,15 @@
 
 #include <benchmark/benchmark.h>
 
-#include <opcost/suite/detail/cpu_engine.hpp>
+#include <opcost/cpu/backend.hpp>
 
 namespace {
 
 void harness_against_bare_loop(benchmark::State& state) {
   namespace onednn = opcost::cpu::detail;
   const opcost::gemm<float> product{.m = state.range(0), .n = state.range(1), .k = state.range(2)};
-  const opcost::suite::detail::call passes{{opcost::chain{product}}};
-  opcost::suite::detail::cpu_engine harness{{.cache = opcost::cache_state::hot}};
-  const opcost::batch_timer by_harness = harness.prepare(passes, {passes}).run;
+  opcost::cpu::onednn_backend harness;
+  const opcost::batch_timer by_harness = harness.prepare_loop({{{opcost::chain{product}}}}).run;
 
   const onednn::thread_limit one_thread{1};
   const dnnl::engine cpu{dnnl::engine::kind::cpu, 0};

@@ -1,4 +1,4 @@
-suite_parts = [opcost_dep, precompiled_dep, benchmark_dep, fmt_dep, files_dep, cpu_dep]
+suite_parts = [opcost_dep, precompiled_dep, benchmark_dep, cli11_dep, fmt_dep, files_dep, cpu_dep]
 
 # The CUDA libraries are named only at the link, so that the tests can put the fake in their place.
 suite_main_dep = declare_dependency(

@@ -22,13 +22,17 @@ endif
 torch_libraries = ['-ltorch_cpu', '-lc10', '-pthread']
 torch_libraries += cpp.find_library('glog', required: false).found() ? ['-lglog'] : []
 
+# Only suite/main.hpp needs CLI11, so the rest of that part must not fail for lack of it.
+suite_packages = ['benchmark', 'fmt']
+suite_packages += dependency('CLI11', method: 'pkg-config', required: false).found() ? ['CLI11'] : []
+
 # Part: description, other packages, compiler flags, libraries.
 foreach part, entry : {
   'calibrate': ['fitting the latency model', ['eigen3'], [], []],
   'cpu': ['oneDNN kernels', [], ['-DOPCOST_WITH_CPU'], ['-ldnnl', '-ldl']],
   'files': ['readers and reports', ['fmt', 'simdjson', 'zlib'], ['-DOPCOST_WITH_FILES'], ['-pthread']],
   'gpu': ['CUDA timers and kernels', [], cuda_flags, cuda_libraries],
-  'suite': ['benchmarks against the roofline', ['benchmark', 'fmt'], [], ['-pthread']],
+  'suite': ['benchmarks against the roofline', suite_packages, [], ['-pthread']],
   'torch': ['the libtorch adapter', ['fmt'], [], torch_libraries],
 }
   pkgconfig.generate(

@@ -14,7 +14,7 @@
 #include <opcost/report/timings.hpp>
 #include <opcost/report/trace.hpp>
 #include <opcost/suite/compare.hpp>
-#include <opcost/suite/detail/command_line.hpp>
+#include <opcost/suite/detail/arguments.hpp>
 #include <opcost/text/parse_op.hpp>
 #include <stdexcept>
 #include <string>
@@ -75,7 +75,7 @@ inline void results_target(std::string_view input) {
 
 inline void options_target(std::string_view input) {
   const std::vector<std::string_view> words = detail::split(detail::trim(input), " \n");
-  suite::detail::parse_command_line({words.begin(), words.end()});
+  suite::detail::parse_arguments({words.begin(), words.end()});
 }
 
 inline void trace_target(std::string_view input) {

@@ -244,8 +244,6 @@ TEST_CASE_FIXTURE(on_gpu, "a backward kernel's forward pass runs once, outside t
   CHECK(timed_on_fake(backward(op)).kernel == "cuDNN NCHW max PoolingBackward");
   CHECK(fake::calls_to("cudnnPoolingForward") == 1);
   CHECK(fake::calls_to("cudnnPoolingBackward") > 1);
-  OPCOST_CHECK_ERROR("needs a forward pass",
-                     gpu::detail::vendor_kernels{}.choose(backward(op), 1 << 20));
 }
 
 TEST_CASE_FIXTURE(on_gpu, "a reduction takes the classic call where no engine builds") {

@@ -5,11 +5,11 @@ endif
 suite_tests = files('chains.cpp')
 parts = []
 if cpu_dep.found()
-  suite_tests += files('cpu_engine.cpp')
+  suite_tests += files('cpu_loops.cpp')
   parts += 'cpu'
 endif
 if fake_cuda_dep.found()
-  suite_tests += files('cuda_engine.cpp')
+  suite_tests += files('cuda_loops.cpp')
   parts += cudnn_headers_dep.found() ? ['cuda', 'cudnn'] : ['cuda']
 endif
 if files_dep.found()
@@ -26,6 +26,7 @@ test(
 
 trial_suite = executable(
   'trial_suite',
+  'trial_backend.cpp',
   'trial_benchmarks.cpp',
   link_whole: built_in_benchmarks,
   dependencies: [suite_main_dep, fake_cuda_dep],

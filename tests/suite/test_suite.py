@@ -84,6 +84,14 @@ class OnTheCpu(unittest.TestCase):
         context = json.loads(result.stdout)["context"]
         self.assertEqual((context["opcost_fusion"], context["opcost_cache"]), ("unfused", "cold"))
 
+    def test_an_option_has_many_spellings(self):
+        line = "gemm m=2 n=2 k=2 --format=csv --benchmark_format=json --v=0 --Warm_Up 1 -seed -3 "
+        result = self.passes(line + "--dtype=f32 --fused=off --printkernel=yes --dynamic=false")
+        context = json.loads(result.stdout)["context"]
+        self.assertEqual((context["opcost_fusion"], context["opcost_seed"]), ("unfused", "-3"))
+        self.assertTrue(rows_of(result)[0]["label"])
+        self.assertIn("UserCounters", self.passes(line + "--benchmark_format=console").stdout)
+
     def test_only_a_finished_run_replaces_the_output_file(self):
         with tempfile.TemporaryDirectory() as folder:
             saved = Path(folder, "saved")
@@ -180,9 +188,9 @@ class OnTheCpu(unittest.TestCase):
     def test_bad_usage_names_its_cause(self):
         for line, cause in (
             ("--mode bwd", "fwd, both"),
-            ("--mode", "needs a value"),
+            ("--mode", "--mode"),
             ("--device --unfused", "--device needs a value"),
-            ("--unfused=no", "takes no value"),
+            ("--fused=perhaps", "--fused"),
             ("--seed x", "--seed: 'x'"),
             ("--mood=fwd", "nearest: mode"),
             ("--timer graph", "--backend cuda"),
@@ -192,7 +200,9 @@ class OnTheCpu(unittest.TestCase):
             ("gemm m=2 n=2", "missing k"),
             ("bias_gelu rows=2", "missing width"),
             ("m=2", "name before it"),
-            ("--benchmark_format=xml", "bad value"),
+            ("--benchmark_format=xml", "table, json, csv"),
+            ("--benchmark_out_format=xml", "bad value"),
+            ("--backend=tpu", "abacus"),
             ("--benchmark_repeats=2", "--benchmark_repeats"),
             ("--benchmark_filter=nothing", "no benchmark"),
         ):
@@ -220,6 +230,58 @@ class OnTheCpu(unittest.TestCase):
             self.assertEqual(lenient.returncode, 0)
             self.assertIn("slower", lenient.stdout)
             self.assertEqual(run("OPCOST_PROGRAM", "compare", old).returncode, 2)
+
+
+class OnAUsersBackend(unittest.TestCase):
+    """That of trial_backend.cpp, whose kernels take a microsecond for each byte that they write."""
+
+    ONLY = "--backend=abacus --benchmark_filter=-plain_benchmark "
+
+    def rows(self, line):
+        result = bench(self.ONLY + "--format=json " + line)
+        self.assertEqual(result.returncode, 0, result.stderr)
+        self.assertIn("(0 of them not checked)", result.stderr)
+        return rows_of(result)
+
+    def test_each_step_of_a_chain_is_checked_and_timed_as_a_kernel(self):
+        (row,) = self.rows("linear_gelu m=3 n=5 k=7 --print-kernel")
+        self.assertTrue(row["name"].startswith("abacus/linear_gelu/fwd/wooden/m:3/n:5/k:7/f32/"))
+        self.assertEqual((row["label"].count("->"), row["flops"]), (1, 210))
+        self.assertAlmostEqual(row["real_time"], 2 * 60)
+        (row,) = self.rows("linear_gelu m=3 n=5 k=7 --unfused --iterations=200000")
+        self.assertAlmostEqual(row["real_time"], 3 * 60)
+
+    def test_backward_passes_and_dynamic_shapes_are_timed(self):
+        (row,) = self.rows("gemm m=3 n=5 k=7 --mode=both")
+        self.assertAlmostEqual(row["real_time"], 4 * (15 + 21 + 35))
+        # A product with k = 2 writes a byte for each FLOP, whatever m is drawn.
+        (row,) = self.rows("dynamic_gemm m=90 n=1 k=2 --iterations=130")
+        self.assertLess(row["flops"], 360)
+        self.assertAlmostEqual(row["real_time"], row["flops"])
+
+    def test_a_wrong_output_fails_and_a_missing_kernel_is_skipped(self):
+        line = "softmax dims=4x8 conv batch=1 c_in=1 c_out=1 input=3x3 kernel=1"
+        result = bench(self.ONLY + line)
+        self.assertEqual(result.returncode, 1)
+        self.assertIn("skipped: too few beads", result.stdout)
+        self.assertIn("1 skipped, 1 with wrong output", result.stderr)
+
+    def test_it_gets_only_the_options_that_it_has(self):
+        result = bench(self.ONLY + "gemm m=1 n=1 k=1 --threads=2 --format=json")
+        self.assertEqual(json.loads(result.stdout)["context"]["opcost_hands"], "2")
+        for option in ("gpu=0", "timer=wall"):
+            result = bench(f"{self.ONLY} gemm m=1 n=1 k=1 --{option}")
+            self.assertEqual(result.returncode, 2)
+            self.assertIn(option.split("=")[0], result.stderr)
+        self.assertRegex(bench("--help").stdout, "Backends:.*abacus")
+
+    def test_without_limits_there_is_a_time_but_no_bound(self):
+        line = self.ONLY + "gemm m=3 n=5 k=7 --iterations=3 --format=json"
+        result = run("OPCOST_TRIAL_SUITE", *line.split())
+        self.assertIn("no roofline", result.stderr)
+        (row,) = rows_of(result)
+        self.assertAlmostEqual(row["real_time"], 60)
+        self.assertNotIn("bound_us", row)
 
 
 @unittest.skipUnless("cuda" in PARTS, "needs the CUDA headers")

@@ -1,12 +1,9 @@
 #pragma once
 
-#include <algorithm>
-#include <cstddef>
 #include <cstdint>
-#include <cstring>
 #include <memory>
 #include <opcost/cpu/detail/arena.hpp>
-#include <opcost/cpu/detail/build_plan.hpp>
+#include <opcost/cpu/detail/plan_loop.hpp>
 #include <opcost/cpu/detail/threads.hpp>
 #include <opcost/cpu/host.hpp>
 #include <opcost/measure/backend.hpp>
@@ -39,35 +36,54 @@ class onednn_backend final : public backend {
 
   kernel_timing time(const any_op& operation, const timing_options& options) override {
     const detail::thread_limit limit{threads_};
-    detail::plan steps = plan_for(operation);
-    const std::size_t size = steps.block_bytes();
-    const std::int64_t copies =
-        options.cold_cache ? detail::copies_for_cold(host_, operation.cost(), size) : 1;
-    arena_.require_room(steps.operands.total_bytes() + copies * bytes{size});
-    std::byte* first = arena_.reserve(size * static_cast<std::size_t>(copies));
-    const auto block = [&](std::int64_t call) {
-      return first + size * static_cast<std::size_t>(call % copies);
-    };
-    steps.load(first, random_inputs(operation));
-    for (std::int64_t copy = 1; copy < copies; ++copy) std::memcpy(block(copy), first, size);
-
-    const auto run = [&](std::int64_t call) { steps.run(block(call + 1)); };
+    detail::plan_loop loop{engine_,
+                           arena_,
+                           host_,
+                           {.largest = {{chain{operation}}}, .cold_cache = options.cold_cache}};
+    const auto run = [&loop](std::int64_t /*call*/) { loop.run(1); };
     timing result = threads_ == 1 ? opcost::detail::time_calls(run, options, thread_cpu_clock{})
                                   : opcost::detail::time_calls(run, options, wall_clock{});
-    if (options.cold_cache &&
-        copies < detail::copies_to_leave_cache(host_, operation.cost(), size)) {
+    if (loop.may_stay_cached) {
       result.warnings.emplace_back(
           "the cache may not be cold: enough copies of the operands would take over 1 GiB");
     }
-    return {std::move(result), steps.kernel_name()};
+    return {std::move(result), loop.description.kernel};
   }
 
   std::vector<host_tensor> evaluate(const any_op& operation,
                                     const std::vector<host_tensor>& inputs) override {
     opcost::detail::check_inputs(operation, inputs);
+    return evaluate_pass({chain{operation}}, inputs);
+  }
+
+  std::string library_name() const override { return "onednn"; }
+
+  std::vector<timer_kind> loop_timers() const override {
+    if (threads_ > 1) return {timer_kind::wall};
+    return {timer_kind::cpu, timer_kind::wall};
+  }
+
+  std::vector<host_tensor> evaluate_pass(const kernel_pass& pass,
+                                         const std::vector<host_tensor>& inputs) override {
     const detail::thread_limit limit{threads_};
-    detail::plan steps = plan_for(operation);
+    detail::plan steps = detail::plan_pass(engine_, arena_, pass).steps;
+    arena_.require_room(pass.operands().total_bytes() + bytes{steps.block_bytes()});
     return steps.evaluate(arena_.reserve(steps.block_bytes()), inputs);
+  }
+
+  prepared_loop prepare_loop(const loop_request& request) override {
+    const detail::thread_limit limit{threads_};
+    const auto loop = std::make_shared<detail::plan_loop>(engine_, arena_, host_, request);
+    const bool by_cpu_time = request.timer.value_or(loop_timers().front()) == timer_kind::cpu;
+    prepared_loop ready = loop->description;
+    ready.run = [loop, now = by_cpu_time ? thread_cpu_clock::now : wall_clock::now,
+                 threads = threads_](std::int64_t calls) {
+      const detail::thread_limit while_running{threads};
+      const duration start = now();
+      loop->run(calls);
+      return now() - start;
+    };
+    return ready;
   }
 
  private:
@@ -75,15 +91,6 @@ class onednn_backend final : public backend {
     if (threads >= 1 && threads <= available_threads()) return static_cast<int>(threads);
     throw error("threads must be from 1 to " + std::to_string(available_threads()) +
                 " on this machine, got " + std::to_string(threads));
-  }
-
-  detail::plan plan_for(const any_op& operation) const {
-    // The host's inputs and the kernel's copy of them exist side by side.
-    const bytes operands = operands_of(operation).total_bytes();
-    arena_.require_room(2 * operands);
-    detail::plan steps = detail::build_plan(engine_, operation);
-    arena_.require_room(operands + bytes{steps.block_bytes()});
-    return steps;
   }
 
   int threads_;

@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdlib>
+#include <memory>
+#include <opcost/gpu/detail/chain_loop.hpp>
 #include <opcost/gpu/detail/device_info.hpp>
-#include <opcost/gpu/detail/device_operands.hpp>
 #include <opcost/gpu/detail/nvml.hpp>
 #include <opcost/gpu/detail/vendor_kernels.hpp>
 #include <opcost/gpu/time_graph.hpp>
@@ -18,7 +19,8 @@
 namespace opcost::gpu {
 
 /// Runs descriptors on cuBLAS(Lt), the CUDA runtime and, under OPCOST_WITH_CUDNN, cuDNN.
-/// The constructor, `time` and `evaluate` make its GPU the calling thread's current one.
+/// The constructor, and every call that runs a kernel, make its GPU the calling thread's current
+/// one.
 class cuda_backend final : public backend {
  public:
   /// Throws `unavailable`, with the reason in one line, where there is no such GPU.
@@ -60,38 +62,22 @@ class cuda_backend final : public backend {
 
   /// As `time`, with every option of the graph timer. The buffers and the stream are its own.
   kernel_timing time_with(const any_op& operation, timer_options timer) {
-    const problem ready = prepare(operation);
+    const problem ready = prepare({chain{operation}});
+    const detail::kernel& chosen = ready.kernels.whole;
     ready.data.randomize(operation);
-    ready.run_forward_pass(stream_.get());
+    detail::run_forward_pass(chosen, stream_.get(), ready.data);
     timer.buffers = ready.data.buffers();
     timer.stream = stream_.get();
     const auto launch = [&](cudaStream_t stream, const operands& data) {
       ready.launch(stream, data);
     };
-    return {time_graph(launch, timer), ready.chosen.name, ready.chosen.tf32,
-            ready.chosen.fewer_flops};
+    return {time_graph(launch, timer), chosen.name, chosen.tf32, chosen.fewer_flops};
   }
 
   std::vector<host_tensor> evaluate(const any_op& operation,
                                     const std::vector<host_tensor>& inputs) override {
     opcost::detail::check_inputs(operation, inputs);
-    const problem ready = prepare(operation);
-    std::size_t index = 0;
-    for (const host_tensor& input : inputs) {
-      ready.data.upload(index, ready.in_order(index, input, detail::reordering::to_channels_last));
-      ++index;
-    }
-    ready.run_forward_pass(stream_.get());
-    ready.launch(stream_.get(), ready.data.pointers());
-    detail::synchronize(stream_.get());
-
-    std::vector<host_tensor> outputs;
-    for (const tensor_spec& spec : operands_of(operation).outputs) {
-      host_tensor output{spec};
-      ready.data.download(index, output);
-      outputs.push_back(ready.in_order(index++, output, detail::reordering::to_row_major));
-    }
-    return outputs;
+    return evaluate_pass({chain{operation}}, inputs);
   }
 
   /// A fault in a kernel, such as an illegal address, fails every later call of the process.
@@ -102,38 +88,61 @@ class cuda_backend final : public backend {
     return status == cudaSuccess;
   }
 
+  std::string library_name() const override { return "nvidia"; }
+  std::vector<timer_kind> loop_timers() const override {
+    return {timer_kind::graph, timer_kind::events};
+  }
+
+  device_state read_sensors() const override {
+    const detail::nvml_device gpu{info_.ordinal};
+    return {gpu.sm_clock_mhz(), gpu.memory_clock_mhz(), gpu.power_w(), gpu.temperature_c(),
+            detail::throttle_names(gpu.clock_reasons())};
+  }
+
+  std::vector<host_tensor> evaluate_pass(const kernel_pass& pass,
+                                         const std::vector<host_tensor>& inputs) override {
+    const problem ready = prepare(pass);
+    const auto& [kernels, data, workspace] = ready;
+    std::size_t index = 0;
+    for (const host_tensor& input : inputs) {
+      data.upload(index, kernels.in_order(index, input, detail::reordering::to_channels_last));
+      ++index;
+    }
+    detail::run_forward_pass(kernels.whole, stream_.get(), data);
+    ready.launch(stream_.get(), data.pointers());
+    detail::synchronize(stream_.get());
+
+    std::vector<host_tensor> outputs;
+    for (const tensor_spec& spec : pass.operands().outputs) {
+      host_tensor output{spec};
+      data.download(index, output);
+      outputs.push_back(kernels.in_order(index++, output, detail::reordering::to_row_major));
+    }
+    return outputs;
+  }
+
+  prepared_loop prepare_loop(const loop_request& request) override {
+    check(cudaSetDevice(info_.ordinal), "cudaSetDevice");
+    return detail::chain_loop(kernels_, stream_.get(), request);
+  }
+
  private:
   struct problem {
-    detail::kernel chosen;
+    detail::kernel_chain kernels;
     detail::device_operands data;
     detail::device_memory workspace;
 
     void launch(cudaStream_t stream, const operands& pointers) const {
-      chosen.launch(stream, pointers, {workspace.get(), chosen.workspace_bytes});
-    }
-
-    void run_forward_pass(cudaStream_t stream) const {
-      if (!chosen.forward_pass) return;
-      chosen.forward_pass(stream, data.pointers(), {workspace.get(), chosen.workspace_bytes});
-    }
-
-    host_tensor in_order(std::size_t index, const host_tensor& tensor,
-                         detail::reordering direction) const {
-      const auto& listed = chosen.channels_last;
-      return std::find(listed.begin(), listed.end(), index) == listed.end()
-                 ? tensor
-                 : detail::reordered(tensor, direction);
+      kernels.whole.launch(stream, pointers, {workspace.get(), kernels.whole.workspace_bytes});
     }
   };
 
   /// Plans before it allocates, because planning may load kernels and needs memory to spare.
-  problem prepare(const any_op& operation) {
+  problem prepare(const kernel_pass& pass) {
     check(cudaSetDevice(info_.ordinal), "cudaSetDevice");
-    operand_list tensors = operands_of(operation);
-    const std::size_t room = detail::device_operands::room_beside(tensors);
-    const detail::kernel chosen = kernels_.choose_with_forward_pass(operation, room);
-    tensors.outputs.insert(tensors.outputs.end(), chosen.saved.begin(), chosen.saved.end());
-    return {chosen, {tensors, stream_.get()}, detail::allocate(chosen.workspace_bytes)};
+    const detail::kernel_chain kernels{kernels_, pass};
+    return {
+        kernels, {kernels.tensors, stream_.get()}, detail::allocate(kernels.whole.workspace_bytes)};
   }
 
   detail::device_info info_;
@@ -143,7 +152,14 @@ class cuda_backend final : public backend {
 
 namespace detail {
 
-inline const registration<default_backend<cuda_backend>> registered{backends(), "cuda"};
+struct backend_settings {
+  int gpu = 0;
+
+  static void fields(auto&& visit, auto&... given) { visit("gpu", given.gpu...); }
+  std::unique_ptr<backend> open() const { return std::make_unique<cuda_backend>(gpu); }
+};
+
+inline const registration<backend_settings> registered{backends(), "cuda"};
 
 }  // namespace detail
 }  // namespace opcost::gpu

@@ -15,6 +15,18 @@
 
 namespace opcost {
 
+enum class timer_kind : unsigned char { cpu, wall, events, graph };
+
+constexpr const char* name_of(timer_kind timer) {
+  switch (timer) {
+    case timer_kind::cpu: return "cpu";
+    case timer_kind::wall: return "wall";
+    case timer_kind::events: return "events";
+    case timer_kind::graph: return "graph";
+  }
+  return nullptr;
+}
+
 /// What a device reported of itself while samples were taken. A figure that it withheld is absent.
 struct device_state {
   maybe<double> sm_clock_mhz{};      ///< The median over the samples that were kept.

@@ -4,21 +4,16 @@
 #include <cstdio>
 #include <exception>
 #include <memory>
-#include <opcost/calibrate/detail/limits.hpp>
+#include <opcost/calibrate/live.hpp>
 #include <opcost/device/lookup.hpp>
 #include <opcost/report/output_guard.hpp>
-#include <opcost/suite/detail/command_line.hpp>
+#include <opcost/suite/detail/arguments.hpp>
+#include <opcost/suite/detail/open_backend.hpp>
 #include <opcost/suite/detail/reporters.hpp>
 #include <opcost/suite/detail/runner.hpp>
 #include <optional>
 #include <string>
 #include <vector>
-#ifdef OPCOST_WITH_CPU
-#include <opcost/suite/detail/cpu_engine.hpp>
-#endif
-#ifdef OPCOST_WITH_CUDA
-#include <opcost/suite/detail/cuda_engine.hpp>
-#endif
 #ifdef OPCOST_WITH_FILES
 #include <opcost/import/profile.hpp>
 #endif
@@ -26,28 +21,6 @@
 namespace opcost::suite {
 
 namespace detail {
-
-/// The engine that the options ask for; if they leave it open, a GPU's where there is one.
-inline std::unique_ptr<engine> open_engine(const run_options& options) {
-  try {
-#ifdef OPCOST_WITH_CUDA
-    if (!asks_for_cpu(options)) return std::make_unique<cuda_engine>(options);
-#else
-    if (asks_for_cuda(options))
-      throw system_failure(
-          "this suite was built without OPCOST_WITH_CUDA, which needs the CUDA Toolkit");
-#endif
-  } catch (const system_failure& problem) {
-    if (asks_for_cuda(options)) throw;
-    note(std::string{"using the CPU: "} + problem.what());
-  }
-#ifdef OPCOST_WITH_CPU
-  return std::make_unique<cpu_engine>(options);
-#else
-  throw system_failure(
-      "this suite was built without OPCOST_WITH_CPU, which needs oneDNN (Debian: libdnnl-dev)");
-#endif
-}
 
 inline profile profile_named(const std::string& id_or_path, const device& machine) {
 #ifdef OPCOST_WITH_FILES
@@ -64,29 +37,34 @@ inline profile profile_named(const std::string& id_or_path, const device& machin
 
 /// The datasheet where there is one; otherwise the best rates that a few kernels reach.
 inline profile profile_found(backend& machine) {
-  namespace sweeping = opcost::detail::sweeping;
-  if (machine.target().bandwidth) return profile_of(machine.target());
-  sweeping::quick_timer timer{machine};
-  const device limits = sweeping::limits_from(machine.target(), sweeping::probe_limits(timer));
-  note(
-      "the roofline is from a quick probe, and predictions are not calibrated; for better ones, "
-      "run `opcost calibrate -o FILE` once and pass --device FILE");
+  device limits = machine.target();
+  if (limits.bandwidth) return profile_of(limits);
+  try {
+    limits = run_survey(machine, {.sweep = false}).limits;
+    note(
+        "the roofline is from a quick probe, and predictions are not calibrated; for better ones, "
+        "run `opcost calibrate -o FILE` once and pass --device FILE");
+  } catch (const system_failure& problem) {
+    note(std::string{"warning: there is no roofline without --device: "} + problem.what());
+  }
   return profile_of(limits);
 }
 
 /// These are in no name, so that `opcost compare` can set two choices side by side.
-inline void add_context(engine& kernels, const run_options& options) {
-  settings facts = kernels.backend().provenance();
+inline void add_context(const backend& kernels, const run_options& options) {
+  const std::vector<timer_kind> timers = kernels.loop_timers();
+  const char* timer = timers.empty() ? "own" : name_of(options.timer.value_or(timers.front()));
+  settings facts = kernels.provenance();
   facts.insert(facts.end(), {{"schema_version", "1"},
-                             {"backend", kernels.backend().name()},
+                             {"backend", kernels.name()},
                              {"cache", name_of(options.cache)},
-                             {"timer", name_of(kernels.timer())},
+                             {"timer", timer},
                              {"fusion", options.fused ? "fused" : "unfused"},
                              {"seed", std::to_string(options.seed)}});
   for (const setting& fact : facts) benchmark::AddCustomContext("opcost_" + fact.key, fact.value);
 }
 
-inline void add_selections(runner& suite, const command_line& parsed,
+inline void add_selections(runner& suite, const arguments& parsed,
                            const std::string& backend_name) {
   const std::string refusal =
       ": nothing to run on --backend " + backend_name + " with these options";
@@ -104,10 +82,28 @@ inline void add_selections(runner& suite, const command_line& parsed,
   }
 }
 
-inline void print_help(const std::string& path) {
+inline constexpr const char* usage =
+    R"(Usage: {0} [OPTIONS] [BENCHMARK [KEY=VALUE...]]...
+
+Checks kernels against a reference, times them, and rates them against the speed of light.
+Without a BENCHMARK all of them run; without KEY=VALUE, its default configurations.
+{1}
+Examples:
+  {0} --benchmark_filter=norm --print-kernel
+  {0} linear_gelu m=128 n=3072 k=768 --unfused
+  {0} --benchmark_repetitions=5 --benchmark_out=new.json
+
+Exit status: 0 done, 1 an output was wrong, 2 bad usage, 3 a failure or nothing could run.
+
+Backends: {2}
+
+Benchmarks and their keys:
+)";
+
+inline void print_help(const std::string& path, const std::string& options) {
   const std::string program = path.substr(path.rfind('/') + 1);
-  fmt::print(usage, program == "opcost-bench" ? "opcost bench" : program);
-  fmt::print("\nBenchmarks and their keys:\n");
+  fmt::print(usage, program == "opcost-bench" ? "opcost bench" : program, options,
+             opcost::detail::join(backends().names()));
   for (const std::string& name : benchmarks().names()) {
     fmt::print("  {:<22} {}\n", name, opcost::detail::join(benchmarks().keys(name), " "));
   }
@@ -128,7 +124,7 @@ inline void initialize_google(std::string& program, std::vector<std::string> fla
 
 /// Null where Google Benchmark's own choice will do.
 inline std::unique_ptr<benchmark::BenchmarkReporter> display_for(const std::string& format) {
-  if (format.empty()) return std::make_unique<table_reporter>();
+  if (format == "table") return std::make_unique<table_reporter>();
   return format == "csv" ? std::make_unique<csv_reporter>() : nullptr;
 }
 
@@ -141,28 +137,28 @@ inline int exit_status_of(const outcomes& ended) {
   return ended.broken > 0 || ended.timed == 0 ? 3 : 0;
 }
 
-inline int run_program(std::string program, const command_line& parsed) {
-  if (parsed.wants_help) {
-    print_help(program);
+inline int run_program(std::string program, const arguments& parsed) {
+  if (!parsed.help.empty()) {
+    print_help(program, parsed.help);
     return 0;
   }
   const std::string file = parsed.google_flag("--benchmark_out");
   std::vector<std::string> flags = parsed.google_flags;
+  if (parsed.format != "table") flags.push_back("--benchmark_format=" + parsed.format);
   // Google Benchmark uses a reporter for the file only if it has one to open.
   if (!file.empty()) flags.emplace_back("--benchmark_out=/dev/null");
   initialize_google(program, flags);
   check_outputs({{file, benchmark_output}}, {}, {parsed.options.device});
-  const std::unique_ptr<engine> kernels = open_engine(parsed.options);
+  const std::unique_ptr<backend> kernels = open_backend(parsed.options);
   std::optional<profile> named;
   if (!parsed.options.device.empty()) {
-    named = profile_named(parsed.options.device, kernels->backend().target());
+    named = profile_named(parsed.options.device, kernels->target());
   }
-  runner suite{*kernels, parsed.options,
-               [&] { return named ? *named : profile_found(kernels->backend()); }};
-  add_selections(suite, parsed, kernels->backend().name());
+  runner suite{*kernels, parsed.options, [&] { return named ? *named : profile_found(*kernels); }};
+  add_selections(suite, parsed, kernels->name());
   add_context(*kernels, parsed.options);
 
-  const auto display = display_for(parsed.google_flag("--benchmark_format"));
+  const auto display = display_for(parsed.format);
   file_reporter saved{parsed.google_flag("--benchmark_out_format")};
   const std::size_t matched =
       benchmark::RunSpecifiedBenchmarks(display.get(), file.empty() ? nullptr : &saved);
@@ -181,7 +177,7 @@ inline int run_program(std::string program, const command_line& parsed) {
 /// status. This header is slow to compile, so give it a file of its own.
 inline int main(int argc, char** argv) {
   try {
-    return detail::run_program(argv[0], detail::parse_command_line({argv + 1, argv + argc}));
+    return detail::run_program(argv[0], detail::parse_arguments({argv + 1, argv + argc}));
   } catch (const error& problem) {
     detail::note(problem.what());
     return 2;

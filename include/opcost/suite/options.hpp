@@ -4,6 +4,7 @@
 #include <opcost/core/dtype.hpp>
 #include <opcost/core/maybe.hpp>
 #include <opcost/device/kernel_fit.hpp>
+#include <opcost/measure/timing.hpp>
 #include <string>
 
 namespace opcost::suite {
@@ -19,21 +20,12 @@ constexpr const char* name_of(run_mode mode) {
   return nullptr;
 }
 
-enum class timer_kind : unsigned char { cpu, wall, events, graph };
-
-constexpr const char* name_of(timer_kind timer) {
-  switch (timer) {
-    case timer_kind::cpu: return "cpu";
-    case timer_kind::wall: return "wall";
-    case timer_kind::events: return "events";
-    case timer_kind::graph: return "graph";
-  }
-  return nullptr;
-}
+using opcost::name_of;
+using opcost::timer_kind;
 
 /// What holds for every benchmark of a run.
 struct run_options {
-  std::string backend{};  ///< "cpu" or "cuda".
+  std::string backend{};  ///< A name in `backends()`, such as "cpu" or "cuda".
   maybe<dtype> type{};    ///< f32 if absent.
   maybe<std::int64_t> threads{};
   maybe<int> gpu{};

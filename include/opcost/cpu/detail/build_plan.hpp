@@ -51,12 +51,6 @@ inline void add_operator(plan& steps, const any_op& operation) {
   }
 }
 
-inline plan build_plan(const dnnl::engine& engine, const any_op& operation) {
-  plan steps{engine, operands_of(operation)};
-  add_operator(steps, operation);
-  return steps;
-}
-
 /// Builds a chain in a plan that was made for its first step, with elementwise steps as post-ops
 /// if `fuse`. Returns one operator for each group of steps that runs together.
 inline std::vector<any_op> add_chain(plan& steps, const chain& linked, bool fuse) {

@@ -47,15 +47,8 @@ inline product product_of_experts(const grouped_gemm<>& op) {
 /// NVIDIA's libraries on the current device, and which of them runs what.
 class vendor_kernels {
  public:
-  /// For a caller that holds the operator's operands and no others.
-  kernel choose(const any_op& operation, std::size_t room) {
-    kernel chosen = choose_with_forward_pass(operation, room);
-    if (chosen.saved.empty()) return chosen;
-    throw unsupported{chosen.name + " needs a forward pass, which only `cuda_backend` runs for it"};
-  }
-
   /// An engine that needs more workspace than `room` gives way to the next.
-  kernel choose_with_forward_pass(const any_op& operation, [[maybe_unused]] std::size_t room) {
+  kernel choose(const any_op& operation, [[maybe_unused]] std::size_t room) {
     if (const maybe<product> form = operation.as_product()) return product_kernel(cublas_, *form);
     if (const auto* op = operation.get_if<grouped_gemm<>>())
       return product_kernel(cublas_, product_of_experts(*op));

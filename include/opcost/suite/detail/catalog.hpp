@@ -5,7 +5,7 @@
 #include <concepts>
 #include <functional>
 #include <iterator>
-#include <opcost/suite/detail/problem.hpp>
+#include <opcost/measure/kernel_pass.hpp>
 #include <opcost/suite/options.hpp>
 #include <opcost/suite/shape_sampler.hpp>
 #include <opcost/text/registry.hpp>
@@ -45,7 +45,7 @@ class any_benchmark {
   template <class T>
     requires(!std::same_as<T, any_benchmark>)
   explicit any_benchmark(const T& benchmark)
-      : forward_(problem_of(benchmark)), fields_(fields_of(benchmark)) {
+      : forward_(pass_of(benchmark)), fields_(fields_of(benchmark)) {
     if constexpr (requires { T::engine; }) engine_ = T::engine;
     if constexpr (requires { &T::supports; }) {
       supports_ = [benchmark](const run_options& options) { return benchmark.supports(options); };
@@ -54,12 +54,12 @@ class any_benchmark {
       draw_ = [benchmark](shape_sampler& sampler) {
         T smaller = benchmark;
         smaller.vary(sampler);
-        return problem_of(smaller);
+        return pass_of(smaller);
       };
     }
   }
 
-  const problem& forward() const { return forward_; }
+  const kernel_pass& forward() const { return forward_; }
 
   /// The fields that `given` sets, in their own order and spelling, so that a result's name does
   /// not depend on how they were typed.
@@ -81,13 +81,13 @@ class any_benchmark {
   }
 
   bool is_dynamic() const { return static_cast<bool>(draw_); }
-  problem draw(shape_sampler& sampler) const { return draw_ ? draw_(sampler) : forward_; }
+  kernel_pass draw(shape_sampler& sampler) const { return draw_ ? draw_(sampler) : forward_; }
 
  private:
   // Members are found by name, so that one with the wrong signature fails to compile.
   template <class T>
-  static problem problem_of(const T& benchmark) {
-    problem made{benchmark.descriptors()};
+  static kernel_pass pass_of(const T& benchmark) {
+    kernel_pass made{benchmark.descriptors()};
     if constexpr (requires { &T::kernel; }) {
       made.kernel = [benchmark](const kernel_call& tensors) { benchmark.kernel(tensors); };
     }
@@ -102,11 +102,11 @@ class any_benchmark {
     return made;
   }
 
-  problem forward_;
+  kernel_pass forward_;
   settings fields_;
   std::string engine_ = "custom";
   std::function<bool(const run_options&)> supports_;
-  std::function<problem(shape_sampler&)> draw_;
+  std::function<kernel_pass(shape_sampler&)> draw_;
 };
 
 /// Benchmarks by name, with their default configurations.

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstddef>
 #include <opcost/measure/output_check.hpp>
-#include <opcost/suite/detail/engine.hpp>
 #include <opcost/suite/detail/periodic.hpp>
 #include <optional>
 #include <string>
@@ -19,18 +18,18 @@ struct check_result {
 /// Up to here a contraction is checked on inputs that do not repeat.
 inline constexpr flops largest_direct_check{20'000'000};
 
-inline std::vector<host_tensor> own_reference(const problem& pass,
+inline std::vector<host_tensor> own_reference(const kernel_pass& pass,
                                               std::vector<host_tensor> inputs) {
   const operand_list tensors = pass.operands();
   std::vector<host_tensor> outputs{tensors.outputs.begin(), tensors.outputs.end()};
-  bound_kernel{pass.reference, tensors}([&](std::size_t index) {
+  opcost::detail::bound_kernel{pass.reference, tensors}([&](std::size_t index) {
     return (index < inputs.size() ? inputs[index] : outputs[index - inputs.size()]).data.data();
   });
   return outputs;
 }
 
 /// Runs a pass at its full size, and compares every element of its outputs with the reference.
-inline check_result check_pass(engine& runner, const problem& pass) {
+inline check_result check_pass(backend& runner, const kernel_pass& pass) {
   const operand_list tensors = pass.operands();
   if (tensors.total_bytes() > 2_GiB) return {.why_unchecked = "its operands exceed 2 GiB"};
   std::vector<host_tensor> inputs;
@@ -38,7 +37,7 @@ inline check_result check_pass(engine& runner, const problem& pass) {
   std::vector<host_tensor> expected;
   if (pass.reference) {
     inputs = pass.inputs();
-    actual = runner.evaluate(pass, inputs);
+    actual = runner.evaluate_pass(pass, inputs);
     expected = own_reference(pass, inputs);
   } else {
     if (pass.own_operands) return {.why_unchecked = "it has no reference"};
@@ -48,7 +47,7 @@ inline check_result check_pass(engine& runner, const problem& pass) {
       return {.why_unchecked = "it is too large for the reference loops"};
     }
     inputs = random_inputs(period);
-    actual = runner.evaluate(pass, tiled(inputs, tensors.inputs));
+    actual = runner.evaluate_pass(pass, tiled(inputs, tensors.inputs));
     expected = tiled(reference_outputs(period, inputs), tensors.outputs);
   }
   // The coarsest arithmetic among the steps sets the tolerance.

@@ -3,14 +3,13 @@
 #include <benchmark/benchmark.h>
 #include <fmt/format.h>
 
-#include <algorithm>
-#include <array>
 #include <memory>
 #include <opcost/report/escape.hpp>
 #include <opcost/report/readable.hpp>
 #include <ostream>
 #include <sstream>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -56,28 +55,16 @@ class table_reporter final : public benchmark::BenchmarkReporter {
   static std::string other_counters(const Run& run) {
     std::string text;
     for (const auto& [name, counter] : run.counters) {
-      const auto is_ours = [&key = name](const char* ours) { return key == ours; };
-      if (std::any_of(our_counters.begin(), our_counters.end(), is_ours)) continue;
+      if (our_counters.find(" " + name + " ") != std::string_view::npos) continue;
       text += fmt::format("  {}={:.4g}", name, counter.value);
     }
     return text;
   }
 
-  static constexpr std::array our_counters{"spread",
-                                           "sol_GB/s",
-                                           "algorithmic_GB/s",
-                                           "GFLOP/s",
-                                           "roofline_share",
-                                           "predict_error",
-                                           "flops",
-                                           "bytes",
-                                           "algorithmic_bytes",
-                                           "bound_us",
-                                           "predicted_us",
-                                           "sm_clock_mhz",
-                                           "memory_clock_mhz",
-                                           "power_w",
-                                           "temperature_c"};
+  static constexpr std::string_view our_counters =
+      " spread sol_GB/s algorithmic_GB/s GFLOP/s roofline_share predict_error flops bytes"
+      " algorithmic_bytes bound_us predicted_us sm_clock_mhz memory_clock_mhz power_w "
+      "temperature_c ";
 
   static std::vector<std::string> cells_of(const Run& run) {
     using opcost::detail::three_digits;

@@ -31,9 +31,10 @@ struct outcomes {
 };
 
 /// The forward pass, and for `both` each backward kernel that does work, from the last step on.
-inline call passes_of(const problem& forward, run_mode mode) {
-  call passes{forward};
-  if (mode == run_mode::fwd) return passes;
+inline pass_list passes_of(kernel_pass forward, const run_options& options) {
+  forward.fused = options.fused;
+  pass_list passes{forward};
+  if (options.mode == run_mode::fwd) return passes;
   if (forward.kernel) throw unsupported("its own kernel has no backward pass");
   const std::vector<any_op>& steps = forward.steps.steps();
   for (auto step = steps.rbegin(); step != steps.rend(); ++step) {
@@ -44,7 +45,8 @@ inline call passes_of(const problem& forward, run_mode mode) {
       throw unsupported(problem.what());
     }
     for (const any_op& kernel : kernels) {
-      if (kernel.cost().traffic() != bytes{}) passes.push_back({chain{kernel}});
+      if (kernel.cost().traffic() != bytes{})
+        passes.push_back({.steps = chain{kernel}, .fused = options.fused});
     }
   }
   return passes;
@@ -67,7 +69,7 @@ inline maybe<duration> predicted_total(const std::vector<any_op>& kernels, const
 }
 
 /// Shapes share the largest one's buffers, and so the values in them.
-inline void require_within(const call& drawn, const call& largest) {
+inline void require_within(const pass_list& drawn, const pass_list& largest) {
   bool fits = drawn.size() == largest.size();
   for (std::size_t pass = 0; fits && pass < drawn.size(); ++pass) {
     const std::vector<tensor_spec> own = drawn[pass].operands().inputs;
@@ -75,7 +77,7 @@ inline void require_within(const call& drawn, const call& largest) {
     const auto within = [](const tensor_spec& a, const tensor_spec& b) {
       return a.type == b.type && storage_bytes(a) <= storage_bytes(b);
     };
-    const auto table_rows = [](const problem& one) {
+    const auto table_rows = [](const kernel_pass& one) {
       const any_op& first = one.steps.steps().front();
       const any_op forward = forward_of(first).value_or(first);
       return forward.get_if<embedding<>>() ? forward.get_if<embedding<>>()->rows : dim{0};
@@ -91,9 +93,9 @@ inline void require_within(const call& drawn, const call& largest) {
 class runner {
  public:
   /// `target` gives the bounds and predictions. It is called once, when it is first needed.
-  runner(engine& kernels, run_options options, std::function<profile()> target)
-      : engine_(kernels), options_(std::move(options)), find_target_(std::move(target)) {
-    options_.backend = engine_.backend().name();
+  runner(backend& kernels, run_options options, std::function<profile()> target)
+      : backend_(kernels), options_(std::move(options)), find_target_(std::move(target)) {
+    options_.backend = backend_.name();
   }
   runner(const runner&) = delete;
   runner& operator=(const runner&) = delete;
@@ -105,9 +107,9 @@ class runner {
     const bool other_type = options_.type && type && *type != *options_.type;
     if (!chosen.supports(options_) || (other_type && !from.has_type(name))) return false;
 
-    std::string full =
-        fmt::format("{}/{}/{}/{}", chosen.forward().kernel ? chosen.engine() : engine_.name(),
-                    from.spelling_of(name), name_of(options_.mode), device_name());
+    std::string full = fmt::format(
+        "{}/{}/{}/{}", chosen.forward().kernel ? chosen.engine() : backend_.library_name(),
+        from.spelling_of(name), name_of(options_.mode), device_name());
     for (const setting& field : chosen.fields_in(configuration)) {
       if (field.key != "dtype") full += fmt::format("/{}:{}", field.key, field.value);
     }
@@ -146,12 +148,12 @@ class runner {
   /// Only one entry holds operands at a time.
   struct loaded {
     const entry* owner;
-    prepared_calls calls;
+    prepared_loop calls;
     std::vector<expectation> cycle{};
   };
 
   std::string device_name() const {
-    std::string id = engine_.backend().target().id.c_str();
+    std::string id = backend_.target().id.c_str();
     std::erase_if(id, [](char letter) { return letter == '(' || letter == ')'; });
     std::replace_if(
         id.begin(), id.end(), [](char letter) { return letter == ' ' || letter == '/'; }, '-');
@@ -185,7 +187,7 @@ class runner {
     if (!loaded_ || loaded_->owner != &current) load(current);
     const auto cycle = static_cast<std::int64_t>(loaded_->cycle.size());
     const duration total = run_batches(state, loaded_->calls.run, cycle);
-    const device_state readings = engine_.state();
+    const device_state readings = backend_.read_sensors();
     add_counters(state, loaded_->cycle, total);
     add_readings(state, readings);
 
@@ -202,11 +204,11 @@ class runner {
   void load(entry& current) {
     loaded_.reset();
     if (!target_) target_ = find_target_();
-    const call largest = passes_of(current.chosen.forward(), options_.mode);
-    std::vector<call> shapes;
+    const pass_list largest = passes_of(current.chosen.forward(), options_);
+    std::vector<pass_list> shapes;
     shape_sampler sampler{options_.dynamic_range, static_cast<std::uint64_t>(options_.seed)};
     while (is_dynamic(current.chosen) && shapes.size() < dynamic_shapes) {
-      shapes.push_back(passes_of(current.chosen.draw(sampler), options_.mode));
+      shapes.push_back(passes_of(current.chosen.draw(sampler), options_));
       require_within(shapes.back(), largest);
     }
     if (!std::exchange(current.checked, true)) {
@@ -214,11 +216,12 @@ class runner {
       for (std::size_t i = 0; i < std::min(shapes.size(), checked_draws); ++i)
         check(current, shapes[i]);
     }
-    if (shapes.empty()) shapes.push_back(largest);
 
-    loaded_ = loaded{&current, engine_.prepare(largest, shapes)};
+    const bool cold = options_.cache == cache_state::cold;
+    loaded_ = loaded{&current, backend_.prepare_loop({largest, shapes, cold, options_.timer})};
+    if (shapes.empty()) shapes.push_back(largest);
     for (std::size_t i = 0; i < shapes.size(); ++i) {
-      loaded_->cycle.push_back(expectation_of(shapes[i], loaded_->calls.groups[i]));
+      loaded_->cycle.push_back(expectation_of(shapes[i], loaded_->calls.groups.at(i)));
     }
     const batch_timer& run_calls = loaded_->calls.run;
     if (!options_.warm_up) {
@@ -229,9 +232,9 @@ class runner {
     }
   }
 
-  void check(entry& current, const call& passes) {
-    for (const problem& pass : passes) {
-      const check_result result = check_pass(engine_, pass);
+  void check(entry& current, const pass_list& passes) {
+    for (const kernel_pass& pass : passes) {
+      const check_result result = check_pass(backend_, pass);
       if (!result.outcome && !std::exchange(current.unchecked, true)) {
         note("warning: " + current.name + " is not checked: " + result.why_unchecked);
       }
@@ -242,13 +245,11 @@ class runner {
     }
   }
 
-  expectation expectation_of(const call& passes, const std::vector<any_op>& groups) const {
-    const bool in_graph = engine_.timer() == timer_kind::graph;
-    expectation total{.bound = duration{},
-                      .predicted = predicted_total(
-                          groups, *target_,
-                          {in_graph ? launch_mode::graph : launch_mode::stream, options_.cache})};
-    for (const problem& pass : passes) {
+  expectation expectation_of(const pass_list& passes, const std::vector<any_op>& groups) const {
+    expectation total{
+        .bound = duration{},
+        .predicted = predicted_total(groups, *target_, {loaded_->calls.launch, options_.cache})};
+    for (const kernel_pass& pass : passes) {
       total.work += pass.steps.cost();
       const maybe<duration> bound = bound_of(pass.steps, target_->device);
       total.bound = bound && total.bound ? *bound + *total.bound : maybe<duration>{};
@@ -265,7 +266,7 @@ class runner {
   /// Beside the configuration itself, so many of a dynamic benchmark's shapes are checked.
   static constexpr std::size_t checked_draws = 3;
 
-  engine& engine_;
+  backend& backend_;
   run_options options_;
   std::function<profile()> find_target_;
   std::optional<profile> target_;

@@ -2,25 +2,30 @@
 
 #include <cstddef>
 #include <functional>
+#include <opcost/measure/kernel_call.hpp>
 #include <opcost/reference/chain.hpp>
-#include <opcost/suite/kernel_call.hpp>
 #include <optional>
 #include <span>
 #include <utility>
 #include <vector>
 
-namespace opcost::suite::detail {
+namespace opcost {
 
 using kernel_function = std::function<void(const kernel_call&)>;
 
-/// One pass of a benchmark at one shape.
-struct problem {
+/// Work on one set of operands, such as a benchmark's forward pass at one shape.
+struct kernel_pass {
   chain steps;
   /// Each of these may be absent; the backend's library and the descriptors then stand in.
   kernel_function kernel{};
   kernel_function reference{};
   std::optional<operand_list> own_operands{};
+  /// Whether the library may join steps into one kernel.
+  bool fused = true;
 
+  /// What the library is to run. Unfused, even a bias is a kernel of its own.
+  chain steps_to_run() const { return fused ? steps : detail::with_separate_bias(steps); }
+  any_op as_one_kernel() const { return steps.fused(0, steps.steps().size()); }
   operand_list operands() const { return own_operands ? *own_operands : operands_of(steps); }
 
   std::vector<host_tensor> inputs() const {
@@ -34,8 +39,10 @@ struct problem {
   }
 };
 
-/// The passes of one timed call, in order. Each has operands of its own.
-using call = std::vector<problem>;
+/// The passes of one timed call, in order.
+using pass_list = std::vector<kernel_pass>;
+
+namespace detail {
 
 /// Calls a user's function on tensors whose addresses change from call to call.
 class bound_kernel {
@@ -61,4 +68,6 @@ class bound_kernel {
   std::vector<tensor_view> views_;
 };
 
-}  // namespace opcost::suite::detail
+}  // namespace detail
+
+}  // namespace opcost

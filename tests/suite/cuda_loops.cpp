@@ -2,8 +2,10 @@
 
 #include <gpu/fake/nvml.hpp>
 #include <gpu/fixture.hpp>
+#include <opcost/gpu/backend.hpp>
 #include <opcost/suite/counters.hpp>
-#include <opcost/suite/detail/cuda_engine.hpp>
+#include <opcost/suite/cuda_timers.hpp>
+#include <opcost/suite/kernel_call.hpp>
 
 #include "fusion_cases.hpp"
 
@@ -18,18 +20,17 @@ TEST_CASE_FIXTURE(on_gpu, "an epilogue takes the bias and the activation into on
   for (const pointwise function : {pointwise::relu, pointwise::gelu_tanh}) {
     const chain linked{linear<f32>{.m = 8, .n = 12, .k = 4, .bias = true},
                        step_on({8, 12}, function)};
-    suite::detail::cuda_engine fused{{}};
-    CHECK(checked_groups(fused, linked) == 1);
+    gpu::cuda_backend kernels;
+    CHECK(checked_groups(kernels, linked) == 1);
 #ifdef OPCOST_WITH_CUDNN
-    suite::detail::cuda_engine unfused{{.fused = false}};
-    CHECK(checked_groups(unfused, linked) == 3);
+    CHECK(checked_groups(kernels, linked, false) == 3);
 #endif
   }
 }
 
 #ifdef OPCOST_WITH_CUDNN
 TEST_CASE_FIXTURE(on_gpu, "steps after a convolution keep its order of channels") {
-  suite::detail::cuda_engine kernels{{}};
+  gpu::cuda_backend kernels;
   for (const dtype type : {dtype::f32, dtype::f16}) {
     const shape image{2, 16, 5, 4};
     const chain linked{
@@ -40,11 +41,20 @@ TEST_CASE_FIXTURE(on_gpu, "steps after a convolution keep its order of channels"
     CHECK(checked_groups(kernels, linked) == 3);
   }
 }
+
+TEST_CASE_FIXTURE(on_gpu, "a loop of backward kernels runs their forward pass once, beforehand") {
+  const pool<float> op{.batch = 2, .channels = 3, .input = {4, 6}, .kernel = 2};
+  gpu::cuda_backend kernels;
+  const pass_list passes{{chain{any_op{backward(op)}}}};
+  kernels.prepare_loop({.largest = passes, .timer = timer_kind::events}).run(5);
+  CHECK(fake::calls_to("cudnnPoolingForward") == 1);
+  CHECK(fake::calls_to("cudnnPoolingBackward") == 5);
+}
 #endif
 
-TEST_CASE_FIXTURE(on_gpu, "the CUDA engine reports what NVML reads") {
+TEST_CASE_FIXTURE(on_gpu, "the CUDA backend reports what NVML reads") {
   fake::nvml().readings = {{.reasons = 0x4, .sm_mhz = 1700}};
-  const device_state state = suite::detail::cuda_engine{{}}.state();
+  const device_state state = gpu::cuda_backend{}.read_sensors();
   CHECK(*state.sm_clock_mhz == 1700);
   CHECK(*state.power_w == 312.5);
   CHECK(state.throttled_by == "power cap");
@@ -55,13 +65,13 @@ TEST_CASE_FIXTURE(on_gpu, "both CUDA timers add up the shapes that ran") {
     const auto launch = [seconds](const suite::kernel_call& call) {
       fake::launch_kernel(static_cast<cudaStream_t>(call.stream), "own", seconds);
     };
-    return suite::detail::call{{{copy<f32>{{1024}}}, launch}};
+    return pass_list{{{copy<f32>{{1024}}}, launch}};
   };
   for (const suite::timer_kind timer : {suite::timer_kind::graph, suite::timer_kind::events}) {
-    for (const cache_state cache : {cache_state::hot, cache_state::cold}) {
-      suite::detail::cuda_engine kernels{{.cache = cache, .timer = timer}};
-      const batch_timer run =
-          kernels.prepare(lasting(4e-3), {lasting(1e-3), lasting(2e-3), lasting(4e-3)}).run;
+    for (const bool cold : {false, true}) {
+      gpu::cuda_backend kernels;
+      const std::vector<pass_list> shapes{lasting(1e-3), lasting(2e-3), lasting(4e-3)};
+      const batch_timer run = kernels.prepare_loop({lasting(4e-3), shapes, cold, timer}).run;
       CHECK(run(4).ms() == doctest::Approx(1 + 2 + 4 + 1).epsilon(1e-3));
       CHECK(run(2).ms() == doctest::Approx(1 + 2).epsilon(1e-3));
     }

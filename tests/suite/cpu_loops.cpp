@@ -1,4 +1,4 @@
-#include <opcost/suite/detail/cpu_engine.hpp>
+#include <opcost/cpu/backend.hpp>
 #include <set>
 
 #include "fusion_cases.hpp"
@@ -40,22 +40,21 @@ TEST_CASE("oneDNN gives the reference's output, with post-ops and without") {
         layer_norm<f32>{.dims = rows}, gemm<f32>{.m = 5, .n = 2, .k = 7}},
        3,
        4}};
-  suite::detail::cpu_engine fused{{.cache = cache_state::hot}};
-  suite::detail::cpu_engine unfused{{.cache = cache_state::hot, .fused = false}};
+  cpu::onednn_backend kernels;
   for (const expected_groups& one : cases) {
     INFO("case ", &one - cases.data());
-    CHECK(checked_groups(fused, one.linked) == one.fused);
-    CHECK(checked_groups(unfused, one.linked) == one.unfused);
+    CHECK(checked_groups(kernels, one.linked) == one.fused);
+    CHECK(checked_groups(kernels, one.linked, false) == one.unfused);
   }
 }
 
 TEST_CASE("one wrong element fails the check of a product that is too large to check directly") {
-  suite::detail::cpu_engine kernels{{}};
+  cpu::onednn_backend kernels;
   constexpr std::size_t m = 200;
   constexpr std::size_t n = 150;
   constexpr std::size_t k = 340;
   const auto passes_with = [&](float fault) {
-    const auto multiply = [fault](const suite::kernel_call& call) {
+    const auto multiply = [fault](const kernel_call& call) {
       const auto* a = call.input<float>(0);
       const auto* b = call.input<float>(1);
       auto* c = call.output<float>(0);
@@ -64,7 +63,7 @@ TEST_CASE("one wrong element fails the check of a product that is too large to c
         for (std::size_t p = 0; p < k; ++p) c[cell] += a[cell / n * k + p] * b[p * n + cell % n];
       }
     };
-    const suite::detail::problem pass{{gemm<f32>{.m = m, .n = n, .k = k}}, multiply};
+    const kernel_pass pass{{gemm<f32>{.m = m, .n = n, .k = k}}, multiply};
     REQUIRE(pass.steps.cost().flops > suite::detail::largest_direct_check);
     return suite::detail::check_pass(kernels, pass).outcome.value().passed();
   };
@@ -76,25 +75,24 @@ TEST_CASE("shapes run in turn on shared buffers, which rotate only for a cold ca
   std::vector<std::int64_t> sizes;
   std::set<const float*> inputs;
   const auto copy_of = [&](dim size) {
-    const auto record = [&](const suite::kernel_call& call) {
+    const auto record = [&](const kernel_call& call) {
       sizes.push_back(call.inputs[0].size());
       inputs.insert(call.input<float>(0));
       CHECK(call.inputs[0].get(sizes.back() - 1) != 0);
     };
-    return suite::detail::call{{{copy<f32>{{size}}}, record}};
+    return pass_list{{{copy<f32>{{size}}}, record}};
   };
-  const std::vector<suite::detail::call> shapes{copy_of(9000), copy_of(7000), copy_of(8000)};
+  const std::vector<pass_list> shapes{copy_of(9000), copy_of(7000), copy_of(8000)};
 
-  suite::detail::cpu_engine hot{{.cache = cache_state::hot}};
-  const batch_timer run = hot.prepare(copy_of(10000), shapes).run;
+  cpu::onednn_backend kernels;
+  const batch_timer run = kernels.prepare_loop({copy_of(10000), shapes}).run;
   run(4);
   run(2);
   CHECK(sizes == std::vector<std::int64_t>{9000, 7000, 8000, 9000, 9000, 7000});
   CHECK(inputs.size() == 1);
 
   inputs.clear();
-  suite::detail::cpu_engine cold{{}};
-  cold.prepare(copy_of(10000), shapes).run(5);
+  kernels.prepare_loop({.largest = copy_of(10000), .shapes = shapes, .cold_cache = true}).run(5);
   CHECK(inputs.size() == 5);
 }
 
