@@ -1,14 +1,11 @@
-// What counting costs its users: at run time, and in the compiler.
+// What counting costs its users at run time.
 
 #include <benchmark/benchmark.h>
-#include <sys/resource.h>
 
 #include <cstdint>
-#include <cstdlib>
 #include <opcost/measure/host_timer.hpp>
 #include <opcost/ops.hpp>
 #include <random>
-#include <string>
 #include <vector>
 
 namespace {
@@ -68,38 +65,5 @@ void cost_of_gemm_against_unchecked(benchmark::State& state) {
   state.counters["ratio"] = ours / by_hand;
 }
 BENCHMARK(cost_of_gemm_against_unchecked);
-
-double children_cpu_seconds() {
-  rusage usage{};
-  getrusage(RUSAGE_CHILDREN, &usage);
-  return static_cast<double>(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) +
-         1e-6 * static_cast<double>(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec);
-}
-
-/// CPU time to compile a file that only includes the header; negative if that fails.
-double seconds_to_include(const std::string& header) {
-  const std::string command = "echo '#include <" + header +
-                              ">' | ${CXX:-c++} -std=c++20 -I'" OPCOST_INCLUDE_DIR
-                              "' -c -x c++ - -o /dev/null";
-  const double start = children_cpu_seconds();
-  return std::system(command.c_str()) == 0 ? children_cpu_seconds() - start : -1;
-}
-
-/// Target: a ratio of at most 1.
-void including_ops_against_string(benchmark::State& state) {
-  double ops = 0;
-  double string = 0;
-  for ([[maybe_unused]] const auto round : state) {
-    const double one_ops = seconds_to_include("opcost/ops.hpp");
-    const double one_string = seconds_to_include("string");
-    if (one_ops < 0 || one_string < 0) return state.SkipWithError("the compiler failed");
-    ops += one_ops;
-    string += one_string;
-  }
-  state.counters["ops_ms"] = {1e3 * ops, benchmark::Counter::kAvgIterations};
-  state.counters["string_ms"] = {1e3 * string, benchmark::Counter::kAvgIterations};
-  state.counters["ratio"] = ops / string;
-}
-BENCHMARK(including_ops_against_string)->Iterations(10)->Unit(benchmark::kMillisecond);
 
 }  // namespace

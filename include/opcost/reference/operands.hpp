@@ -172,9 +172,7 @@ auto visit_forward(const any_op& operation, Visit visit) {
 }  // namespace detail
 
 /// The forward operator of a backward one; nothing for the rest.
-inline std::optional<any_op> forward_of(const any_op& operation) {
-  return operation.forward();
-}
+inline std::optional<any_op> forward_of(const any_op& operation) { return operation.forward(); }
 
 /// Throws `unsupported` for an operator that no built-in kernel runs.
 inline operand_list operands_of(const any_op& operation) {

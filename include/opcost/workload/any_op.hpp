@@ -262,7 +262,10 @@ struct any_op::holder final : holder_base {
   }
 
   std::optional<any_op> forward() const override {
-    if constexpr (requires { typename Op::dynamic_form; held.forward.cost(); }) {
+    if constexpr (requires {
+                    typename Op::dynamic_form;
+                    held.forward.cost();
+                  }) {
       return any_op{held.forward};
     } else {
       return {};
