@@ -1,11 +1,15 @@
-// The model against public GPU timings. These go through the program, which is optimised.
+// The model against public GPU timings that its constants never saw. These go through the program,
+// which is optimised.
 
 #include <doctest/doctest.h>
 
+#include <algorithm>
+#include <map>
 #include <opcost/import/profile.hpp>
 #include <opcost/report/profile.hpp>
 #include <sstream>
 #include <string>
+#include <vector>
 
 #include "support/errors.hpp"
 #include "support/program.hpp"
@@ -25,6 +29,32 @@ std::string rows_with(const std::string& path, const std::string& part) {
   return text;
 }
 
+struct split_table {
+  std::string fitted;
+  std::string left_out;
+};
+
+/// Leaves out every fifth layer: the rows that agree in the columns of `layer`.
+split_table split_by(const std::string& table, const std::vector<std::string>& layer) {
+  std::istringstream lines{table};
+  std::string header;
+  std::getline(lines, header);
+  split_table parts{header + '\n', header + '\n'};
+  std::map<std::string, std::size_t> numbers;
+  for (std::string line; std::getline(lines, line);) {
+    std::istringstream names{header};
+    std::istringstream cells{line};
+    std::string key;
+    for (std::string name, cell;
+         std::getline(names, name, ',') && std::getline(cells, cell, ',');) {
+      if (std::find(layer.begin(), layer.end(), name) != layer.end()) key.append(cell).append(",");
+    }
+    const std::size_t number = numbers.try_emplace(key, numbers.size()).first->second;
+    (number % 5 == 4 ? parts.left_out : parts.fitted).append(line).push_back('\n');
+  }
+  return parts;
+}
+
 struct percent_errors {
   double median = 0;
   double p90 = 0;
@@ -40,25 +70,48 @@ percent_errors validated(const std::vector<std::string>& words) {
   return {after("median error "), after("90th percentile ")};
 }
 
-TEST_CASE("the shipped constants meet the accuracy targets") {
+// One device stands for each family, since fitting all takes minutes. The limits are a quarter
+// above its errors in docs/latency.md, which leaves room for the luck of a single split.
+TEST_CASE("a fit meets the documented accuracy on layers that were left out of it") {
   struct target {
     const char* file;
     const char* part;
-    percent_errors most;
+    std::vector<std::string> layer;
+    percent_errors documented;
   };
-  for (const target& wanted : {target{"gemm.csv", ",bf16,", {6, 20}},
-                               {"gemm.csv", ",f32,", {10, 36}},
-                               {"attention.csv", ",", {7.5, 26}},
-                               {"conv.csv", ",f32,", {13, 39}},
-                               {"memory_bound.csv", ",", {5.5, 17}}}) {
+  for (const target& wanted :
+       {target{"gemm.csv", "h100-sxm,aic", {"n", "k"}, {4.6, 13}},
+        {"gemm.csv", "a100-pcie-40gb", {"n", "k"}, {4.7, 15.2}},
+        {"attention.csv", "a100-sxm-80gb", {"q_heads", "kv_heads", "head_dim"}, {5.7, 27.9}},
+        {"conv.csv", "a100-pcie-80gb", {"c_in", "c_out"}, {12.8, 37.3}},
+        {"memory_bound.csv", "t4,", {"cols"}, {3, 18.3}}}) {
     const auto path = testing::shared_file(std::string{"timings/"} + wanted.file);
     if (!path) return;
-    CAPTURE(*path + wanted.part);
+    CAPTURE(*path + " " + wanted.part);
+    const testing::scratch_folder folder;
+    const split_table parts = split_by(rows_with(*path, wanted.part), wanted.layer);
+    const auto fit =
+        testing::run_program({"calibrate", "--timings", folder.write("fitted.csv", parts.fitted),
+                              "-o", folder / "p.json"});
+    REQUIRE_MESSAGE(fit.status == 0, fit.err);
+    const percent_errors found =
+        validated({"validate", "--timings", folder.write("left_out.csv", parts.left_out),
+                   "--device", folder / "p.json"});
+    CHECK(found.median <= 1.25 * wanted.documented.median);
+    CHECK(found.p90 <= 1.25 * wanted.documented.p90);
+  }
+}
+
+TEST_CASE("the shipped constants predict a GPU whose timings played no part in the model") {
+  for (const char* file : {"timings/gemm_blackwell.csv", "timings/attention_blackwell.csv"}) {
+    const auto path = testing::shared_file(file);
+    if (!path) return;
+    CAPTURE(*path);
     const testing::scratch_folder folder;
     const percent_errors found =
-        validated({"validate", "--timings", folder.write("t.csv", rows_with(*path, wanted.part))});
-    CHECK(found.median <= wanted.most.median);
-    CHECK(found.p90 <= wanted.most.p90);
+        validated({"validate", "--timings", folder.write("t.csv", rows_with(*path, "gb200,"))});
+    CHECK(found.median <= 8.5);
+    CHECK(found.p90 <= 25);
   }
 }
 
