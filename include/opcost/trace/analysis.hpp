@@ -21,7 +21,8 @@ class analysis {
         tf32_(tf32),
         tree_(trace.operators),
         costs_(trace, operators),
-        links_(trace, tree_, costs_),
+        origins_(find_origins(trace, tree_)),
+        parts_(attribute(trace, tree_, origins_, costs_)),
         phases_(trace, tree_, [this](index op) { return role_of(op) == aten::role::kernel; }),
         modules_(trace, tree_, phases_),
         books_(trace, costs_, modules_),
@@ -37,7 +38,7 @@ class analysis {
                                 : trace_clock::host;
     take_types_from_children();
     take_evidence_from_kernels();
-    for (index i = 0; i < trace_.gpu.size(); ++i) add_gpu_event(trace_.gpu[i], links_.origins()[i]);
+    for (index i = 0; i < trace_.gpu.size(); ++i) add_gpu_event(trace_.gpu[i], origins_[i]);
     if (clock_ != trace_clock::gpu) time_on_host();
     add_operators();
     return std::move(books_).close(clock_, window());
@@ -53,6 +54,7 @@ class analysis {
   };
 
   index call_of(index op) const { return trace_.operators[op].call; }
+  index owner_of(index op) const { return parts_[op].owner; }
   aten::role role_of(index op) const { return costs_.role_of(call_of(op)); }
   const call_cost& plain_cost(index op) { return costs_[costs_.plain(call_of(op))]; }
 
@@ -67,7 +69,7 @@ class analysis {
   /// A `TensorList` has no type, but the views that its operator takes of it do.
   void take_types_from_children() {
     for (index op = 0; op < evidence_.size(); ++op) {
-      const index owner = links_.owner_of(op);
+      const index owner = owner_of(op);
       if (owner != no_index && !evidence_[owner].type_hint && owner != op &&
           plain_cost(owner).lacks_types)
         evidence_[owner].type_hint = plain_cost(op).first_type;
@@ -77,8 +79,8 @@ class analysis {
   void take_evidence_from_kernels() {
     std::map<index, std::pair<maybe<dtype>, bool>> by_name;
     for (index i = 0; i < trace_.gpu.size(); ++i) {
-      const index op = links_.origins()[i].op;
-      const index owner = op == no_index ? no_index : links_.owner_of(op);
+      const index op = origins_[i].op;
+      const index owner = op == no_index ? no_index : owner_of(op);
       if (owner == no_index || !trace_.gpu[i].is_kernel) continue;
       const auto [entry, is_new] = by_name.try_emplace(trace_.gpu[i].name);
       const std::string& name = trace_.names[entry->first];
@@ -114,7 +116,7 @@ class analysis {
     if (from.op == no_index)
       return books_.add_gap(replayed ? coverage_gap::graph_replay : coverage_gap::no_operator,
                             no_index, event.name, time);
-    const index op = links_.owner_of(from.op) != no_index ? links_.owner_of(from.op) : from.op;
+    const index op = owner_of(from.op) != no_index ? owner_of(from.op) : from.op;
     evidence_[op].time += time;
     evidence_[op].timed = true;
     if (is_costed(op)) return books_.count_costed(time);
@@ -122,10 +124,10 @@ class analysis {
                    time);
   }
 
-  bool is_costed(index op) { return links_.owner_of(op) == op && costs_[refined_cost(op)].op; }
+  bool is_costed(index op) { return owner_of(op) == op && costs_[refined_cost(op)].op; }
 
   coverage_gap gap_of(index op) {
-    if (links_.owner_of(op) == op) return costs_[refined_cost(op)].gap;
+    if (owner_of(op) == op) return costs_[refined_cost(op)].gap;
     return trace_.name_of(trace_.operators[op]).starts_with("ProfilerStep#")
                ? coverage_gap::no_operator
                : coverage_gap::unknown_operator;
@@ -137,7 +139,7 @@ class analysis {
     const operator_event& event = trace_.operators[op];
     const std::string& name = trace_.name_of(event);
     if (role_of(op) != aten::role::unknown || !is_dispatched_name(name)) return false;
-    if (!links_.holds_counted_work(op) || !name.starts_with("aten::")) return true;
+    if (!parts_[op].holds_work || !name.starts_with("aten::")) return true;
     return own_time > dispatch_time && 2 * own_time > static_cast<double>(event.time.length());
   }
 
@@ -149,7 +151,7 @@ class analysis {
       const operator_event& event = trace_.operators[op];
       const auto length = static_cast<double>(event.time.length());
       if (tree_.parent(op) != no_index) inside[tree_.parent(op)] += length;
-      const index owner = links_.owner_of(op);
+      const index owner = owner_of(op);
       if (is_collective_operator(trace_.name_of(event))) {
         timeline_.add(0, activity::communication, event.time);
         continue;
@@ -168,16 +170,16 @@ class analysis {
   void add_operators() {
     std::vector<bool> usually_active(trace_.calls.size());
     for (index op = 0; op < evidence_.size(); ++op) {
-      if (phases_.phase_of(op) == phase::forward && links_.shows_activity(op))
+      if (phases_.phase_of(op) == phase::forward && parts_[op].is_active)
         usually_active[call_of(op)] = true;
     }
     for (index op = 0; op < evidence_.size(); ++op) {
       const evidence& known = evidence_[op];
       // Matrix work counts even if its kernels are missing. The rest ran on the host, or was a
       // copy.
-      if (!known.timed && !(links_.owner_of(op) == op && plain_cost(op).is_matrix_work())) continue;
+      if (!known.timed && !(owner_of(op) == op && plain_cost(op).is_matrix_work())) continue;
       const phase pass = phases_.phase_of(op);
-      if (pass == phase::recompute && !links_.shows_activity(op) && usually_active[call_of(op)])
+      if (pass == phase::recompute && !parts_[op].is_active && usually_active[call_of(op)])
         continue;
       const bool timed = known.timed && clock_ != trace_clock::none;
       books_.add_call(op, refined_cost(op), is_costed(op), pass,
@@ -202,7 +204,8 @@ class analysis {
   trace_clock clock_ = trace_clock::gpu;
   nesting<operator_event> tree_;
   call_costs costs_;
-  attribution links_;
+  std::vector<origin> origins_;
+  std::vector<attribution> parts_;
   phase_finder phases_;
   module_finder modules_;
   ledger books_;

@@ -4,9 +4,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
-#include <opcost/trace/detail/attribution.hpp>
 #include <opcost/trace/detail/call_costs.hpp>
 #include <opcost/trace/detail/modules.hpp>
+#include <opcost/trace/detail/origins.hpp>
 #include <opcost/trace/detail/timeline.hpp>
 #include <opcost/trace/summary.hpp>
 #include <optional>
