@@ -13,7 +13,7 @@ endforeach
 # Header-only libraries, which can travel in one folder to a machine without a network.
 header_only = {
   'doctest': ['doctest/doctest.h', want['tests']],
-  'CLI11': ['CLI/CLI.hpp', want['program']],
+  'CLI11': ['CLI/CLI.hpp', want['program'].disabled() ? want['suite'] : want['program']],
   'fmt': ['fmt/format.h', fmt_wanted],
   'eigen3': ['Eigen/Core', want['program'].disabled() ? want['calibrate'] : want['program']],
 }
@@ -34,9 +34,12 @@ endforeach
 doctest_dep = headers_of['doctest']
 cli11_dep = headers_of['CLI11']
 eigen_dep = headers_of['eigen3']
+
+# fmt's compiled part saves each file several seconds. A consumer need not link it.
 fmt_dep = headers_of['fmt']
 if fmt_dep.found()
-  fmt_dep = declare_dependency(dependencies: fmt_dep, compile_args: '-DFMT_HEADER_ONLY')
+  fmt_library = header_root == '' and not meson.is_subproject() ? dependency('fmt', required: false) : missing
+  fmt_dep = fmt_library.found() ? fmt_library : declare_dependency(dependencies: fmt_dep, compile_args: '-DFMT_HEADER_ONLY')
 endif
 
 benchmark_wanted = want['benchmarks'].disabled() ? want['suite'] : want['benchmarks']
@@ -50,7 +53,7 @@ else
   benchmark_dep = dependency('benchmark', required: benchmark_wanted, include_type: 'system')
 endif
 if benchmark_dep.found() and fmt_dep.found()
-  meson.override_dependency('opcost-suite', declare_dependency(dependencies: [opcost_dep, benchmark_dep, fmt_dep]))
+  meson.override_dependency('opcost-suite', declare_dependency(dependencies: [opcost_dep, benchmark_dep, fmt_dep, cli11_dep]))
 endif
 
 files_dep = missing

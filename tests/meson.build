@@ -28,7 +28,17 @@ test_dep = declare_dependency(
     dependencies: doctest_dep,
     override_options: ['optimization=0'],
   ),
-  dependencies: [opcost_dep, doctest_dep, threads_dep],
+  dependencies: [opcost_dep, precompiled_dep, doctest_dep, threads_dep],
+)
+
+tallied = executable('tallied', 'support/tallied.cpp', dependencies: test_dep, override_options: test_options)
+test(
+  'tally',
+  python,
+  args: files('support/test_tally.py'),
+  env: {'OPCOST_TALLIED': tallied.full_path()},
+  depends: tallied,
+  suite: 'library',
 )
 
 subdir('gpu')
@@ -36,7 +46,7 @@ subdir('gpu')
 # A folder of doctest files is a suite. Suites that use the same headers share an executable, which
 # makes the build several times shorter, so names that are local to a file must not clash.
 suites = {
-  'counting': ['attention', 'core', 'devices', 'matmul', 'memory_bound', 'pitfalls', 'windows'],
+  'counting': ['attention', 'composites', 'core', 'devices', 'matmul', 'memory_bound', 'pitfalls', 'windows'],
   'latency': ['behaviour', 'borrowing', 'properties'],
   'aten': ['contractions', 'map', 'memory_bound', 'recorded'],
   'profiler': ['empirical', 'memory', 'scopes', 'windows'],

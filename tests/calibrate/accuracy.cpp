@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <map>
 #include <opcost/import/profile.hpp>
+#include <opcost/ops/gemm.hpp>
 #include <opcost/report/profile.hpp>
 #include <sstream>
 #include <string>
@@ -72,7 +73,8 @@ percent_errors validated(const std::vector<std::string>& words) {
 
 // One device stands for each family, since fitting all takes minutes. The limits are a quarter
 // above its errors in docs/latency.md, which leaves room for the luck of a single split.
-TEST_CASE("a fit meets the documented accuracy on layers that were left out of it") {
+TEST_CASE("a fit meets the documented accuracy on layers that were left out of it" *
+          testing::needs_shared("timings")) {
   struct target {
     const char* file;
     const char* part;
@@ -85,11 +87,10 @@ TEST_CASE("a fit meets the documented accuracy on layers that were left out of i
         {"attention.csv", "a100-sxm-80gb", {"q_heads", "kv_heads", "head_dim"}, {5.7, 27.9}},
         {"conv.csv", "a100-pcie-80gb", {"c_in", "c_out"}, {12.8, 37.3}},
         {"memory_bound.csv", "t4,", {"cols"}, {3, 18.3}}}) {
-    const auto path = testing::shared_file(std::string{"timings/"} + wanted.file);
-    if (!path) return;
-    CAPTURE(*path + " " + wanted.part);
+    const std::string path = testing::shared_file(std::string{"timings/"} + wanted.file);
+    CAPTURE(path + " " + wanted.part);
     const testing::scratch_folder folder;
-    const split_table parts = split_by(rows_with(*path, wanted.part), wanted.layer);
+    const split_table parts = split_by(rows_with(path, wanted.part), wanted.layer);
     const auto fit =
         testing::run_program({"calibrate", "--timings", folder.write("fitted.csv", parts.fitted),
                               "-o", folder / "p.json"});
@@ -102,39 +103,40 @@ TEST_CASE("a fit meets the documented accuracy on layers that were left out of i
   }
 }
 
-TEST_CASE("the shipped constants predict a GPU whose timings played no part in the model") {
+TEST_CASE("the shipped constants predict a GPU whose timings played no part in the model" *
+          testing::needs_shared("timings")) {
   for (const char* file : {"timings/gemm_blackwell.csv", "timings/attention_blackwell.csv"}) {
-    const auto path = testing::shared_file(file);
-    if (!path) return;
-    CAPTURE(*path);
+    const std::string path = testing::shared_file(file);
+    CAPTURE(path);
     const testing::scratch_folder folder;
     const percent_errors found =
-        validated({"validate", "--timings", folder.write("t.csv", rows_with(*path, "gb200,"))});
+        validated({"validate", "--timings", folder.write("t.csv", rows_with(path, "gb200,"))});
     CHECK(found.median <= 8.5);
     CHECK(found.p90 <= 25);
   }
 }
 
-TEST_CASE("a sibling's constants meet the target for borrowing") {
-  const auto path = testing::shared_file("timings/gemm.csv");
-  if (!path) return;
+TEST_CASE("a sibling's constants meet the target for borrowing" *
+          testing::needs_shared("timings/gemm.csv")) {
+  const std::string path = testing::shared_file("timings/gemm.csv");
   const testing::scratch_folder folder;
   // The 40 GB card's limits with the 80 GB card's constants.
   profile borrowed = profile_of(device_named("a100-pcie-80gb"));
   borrowed.device = device_named("a100-pcie-40gb");
   write_profile(folder / "p.json", borrowed);
-  const std::string timings = folder.write("t.csv", rows_with(*path, "a100-pcie-40gb"));
+  const std::string timings = folder.write("t.csv", rows_with(path, "a100-pcie-40gb"));
   CHECK(validated({"validate", "--timings", timings, "--device", folder / "p.json"}).median <= 9);
 }
 
-TEST_CASE("fitting again gives the errors that ship, on shapes left out of the fit") {
-  const auto path = testing::shared_file("timings/gemm.csv");
-  if (!path) return;
+TEST_CASE("fitting again gives what ships, with its errors on shapes left out of the fit" *
+          testing::needs_shared("timings/gemm.csv")) {
+  const std::string path = testing::shared_file("timings/gemm.csv");
   const testing::scratch_folder folder;
-  const std::string timings = folder.write("t.csv", rows_with(*path, "h100-sxm,neusight"));
+  const std::string timings = folder.write("t.csv", rows_with(path, "h100-sxm,neusight"));
   const auto result = testing::run_program({"calibrate", "--timings", timings, "--format", "json"});
   REQUIRE_MESSAGE(result.status == 0, result.err);
-  const kernel_fit again = parse_profile(result.out).fits[0];
+  const profile refitted = parse_profile(result.out);
+  const kernel_fit& again = refitted.fits[0];
   int compared = 0;
   const profile h100 = profile_of(device_named("h100-sxm"));
   for (const kernel_fit& shipped : h100.fits) {
@@ -145,6 +147,8 @@ TEST_CASE("fitting again gives the errors that ship, on shapes left out of the f
     ++compared;
   }
   CHECK(compared == 1);
+  const gemm<f32> op{1000, 3072, 768};
+  CHECK(*predict(op, refitted).time / *predict(op, h100).time == doctest::Approx(1).epsilon(0.02));
 }
 
 TEST_CASE("every shipped fit has a held-out median error under 17%") {

@@ -9,6 +9,7 @@
 #include <opcost/report/summary.hpp>
 #include <opcost/report/table.hpp>
 #include <opcost/text/strings.hpp>
+#include <opcost/workload/sort_rows.hpp>
 #include <string>
 #include <utility>
 #include <vector>
@@ -52,8 +53,8 @@ void note_rows(std::vector<std::string>& notes, const std::string& heading,
                std::vector<totals> rows, Wanted wanted, std::size_t most = SIZE_MAX) {
   std::erase_if(rows, [&](const totals& row) { return !wanted(row); });
   if (rows.empty()) return;
-  std::stable_sort(rows.begin(), rows.end(),
-                   [](const totals& a, const totals& b) { return a.time.known > b.time.known; });
+  detail::sort_rows(rows,
+                    [](const totals& a, const totals& b) { return a.time.known > b.time.known; });
   std::vector<std::string> parts;
   parts.reserve(rows.size());
   for (std::size_t i = 0; i < std::min(rows.size(), most); ++i)
@@ -104,7 +105,7 @@ inline std::string to_text(const recording& run, std::size_t most_rows = 25) {
   if (!all.by_shape.empty()) out += '\n' + operator_table(all).to_text(most_rows);
   if (!all.by_module.empty()) {
     std::vector<totals> modules = all.by_module;
-    std::stable_sort(modules.begin(), modules.end(), [](const totals& a, const totals& b) {
+    detail::sort_rows(modules, [](const totals& a, const totals& b) {
       return a.lost.known != b.lost.known ? a.lost.known > b.lost.known
                                           : a.time.known > b.time.known;
     });
