@@ -53,29 +53,10 @@ inline dim first_row_of_expert(const grouped_gemm<>& operation, dim expert) {
 
 namespace detail {
 
-/// The shared form of a layer, RMS or batch norm; nothing for other operators.
-inline maybe<norm_form> norm_of(const any_op& operation) {
-  if (const auto* norm = operation.get_if<layer_norm<>>()) return norm->as_norm();
-  if (const auto* norm = operation.get_if<rms_norm<>>()) return norm->as_norm();
-  if (const auto* norm = operation.get_if<batch_norm<>>()) return norm->as_norm();
-  return {};
-}
-
 inline bool has_empty_operand(const operand_list& all) {
   const auto is_empty = [](const tensor_spec& spec) { return spec.dims.elements() == 0; };
   return std::any_of(all.inputs.begin(), all.inputs.end(), is_empty) ||
          std::any_of(all.outputs.begin(), all.outputs.end(), is_empty);
-}
-
-template <class... Forwards>
-std::optional<any_op> forward_among(const any_op& operation) {
-  std::optional<any_op> found;
-  const auto take = [&](const auto* held) {
-    if (held != nullptr) found = held->forward;
-  };
-  take(operation.get_if<conv_backward<>>());
-  (take(operation.get_if<gradient<Forwards>>()), ...);
-  return found;
 }
 
 inline operand_list operands_for(const product& op) {
@@ -158,48 +139,54 @@ inline operand_list operands_for(const quantize<>& op) {
 inline operand_list operands_for(const fill<>& op) { return {{}, {{op.dims, op.type}}}; }
 inline operand_list operands_for(const view<>& /*op*/) { return {}; }
 
-/// Calls `visit` with the forward descriptor inside `operation`, the gemm family and the norms in
-/// their shared forms. Anything else is `unsupported`.
+/// Calls `visit(forward, is_backward)` with the forward descriptor, the gemm family and the norms
+/// in their shared forms. An operator with no `operands_for` is `unsupported`.
 template <class Visit>
 auto visit_forward(const any_op& operation, Visit visit) {
-  if (const maybe<product> form = operation.as_product()) return visit(*form);
-  if (const maybe<norm_form> form = norm_of(operation)) return visit(*form);
-  if (const auto* op = operation.get_if<grouped_gemm<>>()) return visit(*op);
-  if (const auto* op = operation.get_if<conv<>>()) return visit(*op);
-  if (const auto* op = operation.get_if<attention<>>()) return visit(*op);
-  if (const auto* op = operation.get_if<elementwise<>>()) return visit(*op);
-  if (const auto* op = operation.get_if<reduction<>>()) return visit(*op);
-  if (const auto* op = operation.get_if<softmax<>>()) return visit(*op);
-  if (const auto* op = operation.get_if<pool<>>()) return visit(*op);
-  if (const auto* op = operation.get_if<embedding<>>()) return visit(*op);
-  if (const auto* op = operation.get_if<copy<>>()) return visit(*op);
-  if (const auto* op = operation.get_if<cat<>>()) return visit(*op);
-  if (const auto* op = operation.get_if<fill<>>()) return visit(*op);
-  if (const auto* op = operation.get_if<quantize<>>()) return visit(*op);
-  if (const auto* op = operation.get_if<view<>>()) return visit(*op);
-  throw unsupported(std::string{"no built-in kernel runs "} + operation.name());
+  if (const maybe<product> form = operation.as_product()) return visit(*form, false);
+  using result = decltype(visit(*operation.as_product(), false));
+  const auto in_shared_form = [&](const auto& op, [[maybe_unused]] bool is_backward) -> result {
+    if constexpr (requires { op.as_norm(); }) {
+      return visit(op.as_norm(), is_backward);
+    } else if constexpr (requires { operands_for(op); }) {
+      return visit(op, is_backward);
+    } else {
+      throw unsupported(std::string{"no built-in kernel runs "} + operation.name());
+    }
+  };
+  return visit_descriptor(operation, [&](const auto& op) {
+    if constexpr (requires { op.forward; }) {
+      return in_shared_form(op.forward, true);
+    } else {
+      return in_shared_form(op, false);
+    }
+  });
 }
 
 }  // namespace detail
 
 /// The forward operator of a backward one; nothing for the rest.
 inline std::optional<any_op> forward_of(const any_op& operation) {
-  return detail::forward_among<grouped_gemm<>, attention<>, elementwise<>, reduction<>, softmax<>,
-                               layer_norm<>, rms_norm<>, batch_norm<>, pool<>, embedding<>, copy<>>(
-      operation);
+  return visit_descriptor(operation, [](const auto& op) {
+    std::optional<any_op> forward;
+    if constexpr (requires { op.forward; }) forward = op.forward;
+    return forward;
+  });
 }
 
 /// Throws `unsupported` for an operator that no built-in kernel runs.
 inline operand_list operands_of(const any_op& operation) {
-  const std::optional<any_op> forward = forward_of(operation);
-  operand_list all = detail::visit_forward(forward.value_or(operation),
-                                           [](const auto& op) { return detail::operands_for(op); });
-  if (!forward) return all;
+  operand_list all;
+  const bool is_backward = detail::visit_forward(operation, [&](const auto& op, bool of_gradient) {
+    all = detail::operands_for(op);
+    return of_gradient;
+  });
+  if (!is_backward) return all;
 
   const tensor_spec result = all.outputs.front();
   all.outputs.clear();
   std::size_t input = 0;
-  const bool has_gaps = forward->family() == family::norm;  // An absent weight is no input.
+  const bool has_gaps = operation.family() == family::norm;  // An absent weight is no input.
   for (const maybe<shape>& wanted : operation.outputs()) {
     if (wanted) {
       // Only a convolution's bias can have a gradient without being an input.

@@ -7,7 +7,6 @@
 #include <cstring>
 #include <opcost/reference/host_tensor.hpp>
 #include <opcost/reference/operands.hpp>
-#include <optional>
 #include <random>
 #include <vector>
 
@@ -18,18 +17,24 @@ namespace detail {
 /// Random values repeat after so many. It is prime, so rows of usual lengths never repeat in step.
 inline constexpr std::int64_t random_period = 65521;
 
-inline bool needs_positive(pointwise function) {
-  return function == pointwise::log || function == pointwise::sqrt ||
-         function == pointwise::rsqrt || function == pointwise::pow;
+inline bool needs_positive(const elementwise<>& op, int /*input*/) {
+  return op.function == pointwise::log || op.function == pointwise::sqrt ||
+         op.function == pointwise::rsqrt || op.function == pointwise::pow;
+}
+inline bool needs_positive(const norm_form& op, int input) {
+  return op.given_stats && input == op.params() + op.stats();
+}
+template <class Op>
+bool needs_positive(const Op& /*op*/, int /*input*/) {
+  return false;
 }
 
 /// Whether an input is a logarithm's or root's argument, or a variance.
 inline bool must_be_positive(const any_op& operation, std::size_t input) {
-  if (const std::optional<any_op> forward = forward_of(operation))
-    return input > 0 && must_be_positive(*forward, input - 1);
-  if (const auto* op = operation.get_if<elementwise<>>()) return needs_positive(op->function);
-  const maybe<norm_form> norm = norm_of(operation);
-  return norm && norm->given_stats && static_cast<int>(input) == norm->params() + norm->stats();
+  return visit_forward(operation, [&](const auto& op, bool is_backward) {
+    const int of_forward = static_cast<int>(input) - int{is_backward};
+    return of_forward >= 0 && needs_positive(op, of_forward);
+  });
 }
 
 inline double random_element(dtype type, bool positive, std::mt19937_64& random) {
@@ -67,8 +72,8 @@ inline std::vector<host_tensor> random_inputs(const any_op& operation, std::uint
     const bool positive = detail::must_be_positive(operation, index);
     fill_random(inputs.emplace_back(spec).view(), seed * 64 + index, positive);
   }
-  const any_op forward = forward_of(operation).value_or(operation);
-  if (const auto* lookup = forward.get_if<embedding<>>()) {
+  const auto* gradient = operation.get_if<embedding_backward<>>();
+  if (const auto* lookup = gradient ? &gradient->forward : operation.get_if<embedding<>>()) {
     std::mt19937_64 random{seed};
     host_tensor& indices = inputs.back();
     for (std::int64_t i = 0; i < indices.size(); ++i) {

@@ -9,7 +9,6 @@
 #include <opcost/reference/detail/windows.hpp>
 #include <opcost/reference/host_tensor.hpp>
 #include <opcost/reference/operands.hpp>
-#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -27,12 +26,13 @@ inline void run_reference(const any_op& operation, std::span<const tensor_view> 
   if (const auto* op = operation.get_if<conv_backward<>>()) {
     return loops::backward(*op, inputs[0], inputs.subspan(1), outputs);
   }
-  const std::optional<any_op> forward = forward_of(operation);
-  visit_forward(forward.value_or(operation), [&](const auto& op) {
+  visit_forward(operation, [&](const auto& op, bool is_backward) {
+    if (!is_backward) return loops::forward(op, inputs, outputs);
     if constexpr (requires { loops::backward(op, inputs[0], inputs, outputs); }) {
-      if (forward) return loops::backward(op, inputs[0], inputs.subspan(1), outputs);
+      loops::backward(op, inputs[0], inputs.subspan(1), outputs);
+    } else {
+      throw unsupported(std::string{"there is no reference for "} + operation.name());
     }
-    loops::forward(op, inputs, outputs);
   });
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <opcost/ops/descriptors.hpp>
 #include <opcost/text/op_from_cells.hpp>
 #include <string>
 
@@ -24,7 +25,7 @@ inline settings short_cells(const product& op) {
                             : "matrix"}};
 }
 
-inline settings short_cells(const conv<>& op, const char* pass) {
+inline settings short_cells(const conv<>& op, const char* pass = "forward") {
   if (op.input.rank() != 2) return {};
   const auto at = [](const shape& sizes, int axis) { return text_of(along(sizes, axis)); };
   return {{"pass", pass},
@@ -65,26 +66,30 @@ inline settings short_cells(const std::string& name, const shape& dims) {
   return {{"op", name}, {"rows", text_of(dims[0])}, {"cols", text_of(dims[1])}};
 }
 
-/// Empty for an operator that has no short form.
-inline settings short_cells(const any_op& op) {
-  if (const auto normal_form = op.as_product()) return short_cells(*normal_form);
-  if (const auto* forward = op.get_if<conv<>>()) return short_cells(*forward, "forward");
-  if (const auto* back = op.get_if<conv_backward<>>()) {
-    if (back->grad_input == back->grad_weight) return {};
-    return short_cells(back->forward, back->grad_input ? "backward_data" : "backward_weight");
-  }
-  if (const auto* forward = op.get_if<attention<>>()) return short_cells(*forward);
-  if (const auto* rows = op.get_if<softmax<>>()) return short_cells("softmax", rows->dims);
-  if (const auto* rows = op.get_if<layer_norm<>>()) return short_cells("layer_norm", rows->dims);
-  const auto* each = op.get_if<elementwise<>>();
-  if (each == nullptr) return {};
-  const bool with_scalar = !each->y && traits_of(each->function).max_tensors > 1;
-  return short_cells(name_of(each->function) + std::string{with_scalar ? "_scalar" : ""}, each->x);
+inline settings short_cells(const conv_backward<>& op) {
+  if (op.grad_input == op.grad_weight) return {};
+  return short_cells(op.forward, op.grad_input ? "backward_data" : "backward_weight");
+}
+
+inline settings short_cells(const softmax<>& op) { return short_cells("softmax", op.dims); }
+inline settings short_cells(const layer_norm<>& op) { return short_cells("layer_norm", op.dims); }
+
+inline settings short_cells(const elementwise<>& op) {
+  const bool with_scalar = !op.y && traits_of(op.function).max_tensors > 1;
+  return short_cells(name_of(op.function) + std::string{with_scalar ? "_scalar" : ""}, op.x);
+}
+
+/// The rest have no short form, and are written by their fields.
+template <class Op>
+settings short_cells(const Op& /*op*/) {
+  return {};
 }
 
 /// The short form, with further cells for the fields that it gets wrong. Empty if none will do.
 inline settings extended_short_cells(const any_op& op, const setting& type) {
-  settings cells = short_cells(op);
+  const maybe<product> form = op.as_product();
+  settings cells = form ? short_cells(*form)
+                        : visit_descriptor(op, [](const auto& own) { return short_cells(own); });
   if (cells.empty()) return {};
   cells.push_back(type);
   try {

@@ -11,7 +11,6 @@
 #include <opcost/cpu/detail/pool.hpp>
 #include <opcost/cpu/detail/reductions.hpp>
 #include <opcost/reference/chain.hpp>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -21,19 +20,19 @@ namespace opcost::cpu::detail {
 inline bool build_tuned(plan& steps, const any_op& operation) {
   if (opcost::detail::has_empty_operand(steps.operands)) return false;
   if (const auto* op = operation.get_if<conv_backward<>>()) return build(steps, *op);
-  const std::optional<any_op> forward = forward_of(operation);
-  return opcost::detail::visit_forward(forward.value_or(operation), [&](const auto& op) {
-    if constexpr (requires { build_backward(steps, op); }) {
-      if (forward) return build_backward(steps, op);
-    }
-    if constexpr (requires { build(steps, op); }) {
-      if (!forward && build(steps, op)) return true;
-    }
-    if constexpr (requires { build_loop(steps, op); }) {
-      if (!forward) return build_loop(steps, op);
-    }
-    return false;
-  });
+  return opcost::detail::visit_forward(operation,
+                                       [&](const auto& op, [[maybe_unused]] bool is_backward) {
+                                         if constexpr (requires { build_backward(steps, op); }) {
+                                           if (is_backward) return build_backward(steps, op);
+                                         }
+                                         if constexpr (requires { build(steps, op); }) {
+                                           if (!is_backward && build(steps, op)) return true;
+                                         }
+                                         if constexpr (requires { build_loop(steps, op); }) {
+                                           if (!is_backward) return build_loop(steps, op);
+                                         }
+                                         return false;
+                                       });
 }
 
 inline void add_operator(plan& steps, const any_op& operation) {

@@ -57,17 +57,9 @@ class vendor_kernels {
   /// An engine that needs more workspace than `room` gives way to the next.
   kernel choose_with_forward_pass(const any_op& operation, [[maybe_unused]] std::size_t room) {
     if (const maybe<product> form = operation.as_product()) return product_kernel(cublas_, *form);
-    if (const auto* op = operation.get_if<grouped_gemm<>>())
-      return product_kernel(cublas_, product_of_experts(*op));
-    if (const auto* op = operation.get_if<fill<>>())
-      return fill_kernel(storage_bytes({op->dims, op->type}));
-    if (const auto* op = operation.get_if<copy<>>()) {
-      const dtype type = op->type;
-      if (op->out_type.value_or(type) == type &&
-          op->source_dims().elements() == op->dims.elements()) {
-        return copy_kernel(storage_bytes({op->dims, type}));
-      }
-    }
+    kernel chosen =
+        visit_descriptor(operation, [this](const auto& op) { return this->without_cudnn(op); });
+    if (chosen.launch) return chosen;
 #ifdef OPCOST_WITH_CUDNN
     return choose_cudnn_kernel({.handle = cudnn(), .workspace_limit = room}, operation);
 #else
@@ -94,6 +86,24 @@ class vendor_kernels {
   }
 
  private:
+  // Each gives a kernel without a launch for what it leaves to cuDNN.
+  kernel without_cudnn(const grouped_gemm<>& op) const {
+    return product_kernel(cublas_, product_of_experts(op));
+  }
+  static kernel without_cudnn(const fill<>& op) {
+    return fill_kernel(storage_bytes({op.dims, op.type}));
+  }
+  static kernel without_cudnn(const copy<>& op) {
+    const dtype type = op.type;
+    const bool plain =
+        op.out_type.value_or(type) == type && op.source_dims().elements() == op.dims.elements();
+    return plain ? copy_kernel(storage_bytes({op.dims, type})) : kernel{};
+  }
+  template <class Op>
+  static kernel without_cudnn(const Op& /*op*/) {
+    return {};
+  }
+
   cublas_handles cublas_;
 
 #ifdef OPCOST_WITH_CUDNN
