@@ -5,13 +5,27 @@
 #include <cstddef>
 #include <opcost/core/error.hpp>
 #include <opcost/import/detail/input_file.hpp>
-#include <opcost/import/detail/utf16.hpp>
+#include <opcost/text/encoding.hpp>
 #include <string>
 #include <string_view>
 
 namespace opcost {
 
 namespace detail {
+
+/// UTF-8's. That of UTF-16 becomes the same when it is decoded.
+inline constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
+
+/// iconv's name for the UTF-16 that starts with these four bytes, or null for any other text.
+inline const char* utf16_of(std::string_view head, const std::string& name) {
+  using namespace std::string_view_literals;
+  if (head.starts_with("\xFF\xFE\0\0"sv) || head.starts_with("\0\0\xFE\xFF"sv))
+    throw error(name + ": the text is UTF-32; save it as UTF-8");
+  // Without a mark, UTF-16 shows by the zero half of its first, ASCII, character.
+  const bool unmarked = head.size() > 1 && (head[0] == 0) != (head[1] == 0);
+  if (head.starts_with("\xFE\xFF") || (unmarked && head[0] == 0)) return "UTF-16BE";
+  return head.starts_with("\xFF\xFE") || unmarked ? "UTF-16LE" : nullptr;
+}
 
 inline std::string with_plain_newlines(std::string_view text) {
   std::string result;
@@ -32,11 +46,13 @@ inline std::string with_plain_newlines(std::string_view text) {
 inline std::string decode_text(std::string_view raw, const std::string& name) {
   std::string converted;
   std::string_view text = raw;
-  if (auto decoder = detail::utf16_decoder::for_text(raw, name)) {
-    decoder->decode(raw, converted);
-    if (decoder->is_inside_character())
-      throw error(name + ": broken UTF-16: the text ends in the middle of a character");
-    text = converted;
+  if (const char* encoding = detail::utf16_of(raw, name)) {
+    converted.resize(raw.size() / 2 * 3);
+    const auto done =
+        detail::converter{encoding, "UTF-8"}.convert(raw, converted.data(), converted.size());
+    if (done.read < raw.size())
+      throw error(name + ": broken UTF-16 at byte " + std::to_string(done.read));
+    text = {converted.data(), done.written};
   }
   while (text.starts_with(detail::byte_order_mark))
     text.remove_prefix(detail::byte_order_mark.size());

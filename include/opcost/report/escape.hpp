@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 #include <algorithm>
 #include <cstddef>
-#include <opcost/core/config.hpp>
+#include <opcost/text/encoding.hpp>
 #include <string>
 #include <string_view>
 
@@ -11,77 +11,55 @@ namespace opcost {
 
 namespace detail {
 
-/// Bytes in the UTF-8 character that starts `text`, or 0 if it is not a valid one.
-inline std::size_t utf8_length(std::string_view text) {
-  const auto byte = [&](std::size_t i) {
-    return i < text.size() ? static_cast<unsigned char>(text[i]) : 0U;
-  };
-  const unsigned lead = byte(0);
-  if (lead < 0x80) return 1;
-  if (lead < 0xC2 || lead > 0xF4) return 0;
-  const std::size_t length = 2 + std::size_t{lead >= 0xE0} + std::size_t{lead >= 0xF0};
-  for (std::size_t i = 1; i < length; ++i) {
-    if ((byte(i) & 0xC0U) != 0x80) return 0;
-  }
-  const bool overlong = (lead == 0xE0 && byte(1) < 0xA0) || (lead == 0xF0 && byte(1) < 0x90);
-  const bool excluded = (lead == 0xED && byte(1) > 0x9F) || (lead == 0xF4 && byte(1) > 0x8F);
-  return overlong || excluded ? 0 : length;
+/// C0 and C1 controls and the marks that reverse the direction of text.
+constexpr bool is_control(char32_t code) {
+  return code < 0x20 || (code >= 0x7F && code < 0xA0) || (code >= 0x202A && code <= 0x202E) ||
+         (code >= 0x2066 && code <= 0x2069);
 }
 
-/// Passes each character that might need escaping through `rewrite`, and writes stray bytes as
-/// `stray` does.
-template <class Rewrite, class Stray>
-std::string rewrite_text(std::string_view text, Rewrite rewrite, Stray stray) {
-  std::string result;
+inline std::string hex_escape(std::string_view raw) {
+  std::string escaped;
+  for (const char byte : raw) escaped += fmt::format("\\x{:02x}", static_cast<unsigned char>(byte));
+  return escaped;
+}
+
+/// Passes each character through `rewrite(letter, code)`, unless none can need escaping. A byte
+/// that is not UTF-8 becomes `before_stray` and `\xff`.
+template <class Rewrite>
+std::string rewrite_text(std::string_view text, const char* before_stray, Rewrite rewrite) {
   const auto is_plain = [](char byte) {
     return byte >= ' ' && byte <= '~' && byte != '"' && byte != '\\';
   };
+  if (std::all_of(text.begin(), text.end(), is_plain)) return std::string{text};
+  converter decoder{"UTF-8", "WCHAR_T"};
+  std::string result;
   while (!text.empty()) {
-    const auto plain = static_cast<std::size_t>(
-        std::find_if_not(text.begin(), text.end(), is_plain) - text.begin());
-    result += text.substr(0, plain);
-    text.remove_prefix(plain);
-    if (text.empty()) break;
-    const std::size_t length = utf8_length(text);
-    result +=
-        length == 0 ? stray(static_cast<unsigned char>(text[0])) : rewrite(text.substr(0, length));
-    text.remove_prefix(length == 0 ? 1 : length);
+    char32_t code = 0;
+    const std::size_t length = decoder.convert(text.substr(0, 4), &code, sizeof code).read;
+    const bool stray = length == 0 || code > 0x10FFFF;  // glibc reads past the end of Unicode.
+    const std::string_view letter = text.substr(0, stray ? 1 : length);
+    result += stray ? before_stray + hex_escape(letter) : rewrite(letter, code);
+    text.remove_prefix(letter.size());
   }
   return result;
 }
-
-/// C0 and C1 controls and the marks that reverse the direction of text.
-inline bool is_control(std::string_view letter) {
-  if (letter.size() == 1) return letter[0] < ' ' || letter[0] == '\x7f';
-  return letter < "\xc2\xa0" || (letter >= "\xe2\x80\xaa" && letter <= "\xe2\x80\xae") ||
-         (letter >= "\xe2\x81\xa6" && letter <= "\xe2\x81\xa9");
-}
-
-inline std::string hex_escape(unsigned char byte) { return fmt::format("\\x{:02x}", byte); }
 
 }  // namespace detail
 
 /// Text that cannot move a terminal's cursor or change its colours: controls appear as `\x1b`.
 inline std::string terminal_text(std::string_view text) {
-  const auto rewrite = [](std::string_view letter) {
-    if (!detail::is_control(letter)) return std::string{letter};
-    std::string escaped;
-    for (const char byte : letter) escaped += detail::hex_escape(static_cast<unsigned char>(byte));
-    return escaped;
-  };
-  return detail::rewrite_text(text, rewrite, detail::hex_escape);
+  return detail::rewrite_text(text, "", [](std::string_view letter, char32_t code) {
+    return detail::is_control(code) ? detail::hex_escape(letter) : std::string{letter};
+  });
 }
 
 /// A JSON string with its quotes. Bytes that are not UTF-8 appear as the text `\xff`.
 inline std::string json_string(std::string_view text) {
-  const auto rewrite = [](std::string_view letter) {
-    if (letter == "\"" || letter == "\\") return "\\" + std::string{letter};
-    if (letter.size() == 1 && detail::is_control(letter))
-      return fmt::format("\\u{:04x}", int{letter[0]});
-    return std::string{letter};
+  const auto rewrite = [](std::string_view letter, char32_t code) {
+    if (detail::is_control(code)) return fmt::format("\\u{:04x}", unsigned{code});
+    return std::string{code == '"' || code == '\\' ? "\\" : ""}.append(letter);
   };
-  const auto stray = [](unsigned char byte) { return "\\" + detail::hex_escape(byte); };
-  return '"' + detail::rewrite_text(text, rewrite, stray) + '"';
+  return '"' + detail::rewrite_text(text, "\\", rewrite) + '"';
 }
 
 /// A CSV field. Text that a spreadsheet would run as a formula gets a leading apostrophe.

@@ -1,8 +1,11 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <opcost/import/detail/trace/byte_stream.hpp>
-#include <opcost/import/detail/utf16.hpp>
+#include <opcost/import/text_file.hpp>
+#include <opcost/text/encoding.hpp>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -13,15 +16,12 @@ namespace opcost::detail::kineto {
 class text_stream {
  public:
   explicit text_stream(byte_stream& bytes) : bytes_(bytes) {
-    std::string head(utf16_decoder::head_size, '\0');
-    std::size_t size = 0;
-    while (size < head.size() && bytes.read(&head[size], 1) == 1) ++size;
-    head.resize(size);
-    decoder_ = utf16_decoder::for_text(head, bytes.name());
-    if (decoder_) {
-      decoder_->decode(head, ready_);
+    for (char byte = 0; raw_.size() < 4 && bytes.read(&byte, 1) == 1;) raw_.push_back(byte);
+    if (const char* encoding = utf16_of(raw_, bytes.name())) {
+      decoder_.emplace(encoding, "UTF-8");
+      decode();
     } else {
-      ready_ = head;
+      ready_ = raw_;
     }
   }
 
@@ -31,11 +31,10 @@ class text_stream {
   /// Gives 0 only at the end. Half a character there is dropped: the text was cut.
   std::size_t read(char* out, std::size_t most) {
     while (taken_ == ready_.size()) {
-      const std::size_t size = bytes_.read(out, decoder_ && most > block_size ? block_size : most);
+      const std::size_t size = bytes_.read(out, decoder_ ? std::min(most, block_size) : most);
       if (!decoder_ || size == 0) return size;
-      ready_.clear();
-      taken_ = 0;
-      decoder_->decode({out, size}, ready_);
+      raw_.append(out, size);
+      decode();
     }
     const std::size_t size = ready_.copy(out, most, taken_);
     taken_ += size;
@@ -45,10 +44,23 @@ class text_stream {
  private:
   static constexpr std::size_t block_size = std::size_t{64} << 10U;
 
+  void decode() {
+    ready_.resize(raw_.size() / 2 * 3);
+    const auto done = decoder_->convert(raw_, ready_.data(), ready_.size());
+    decoded_ += done.read;
+    if (done.invalid)
+      throw error(bytes_.name() + ": broken UTF-16 at byte " + std::to_string(decoded_));
+    raw_.erase(0, done.read);
+    ready_.resize(done.written);
+    taken_ = 0;
+  }
+
   byte_stream& bytes_;
-  std::optional<utf16_decoder> decoder_;
+  std::optional<converter> decoder_;
+  std::string raw_;  ///< A block may end inside a character.
   std::string ready_;
   std::size_t taken_ = 0;  ///< Of `ready_`.
+  std::uint64_t decoded_ = 0;
 };
 
 }  // namespace opcost::detail::kineto
