@@ -38,6 +38,31 @@ TEST_CASE("a user's text stays text in every format") {
   CHECK(names.row_json(1).one_line() == R"({"name": "\u001b[2J\u000aé\\xff", "size": 22})");
 }
 
+TEST_CASE("only what Unicode calls UTF-8 passes as text, and no control does") {
+  // The limits of the well-formed sequences in the Unicode Standard, table 3-7.
+  for (const char* valid : {"\xC2\xA0", "\xE0\xA0\x80", "\xED\x9F\xBF", "\xEE\x80\x80",
+                            "\xF0\x90\x80\x80", "\xF4\x8F\xBF\xBF"})
+    CHECK(terminal_text(valid) == valid);
+  CHECK(terminal_text("\xC0\xAF\xE0\x9F\xBF") == R"(\xc0\xaf\xe0\x9f\xbf)");
+  CHECK(terminal_text("\xED\xA0\x80") == R"(\xed\xa0\x80)");
+  CHECK(terminal_text("\xF4\x90\x80\x80") == R"(\xf4\x90\x80\x80)");
+  CHECK(terminal_text("\xE2\x82x\xE2\x82") == R"(\xe2\x82x\xe2\x82)");
+  const std::string controls = "\xC2\x9B\xE2\x80\xAE\xE2\x80\xAC\0"s;
+  CHECK(terminal_text(controls) == R"(\xc2\x9b\xe2\x80\xae\xe2\x80\xac\x00)");
+  CHECK(json_string(controls + "\"\\") == R"("\u009b\u202e\u202c\u0000\"\\")");
+}
+
+TEST_CASE("one entry gives a column in every format, also to a table without rows") {
+  const auto row_of = [](int side) -> table_row {
+    return {{"side", "", side}, {"", "is", "square", align::left}, {"area", "size", side * side}};
+  };
+  const table squares = table_of(std::vector{3, 12}, row_of);
+  CHECK(squares.to_csv() == "side,area\n3,9\n12,144\n");
+  CHECK(squares.to_text() == "is      size\nsquare     9\nsquare   144\n");
+  CHECK(squares.to_json().one_line() == R"([{"side": 3, "area": 9}, {"side": 12, "area": 144}])");
+  CHECK(table_of(std::vector<int>{}, row_of).to_csv() == "side,area\n");
+}
+
 TEST_CASE("text is decoded from what Windows writes") {
   CHECK(decode_text("\xEF\xBB\xBFx\r\ny\rz\r\r\n", "f") == "x\ny\nz\n");
   CHECK(decode_text("\xFF\xFEx\0\xE9\0\r\0\n\0\x3D\xD8\x00\xDE"s, "f") == "xé\n\xF0\x9F\x98\x80");

@@ -17,13 +17,10 @@ class call_list {
   /// `why_inexact` is empty for an exact cost.
   void add(table row, const record& call, const std::string& why_inexact) {
     row.add({"inexact_reason", ""}, detail::unless_empty(why_inexact));
-    if (rows_.rows().empty()) rows_ = table{with_short_headings(row.columns())};
-    std::vector<cell> cells = row.rows().front();
-    // One line per call has no room for what a single operator's report adds after a figure.
-    for (cell& entry : cells)
-      entry.text = entry.text.substr(0, std::min(entry.text.find("  ("), entry.text.find(": ")));
-    cells.front().text = call.name;
-    rows_.add_row(std::move(cells));
+    table_row entries = row.entries();
+    for (table_entry& entry : entries) shorten(entry);
+    entries.front().value.text = call.name;
+    rows_.append(std::move(entries));
     sum_.add(call);
     if (!why_inexact.empty()) estimates_.emplace(call.name, why_inexact);
   }
@@ -52,18 +49,15 @@ class call_list {
   }
 
  private:
-  static std::vector<column> with_short_headings(std::vector<column> columns) {
-    const std::map<std::string, column> shown{
-        {"op", {"", "call", align::left}},  {"label", {"", "as", align::left}},
-        {"flops", {"", "FLOPs"}},           {"bytes", {"", "bytes"}},
-        {"exact", {"", "exact"}},           {"bound_us", {"", "bound"}},
-        {"predicted_us", {"", "predicted"}}};
-    for (column& entry : columns) {
-      const auto found = shown.find(entry.key);
-      entry = found == shown.end() ? column{entry.key, ""}
-                                   : column{entry.key, found->second.heading, found->second.align};
-    }
-    return columns;
+  /// One line per call has room for few figures, and none for what follows a figure.
+  static void shorten(table_entry& entry) {
+    static const std::map<std::string, std::string> headings{
+        {"op", "call"},     {"label", "as"},       {"flops", "FLOPs"},           {"bytes", "bytes"},
+        {"exact", "exact"}, {"bound_us", "bound"}, {"predicted_us", "predicted"}};
+    entry.heading = headings.contains(entry.key) ? headings.at(entry.key) : "";
+    entry.align = entry.key == "op" || entry.key == "label" ? align::left : align::right;
+    std::string& text = entry.value.text;
+    text = text.substr(0, std::min(text.find("  ("), text.find(": ")));
   }
 
   table rows_;

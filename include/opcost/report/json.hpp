@@ -78,6 +78,12 @@ class json {
     return *this;
   }
 
+  /// Has `dump` keep each item on one line, which suits a list of thousands of rows.
+  json one_item_a_line() && {
+    one_item_a_line_ = true;
+    return std::move(*this);
+  }
+
   /// Indented, with a final newline. Lists and objects of plain values stay on one line if short.
   std::string dump() const {
     std::string out;
@@ -126,12 +132,17 @@ class json {
     out += kind_ == kind::array ? '[' : '{';
     for (std::size_t i = 0; i < items_.size(); ++i) {
       out.append(i > 0 ? ",\n" : "\n").append(indent + 2, ' ').append(key_text(i));
-      items_[i].write(out, indent + 2);
+      if (one_item_a_line_) {
+        out += items_[i].one_line();
+      } else {
+        items_[i].write(out, indent + 2);
+      }
     }
     out.append("\n").append(indent, ' ').append(kind_ == kind::array ? "]" : "}");
   }
 
   kind kind_ = kind::literal;
+  bool one_item_a_line_ = false;
   std::string text_ = "null";
   std::vector<std::string> keys_;
   std::vector<json> items_;

@@ -17,21 +17,6 @@ namespace opcost {
 
 namespace detail {
 
-/// Rows of operators, each with its most common path if the program has modules.
-inline table table_with_paths(const std::vector<totals>& rows, bool has_modules) {
-  const table plain = totals_table(rows, "operator");
-  std::vector<column> columns = plain.columns();
-  columns.push_back({"path", has_modules ? "most common path" : "", align::left});
-  table result{columns};
-  for (std::size_t i = 0; i < rows.size(); ++i) {
-    std::vector<cell> row = plain.rows()[i];
-    const std::string path = common_path_text(rows[i]);
-    row.emplace_back(path, rows[i].common_path.empty() ? "-" : path);
-    result.add_row(std::move(row));
-  }
-  return result;
-}
-
 inline table recording_facts(const recording& run, const summary& all) {
   table facts;
   if (run.target) facts.add({"device", "device"}, run.target->id);
@@ -94,7 +79,16 @@ inline std::vector<std::string> recording_notes(const recording& run, const summ
 
 /// Operators by shape, ranked, with their most common paths; for `to_json` and `to_csv`.
 inline table operator_table(const summary& all) {
-  return detail::table_with_paths(all.by_shape, !all.by_module.empty());
+  const totals sum = detail::sum_of(all.by_shape);
+  return table_of(all.by_shape, [&](const totals& shape) {
+    const std::string path = detail::common_path_text(shape);
+    table_row row = detail::totals_row(shape, sum, "operator");
+    row.push_back({"path",
+                   detail::heading_if(!all.by_module.empty(), "most common path"),
+                   {path, shape.common_path.empty() ? "-" : path},
+                   align::left});
+    return row;
+  });
 }
 
 /// For a terminal: the totals, the worst `most_rows` operators, and as many modules.

@@ -23,39 +23,41 @@ cell work_cell(amount<Unit> part, const cost& whole) {
   return {part, (whole.exact ? "" : "~") + readable(part)};
 }
 
+/// People see only the times of which `all` knows a part.
+inline table_row totals_row(const totals& row, const totals& all, const std::string& name_heading) {
+  const bool timed = all.time.any_known;
+  const duration time = row.time.whole().value_or(duration{});
+  const auto speed = [&](auto work) {
+    return time > duration{} && row.work.exact ? std::optional{work / time} : std::nullopt;
+  };
+  return {
+      {"name", name_heading, row.name, align::left},
+      {"calls", "calls", row.calls},
+      {"flops", "FLOPs", work_cell(row.work.flops, row.work)},
+      {"bytes", "bytes", work_cell(row.work.traffic(), row.work)},
+      {"exact", "", row.work.exact},
+      {"time_us", heading_if(timed, "time"), time_cell(row.time)},
+      {"flops_per_s", heading_if(timed, "FLOP/s"), speed(row.work.flops)},
+      {"bytes_per_s", heading_if(timed, "bytes/s"), speed(row.work.traffic())},
+      {"bound_us", heading_if(all.bound.any_known, "bound"), time_cell(row.bound)},
+      {"predicted_us", heading_if(all.predicted.any_known, "predicted"), time_cell(row.predicted)},
+      {"lost_us", heading_if(all.lost.any_known, "lost"), time_cell(row.lost)},
+      {"limited_by", heading_if(all.bound.any_known, "limit"), row.limited_by(), align::left}};
+}
+
+inline totals sum_of(const std::vector<totals>& rows) {
+  totals all;
+  for (const totals& row : rows) all.add(row);
+  return all;
+}
+
 }  // namespace detail
 
 /// Rows of `by_op`, `by_shape` or `by_module`. People see only the times that some row knows.
 inline table totals_table(const std::vector<totals>& rows, const std::string& name_heading) {
-  totals all;
-  for (const totals& row : rows) all.add(row);
-  const auto shown = [](const partial_time& time, const char* heading) {
-    return time.any_known ? heading : "";
-  };
-  table result{{{"name", name_heading, align::left},
-                {"calls", "calls"},
-                {"flops", "FLOPs"},
-                {"bytes", "bytes"},
-                {"exact", ""},
-                {"time_us", shown(all.time, "time")},
-                {"flops_per_s", shown(all.time, "FLOP/s")},
-                {"bytes_per_s", shown(all.time, "bytes/s")},
-                {"bound_us", shown(all.bound, "bound")},
-                {"predicted_us", shown(all.predicted, "predicted")},
-                {"lost_us", shown(all.lost, "lost")},
-                {"limited_by", shown(all.bound, "limit"), align::left}}};
-  for (const totals& row : rows) {
-    const duration time = row.time.whole().value_or(duration{});
-    const auto speed = [&](auto work) {
-      return time > duration{} && row.work.exact ? std::optional{work / time} : std::nullopt;
-    };
-    result.add_row({row.name, row.calls, detail::work_cell(row.work.flops, row.work),
-                    detail::work_cell(row.work.traffic(), row.work), row.work.exact,
-                    detail::time_cell(row.time), speed(row.work.flops), speed(row.work.traffic()),
-                    detail::time_cell(row.bound), detail::time_cell(row.predicted),
-                    detail::time_cell(row.lost), row.limited_by()});
-  }
-  return result;
+  const totals all = detail::sum_of(rows);
+  return table_of(rows,
+                  [&](const totals& row) { return detail::totals_row(row, all, name_heading); });
 }
 
 /// The three contraction families are always there, with 0 if they did not occur.

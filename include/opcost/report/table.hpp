@@ -94,6 +94,16 @@ struct column {
   opcost::align align = opcost::align::right;
 };
 
+/// A column with its value in one row: all that any format needs to know of it.
+struct table_entry {
+  std::string key;
+  std::string heading;
+  cell value;
+  opcost::align align = opcost::align::right;
+};
+
+using table_row = std::vector<table_entry>;
+
 /// Rows that are written once and shown in any format.
 class table {
  public:
@@ -106,6 +116,25 @@ class table {
   void add_row(std::vector<cell> row) {
     if (row.size() != columns_.size()) throw error("table: a row needs one cell per column");
     rows_.push_back(std::move(row));
+  }
+
+  /// The first row gives the table its columns.
+  void append(table_row row) {
+    if (columns_.empty()) {
+      for (const table_entry& entry : row)
+        columns_.push_back({entry.key, entry.heading, entry.align});
+    }
+    std::vector<cell> cells;
+    cells.reserve(row.size());
+    for (table_entry& entry : row) cells.push_back(std::move(entry.value));
+    add_row(std::move(cells));
+  }
+
+  table_row entries(std::size_t row = 0) const {
+    table_row all;
+    for (std::size_t i = 0; i < columns_.size(); ++i)
+      all.push_back({columns_[i].key, columns_[i].heading, rows_.at(row)[i], columns_[i].align});
+    return all;
   }
 
   /// Adds a column and its value to a table of a single row.
@@ -202,5 +231,16 @@ class table {
   std::vector<column> columns_;
   std::vector<std::vector<cell>> rows_;
 };
+
+/// A table with the `table_row` that `row_of` gives for each item. Without items, the row of
+/// `blank` gives the columns.
+template <class Items, class RowOf>
+table table_of(const Items& items, RowOf row_of, const typename Items::value_type& blank = {}) {
+  table result;
+  for (const auto& item : items) result.append(row_of(item));
+  if (!items.empty()) return result;
+  result.append(row_of(blank));
+  return table{result.columns()};
+}
 
 }  // namespace opcost

@@ -92,10 +92,13 @@ inline std::string uncosted_text(const std::vector<uncosted_work>& uncosted,
                                                                                  sums.end()};
   std::stable_sort(rows.begin(), rows.end(),
                    [](const auto& a, const auto& b) { return a.second.time > b.second.time; });
-  table list{
-      {{"", "not costed", align::left}, {"", "calls"}, {"", "time"}, {"", "reason", align::left}}};
-  for (const auto& [key, total] : rows)
-    list.add_row({shortened(key.first, 64), total.calls, total.time, key.second});
+  table list;
+  for (const auto& [key, total] : rows) {
+    list.append({{"", "not costed", shortened(key.first, 64), align::left},
+                 {"", "calls", total.calls},
+                 {"", "time", total.time},
+                 {"", "reason", key.second, align::left}});
+  }
   return "\n" + list.to_text(most_rows);
 }
 
@@ -110,7 +113,8 @@ inline table trace_table(const trace_summary& trace, trace_grouping by = trace_g
 /// The report for a terminal: one screen by default. It has the hints, but not the warnings.
 inline std::string trace_text(const trace_summary& trace, const trace_view& view = {}) {
   std::string out = detail::trace_facts(trace).to_list();
-  if (trace.ranks.size() > 1) out += "\n" + detail::ranks_table(trace).to_text(view.rows);
+  if (trace.ranks.size() > 1)
+    out += "\n" + table_of(trace.ranks, detail::rank_row).to_text(view.rows);
   out += detail::ranking_text(trace.work, view);
   out += detail::uncosted_text(trace.uncosted, view.rows - view.rows / 2);
   if (!trace.hints.empty()) out += '\n';
@@ -156,12 +160,12 @@ inline json trace_json(const trace_summary& trace) {
       .set("slowest_rank", slowest.rank)
       .set("warnings", json::array_of(trace.warnings))
       .set("hints", json::array_of(trace.hints))
-      .set("ranks", detail::ranks_table(trace).to_json())
+      .set("ranks", table_of(trace.ranks, detail::rank_row).to_json())
       .set("by_step", detail::steps_table(trace).to_json())
       .set("by_op", trace_table(trace, trace_grouping::op).to_json())
       .set("by_shape", trace_table(trace, trace_grouping::shape).to_json())
       .set("by_module", trace_table(trace, trace_grouping::module).to_json())
-      .set("uncosted", detail::uncosted_table(trace.uncosted).to_json())
+      .set("uncosted", table_of(trace.uncosted, detail::uncosted_row).to_json())
       .set("collectives", detail::named_totals_table(trace.collectives, "").to_json())
       .set("transfers", detail::named_totals_table(trace.transfers, "").to_json());
 }
@@ -177,8 +181,8 @@ inline html_page trace_page(const trace_summary& trace) {
                  .target = trace.ranks.at(trace.slowest).target};
   page.notes.insert(page.notes.end(), trace.hints.begin(), trace.hints.end());
   page.tables = {
-      {"Not costed", detail::uncosted_table(trace.uncosted)},
-      {"Ranks", several ? detail::ranks_table(trace) : table{}},
+      {"Not costed", table_of(trace.uncosted, detail::uncosted_row)},
+      {"Ranks", several ? table_of(trace.ranks, detail::rank_row) : table{}},
       {"Steps", detail::steps_table(trace), "Kernels belong to the step that launched them."},
       {"Collectives", detail::named_totals_table(trace.collectives, "kernel")},
       {"Copies and fills", detail::named_totals_table(trace.transfers, "kind")}};

@@ -171,47 +171,38 @@ inline table transformer_facts(const transformer_cost& costed,
 inline table transformer_common_facts(const transformer_cost& costed) {
   const std::set<std::string> keys{"model",        "head",       "weight_type",      "latent_cache",
                                    "weight_bytes", "parameters", "active_parameters"};
-  const table all = transformer_facts(costed);
   table common;
-  for (std::size_t i = 0; i < all.columns().size(); ++i) {
-    const column& entry = all.columns()[i];
+  for (const table_entry& entry : transformer_facts(costed).entries()) {
     if (keys.contains(entry.key))
-      common.add({entry.key, std::string{detail::trim(entry.heading)}}, all.rows().front()[i]);
+      common.add({entry.key, std::string{detail::trim(entry.heading)}}, entry.value);
   }
   return common;
 }
 
 /// The embedding, one layer of each kind, and the head.
 inline table transformer_layers(const transformer_cost& costed) {
+  using detail::full_digits;
+  using detail::heading_if;
   const bool timed = costed.target.has_value();
-  table rows{{{"name", "part", align::left},
-              {"layers", "layers", align::left},
-              {"count", "count"},
-              {"parameters", "parameters"},
-              {"matmul_flops", "matmul FLOPs"},
-              {"attention_flops", "attention FLOPs"},
-              {"flops", ""},
-              {"bytes", "bytes"},
-              {"weight_bytes", "weights"},
-              {"kv_cache_bytes", detail::heading_if(costed.size.kv_cache != bytes{}, "KV cache")},
-              {"bound_us", detail::heading_if(timed, "bound")},
-              {"predicted_us", detail::heading_if(timed, "predicted")}}};
-  for (const transformer_section& part : costed.sections) {
+  const bool caches = costed.size.kv_cache != bytes{};
+  return table_of(costed.sections, [&](const transformer_section& part) -> table_row {
     const cost& work = part.work.work;
-    rows.add_row({part.name,
-                  {json::array_of(part.layers), detail::layer_ranges(part.layers)},
-                  std::max<std::size_t>(part.layers.size(), 1),
-                  detail::full_digits(part.size.parameters),
-                  detail::full_digits(part.matmul.value),
-                  detail::full_digits(part.attention.value),
-                  work.flops,
-                  detail::work_cell(work.traffic(), work),
-                  detail::capacity_cell(part.size.weights),
-                  detail::capacity_cell(part.size.kv_cache),
-                  detail::time_cell(part.work.bound),
-                  detail::time_cell(part.work.predicted)});
-  }
-  return rows;
+    const cell layers{json::array_of(part.layers), detail::layer_ranges(part.layers)};
+    return {
+        {"name", "part", part.name, align::left},
+        {"layers", "layers", layers, align::left},
+        {"count", "count", std::max<std::size_t>(part.layers.size(), 1)},
+        {"parameters", "parameters", full_digits(part.size.parameters)},
+        {"matmul_flops", "matmul FLOPs", full_digits(part.matmul.value)},
+        {"attention_flops", "attention FLOPs", full_digits(part.attention.value)},
+        {"flops", "", work.flops},
+        {"bytes", "bytes", detail::work_cell(work.traffic(), work)},
+        {"weight_bytes", "weights", detail::capacity_cell(part.size.weights)},
+        {"kv_cache_bytes", heading_if(caches, "KV cache"),
+         detail::capacity_cell(part.size.kv_cache)},
+        {"bound_us", heading_if(timed, "bound"), detail::time_cell(part.work.bound)},
+        {"predicted_us", heading_if(timed, "predicted"), detail::time_cell(part.work.predicted)}};
+  });
 }
 
 /// A row of `transformer_facts` for each run. People see the few columns that tell runs apart.
@@ -233,21 +224,18 @@ inline table transformer_comparison(const std::vector<transformer_cost>& runs) {
       {"time_to_first_token_us", "first token"},
       {"time_per_token_us", "per token"},
       {"decoded_tokens_per_s", "decoded/s"}};
-  std::vector<column> columns = transformer_facts(runs.front()).columns();
-  for (column& entry : columns) {
-    const auto found = headings.find(entry.key);
-    const bool applies =
-        !entry.heading.empty() || entry.key == "batch" || entry.key == "seq" || entry.key == "past";
-    entry.heading = applies && found != headings.end() ? found->second : "";
-  }
-  table rows{columns};
+  table rows;
   for (const transformer_cost& run : runs) {
-    std::vector<cell> row = transformer_facts(run).rows().front();
-    for (std::size_t i = 0; i < row.size(); ++i) {
-      if (columns[i].key == "fits") row[i] = run.fits();
-      if (columns[i].key == "step") row[i] = detail::kind_of_step(run);
+    table_row row = transformer_facts(run).entries();
+    for (table_entry& entry : row) {
+      const std::string& key = entry.key;
+      const bool applies =
+          !entry.heading.empty() || key == "batch" || key == "seq" || key == "past";
+      entry.heading = applies && headings.contains(key) ? headings.at(key) : "";
+      if (key == "fits") entry.value = run.fits();
+      if (key == "step") entry.value = detail::kind_of_step(run);
     }
-    rows.add_row(std::move(row));
+    rows.append(std::move(row));
   }
   return rows;
 }

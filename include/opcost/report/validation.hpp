@@ -24,70 +24,58 @@ inline std::string remark_on(const scored_row& scored, plausibility verdict) {
   return scored.predicted.borrowed ? "borrowed" : "";
 }
 
+inline table_row validation_row(const scored_row& scored, bool named) {
+  const timing_row& row = scored.row;
+  const prediction& estimate = scored.predicted;
+  const auto if_predicted = [&estimate](auto value) {
+    return estimate.time ? std::optional{value} : std::nullopt;
+  };
+  // A table does not say which algorithm ran, so the model's choice stands in.
+  const plausibility verdict =
+      plausibility_of(row.time, scored.bound, scored.fewer_flops || estimate.fewer_flops);
+  const std::string remark = remark_on(scored, verdict);
+  const maybe<double> off = scored.error();
+  return {
+      {"name", heading_if(named, "layer"), {unless_empty(scored.name), scored.name}, align::left},
+      {"device", heading_if(!named, "device"), row.device, align::left},
+      {"family", "", row.op.family()},
+      {"op", "", row.op.name()},
+      {"label", "operator", row.op.label(), align::left},
+      {"dtype", heading_if(!named, "type"), row.op.compute_type(), align::left},
+      {"launch", "", row.launch},
+      {"cache", "", row.cache},
+      {"flops", "FLOPs", row.op.cost().flops},
+      {"bytes", "bytes", row.op.cost().traffic()},
+      {"bound_us", "bound", scored.bound ? std::optional{scored.bound->time} : std::nullopt},
+      {"predicted_us", "estimate", estimate.time},
+      {"low_us", "", if_predicted(estimate.low)},
+      {"high_us", "", if_predicted(estimate.high)},
+      {"measured_us", "measured", row.time},
+      {"error", "error", {off, off ? fmt::format("{:+.1f}%", 100 * *off) : "-"}},
+      {"borrowed", "", if_predicted(estimate.borrowed)},
+      {"plausibility", "", verdict},
+      {"remark", " ", {unless_empty(remark), remark}, align::left}};
+}
+
 }  // namespace detail
 
 /// A row per timing. People see the layer's name if the rows have names, otherwise the device.
 inline table validation_table(std::span<const scored_row> rows) {
   const bool named = !rows.empty() && !rows.front().name.empty();
-  table result{{{"name", named ? "layer" : "", align::left},
-                {"device", named ? "" : "device", align::left},
-                {"family", ""},
-                {"op", ""},
-                {"label", "operator", align::left},
-                {"dtype", named ? "" : "type", align::left},
-                {"launch", ""},
-                {"cache", ""},
-                {"flops", "FLOPs"},
-                {"bytes", "bytes"},
-                {"bound_us", "bound"},
-                {"predicted_us", "estimate"},
-                {"low_us", ""},
-                {"high_us", ""},
-                {"measured_us", "measured"},
-                {"error", "error"},
-                {"borrowed", ""},
-                {"plausibility", ""},
-                {"remark", " ", align::left}}};
-  const auto text_or_null = [](const std::string& text) {
-    return cell{text.empty() ? json() : json(text), text};
-  };
-  for (const scored_row& scored : rows) {
-    const timing_row& row = scored.row;
-    const prediction& estimate = scored.predicted;
-    const auto if_predicted = [&estimate](auto value) {
-      return estimate.time ? std::optional{value} : std::nullopt;
-    };
-    // A table does not say which algorithm ran, so the model's choice stands in.
-    const plausibility verdict =
-        plausibility_of(row.time, scored.bound, scored.fewer_flops || estimate.fewer_flops);
-    const maybe<double> off = scored.error();
-    result.add_row({text_or_null(scored.name), row.device, row.op.family(),
-                    std::string{row.op.name()}, row.op.label(), row.op.compute_type(), row.launch,
-                    row.cache, row.op.cost().flops, row.op.cost().traffic(),
-                    scored.bound ? std::optional{scored.bound->time} : std::nullopt, estimate.time,
-                    if_predicted(estimate.low), if_predicted(estimate.high), row.time,
-                    cell{off, off ? fmt::format("{:+.1f}%", 100 * *off) : "-"},
-                    if_predicted(estimate.borrowed), verdict,
-                    text_or_null(detail::remark_on(scored, verdict))});
-  }
-  return result;
+  const auto row_of = [named](const scored_row& row) { return detail::validation_row(row, named); };
+  return table_of(rows, row_of, {{.op = elementwise<>{.x = 1, .type = dtype::f32}}});
 }
 
 inline table errors_table(std::span<const family_errors> groups) {
-  table result{{{"device", "device", align::left},
-                {"family", "family", align::left},
-                {"timings", "timings"},
-                {"predicted", "predicted"},
-                {"median_error", "median error"},
-                {"p90_error", "90th percentile"},
-                {"in_range", "inside the range"}}};
-  for (const family_errors& group : groups) {
-    const error_summary& errors = group.errors;
-    result.add_row({group.device, group.family, errors.rows, errors.predicted,
-                    detail::fraction_cell(errors.median), detail::fraction_cell(errors.p90),
-                    detail::fraction_cell(errors.in_range)});
-  }
-  return result;
+  return table_of(groups, [](const family_errors& group) -> table_row {
+    return {{"device", "device", group.device, align::left},
+            {"family", "family", group.family, align::left},
+            {"timings", "timings", group.errors.rows},
+            {"predicted", "predicted", group.errors.predicted},
+            {"median_error", "median error", detail::fraction_cell(group.errors.median)},
+            {"p90_error", "90th percentile", detail::fraction_cell(group.errors.p90)},
+            {"in_range", "inside the range", detail::fraction_cell(group.errors.in_range)}};
+  });
 }
 
 /// `median error 6.1%, 90th percentile 19.0%, over 27 timings`.

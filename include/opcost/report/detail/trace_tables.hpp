@@ -27,67 +27,55 @@ inline cell utilisation_cell(const std::optional<double>& fraction, bool lower_b
 }
 
 inline table named_totals_table(const std::vector<named_total>& rows, const char* heading) {
-  table result{{{"name", heading, align::left}, {"calls", "calls"}, {"time_us", "time"}}};
-  for (const named_total& row : rows) result.add_row({row.name, row.total.calls, row.total.time});
-  return result;
+  return table_of(rows, [heading](const named_total& row) -> table_row {
+    return {{"name", heading, row.name, align::left},
+            {"calls", "calls", row.total.calls},
+            {"time_us", "time", row.total.time}};
+  });
 }
 
-inline table uncosted_table(const std::vector<uncosted_work>& rows) {
-  table result{{{"op", "operator", align::left},
-                {"reason", "reason", align::left},
-                {"calls", "calls"},
-                {"time_us", "time"},
-                {"kernel", "kernel", align::left},
-                {"cause", "cause", align::left}}};
-  for (const uncosted_work& row : rows) {
-    result.add_row({unless_empty(row.op), row.gap, row.total.calls, row.total.time,
-                    unless_empty(row.kernel), unless_empty(row.cause)});
-  }
-  return result;
+inline table_row uncosted_row(const uncosted_work& row) {
+  return {{"op", "operator", unless_empty(row.op), align::left},
+          {"reason", "reason", row.gap, align::left},
+          {"calls", "calls", row.total.calls},
+          {"time_us", "time", row.total.time},
+          {"kernel", "kernel", unless_empty(row.kernel), align::left},
+          {"cause", "cause", unless_empty(row.cause), align::left}};
 }
 
-inline table ranks_table(const trace_summary& trace) {
-  table result{{{"rank", "rank"},
-                {"file", ""},
-                {"device", ""},
-                {"device_name", ""},
-                {"truncated", ""},
-                {"steps", "steps"},
-                {"kernels", ""},
-                {"kernel_us", ""},
-                {"window_us", "window"},
-                {"busy_us", ""},
-                {"compute_us", "compute"},
-                {"idle_us", "idle"},
-                {"communication_us", "communication"},
-                {"exposed_communication_us", "not hidden"},
-                {"mfu", "MFU"},
-                {"hfu", "HFU"},
-                {"", "file", align::left}}};
-  for (const traced_rank& rank : trace.ranks) {
-    const trace_figures& own = rank.figures;
-    const trace_timeline& time = own.timeline;
-    result.add_row({rank.rank, rank.file, device_id(rank), recorded_name(rank), rank.truncated,
-                    own.steps, own.kernels.calls, own.kernels.time, time.window, time.busy,
-                    time.compute, time.idle(), time.communication, time.exposed_communication,
-                    utilisation_cell(own.mfu(), own.lower_bound),
-                    utilisation_cell(own.hfu(), own.lower_bound),
-                    rank.file.substr(rank.file.rfind('/') + 1)});
-  }
-  return result;
+inline table_row rank_row(const traced_rank& rank) {
+  const trace_figures& own = rank.figures;
+  const trace_timeline& time = own.timeline;
+  return {{"rank", "rank", rank.rank},
+          {"file", "", rank.file},
+          {"device", "", device_id(rank)},
+          {"device_name", "", recorded_name(rank)},
+          {"truncated", "", rank.truncated},
+          {"steps", "steps", own.steps},
+          {"kernels", "", own.kernels.calls},
+          {"kernel_us", "", own.kernels.time},
+          {"window_us", "window", time.window},
+          {"busy_us", "", time.busy},
+          {"compute_us", "compute", time.compute},
+          {"idle_us", "idle", time.idle()},
+          {"communication_us", "communication", time.communication},
+          {"exposed_communication_us", "not hidden", time.exposed_communication},
+          {"mfu", "MFU", utilisation_cell(own.mfu(), own.lower_bound)},
+          {"hfu", "HFU", utilisation_cell(own.hfu(), own.lower_bound)},
+          {"", "file", rank.file.substr(rank.file.rfind('/') + 1), align::left}};
 }
 
 inline table steps_table(const trace_summary& trace) {
-  table result{{{"name", "step", align::left},
-                {"rank", trace.ranks.size() > 1 ? "rank" : ""},
-                {"time_us", "host time"},
-                {"kernels", "kernels"},
-                {"kernel_us", "kernel time"},
-                {"matrix_flops", "matrix FLOPs"}}};
+  table result;
   for (const traced_rank& rank : trace.ranks) {
-    for (const traced_step& step : rank.steps)
-      result.add_row({step.name, rank.rank, step.time, step.kernels.calls, step.kernels.time,
-                      step.matrix_flops});
+    for (const traced_step& step : rank.steps) {
+      result.append({{"name", "step", step.name, align::left},
+                     {"rank", heading_if(trace.ranks.size() > 1, "rank"), rank.rank},
+                     {"time_us", "host time", step.time},
+                     {"kernels", "kernels", step.kernels.calls},
+                     {"kernel_us", "kernel time", step.kernels.time},
+                     {"matrix_flops", "matrix FLOPs", step.matrix_flops}});
+    }
   }
   return result;
 }
