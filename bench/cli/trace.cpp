@@ -5,6 +5,7 @@
 #include <opcost/report/trace_timings.hpp>
 
 #include "command.hpp"
+#include "hot_loops.hpp"
 #include "operator_choice.hpp"
 
 namespace opcost::cli {
@@ -38,7 +39,7 @@ class trace_command final : public command {
     const trace_view view = chosen_view();
     check_outputs({{html_, page_output}, {timings_, timings_output}}, files_, {device_});
 
-    const trace_summary trace = read_traces(files_, chosen_options());
+    const trace_summary trace = traces_from(files_, chosen_options());
     for (const std::string& warning : trace.warnings) note("warning: " + warning);
     if (format == output_format::table) {
       print(trace_text(trace, view));

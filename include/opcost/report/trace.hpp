@@ -8,6 +8,7 @@
 #include <opcost/report/html.hpp>
 #include <opcost/report/summary.hpp>
 #include <opcost/trace/summary.hpp>
+#include <opcost/workload/sort_rows.hpp>
 #include <string>
 #include <utility>
 #include <vector>
@@ -53,7 +54,7 @@ inline std::vector<totals> ranked_leaves(const std::vector<totals>& modules) {
     if (i + 1 == modules.size() || !modules[i + 1].name.starts_with(modules[i].name + '.'))
       leaves.push_back(modules[i]);
   }
-  std::stable_sort(leaves.begin(), leaves.end(), [](const totals& a, const totals& b) {
+  sort_rows(leaves, [](const totals& a, const totals& b) {
     return std::pair{a.lost.known.seconds, a.time.known.seconds} >
            std::pair{b.lost.known.seconds, b.time.known.seconds};
   });
@@ -90,8 +91,7 @@ inline std::string uncosted_text(const std::vector<uncosted_work>& uncosted,
   if (sums.empty()) return {};
   std::vector<std::pair<std::pair<std::string, coverage_gap>, event_total>> rows{sums.begin(),
                                                                                  sums.end()};
-  std::stable_sort(rows.begin(), rows.end(),
-                   [](const auto& a, const auto& b) { return a.second.time > b.second.time; });
+  sort_rows(rows, [](const auto& a, const auto& b) { return a.second.time > b.second.time; });
   table list;
   for (const auto& [key, total] : rows) {
     list.append({{"", "not costed", shortened(key.first, 64), align::left},

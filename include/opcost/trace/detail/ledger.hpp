@@ -9,6 +9,7 @@
 #include <opcost/trace/detail/modules.hpp>
 #include <opcost/trace/detail/timeline.hpp>
 #include <opcost/trace/summary.hpp>
+#include <opcost/workload/sort_rows.hpp>
 #include <optional>
 #include <set>
 #include <string>
@@ -43,9 +44,9 @@ class ledger {
  public:
   ledger(trace_events& trace, const call_costs& costs, const module_finder& modules)
       : trace_(trace), costs_(costs), modules_(modules) {
-    std::stable_sort(
-        trace.steps.begin(), trace.steps.end(),
-        [](const frame_event& a, const frame_event& b) { return a.time.start < b.time.start; });
+    sort_rows(trace.steps, [](const frame_event& a, const frame_event& b) {
+      return a.time.start < b.time.start;
+    });
     std::set<index> seen;
     for (const frame_event& event : trace.steps) {
       if (!seen.insert(event.name).second) continue;
@@ -159,7 +160,7 @@ class ledger {
 
   /// In the order of time, which gives sibling modules theirs.
   std::vector<record> records() {
-    std::stable_sort(calls_.begin(), calls_.end(), [](const call_group& a, const call_group& b) {
+    sort_rows(calls_, [](const call_group& a, const call_group& b) {
       return a.first_start < b.first_start;
     });
     std::vector<record> all;
