@@ -17,10 +17,9 @@ double children_cpu_seconds() {
 
 /// CPU time to compile a file that only includes the header; negative if that fails.
 double seconds_to_include(const std::string& header) {
-  const std::string command =
-      "echo '#include <" + header +
-      ">' | CCACHE_DISABLE=1 ${CXX:-c++} -std=c++20 -I'" OPCOST_INCLUDE_DIR
-      "' -isystem '" OPCOST_CUDA_INCLUDE_DIR "' -c -x c++ - -o /dev/null";
+  const std::string command = "echo '#include <" + header +
+                              ">' | CCACHE_DISABLE=1 ${CXX:-c++} -std=c++20 -I'" OPCOST_INCLUDE_DIR
+                              "' -isystem '" OPCOST_CUDA_INCLUDE_DIR "' -c -x c++ - -o /dev/null";
   const double start = children_cpu_seconds();
   return std::system(command.c_str()) == 0 ? children_cpu_seconds() - start : -1;
 }
