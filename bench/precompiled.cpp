@@ -1,4 +1,4 @@
-// The two tables that take longest to compile, once for the program and all the tests.
+// The two tables that take longest to compile, for files built with OPCOST_PRECOMPILED.
 
 #include <opcost/aten/operators.hpp>
 #include <opcost/text/descriptors.hpp>

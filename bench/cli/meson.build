@@ -1,4 +1,4 @@
-program_args = []
+program_args = ['-DOPCOST_PRECOMPILED']
 cuda_module = []
 if gpu_dep.found()
   module_folder = get_option('libdir') / 'opcost'
@@ -14,9 +14,11 @@ if gpu_dep.found()
   )
 endif
 
-program_deps = [opcost_dep, precompiled_dep, cli11_dep, fmt_dep, eigen_dep, files_dep, cpu_dep, dependency('dl')]
+program_deps = [opcost_dep, cli11_dep, fmt_dep, eigen_dep, files_dep, cpu_dep, dependency('dl')]
 
+# Here precompiled.cpp shares most of its code with the commands, so its library is not linked.
 commands = files(
+  '../precompiled.cpp',
   'bench.cpp',
   'calibrate.cpp',
   'calibration.cpp',

@@ -81,7 +81,7 @@ void store_saturated(std::byte* data, std::int64_t index, double value) {
 }
 
 /// Element `index` of an array of `type`. Packed and block formats are `unsupported`.
-inline double decode(dtype type, const std::byte* data, std::int64_t index) {
+OPCOST_NOINLINE inline double decode(dtype type, const std::byte* data, std::int64_t index) {
   switch (type) {
     case dtype::f64: return load_at<double>(data, index);
     case dtype::f32:
@@ -99,7 +99,7 @@ inline double decode(dtype type, const std::byte* data, std::int64_t index) {
 }
 
 /// Stores the nearest value of `type`, ties to even. Integers saturate.
-inline void encode(dtype type, std::byte* data, std::int64_t index, double value) {
+OPCOST_NOINLINE inline void encode(dtype type, std::byte* data, std::int64_t index, double value) {
   switch (type) {
     case dtype::f64: return store_at<double>(data, index, value);
     case dtype::f32:
