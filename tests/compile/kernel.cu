@@ -1,5 +1,6 @@
 // Compiled, not run: every descriptor must be usable inside a kernel.
 
+#include <opcost/device/roofline.hpp>
 #include <opcost/ops.hpp>
 
 using namespace opcost;
@@ -22,4 +23,9 @@ __global__ void count_in_kernel(int n, dtype type, double* total) {
   const sequence steps{"steps", block, gemv<f16>{n, n}, backward(gemv<f16>{n, n})};
   *total = (matrices + others + cost_of(steps)).flops.to_double() + label_of(steps).size() +
            output_shape(block).rank();
+}
+
+// The host code beside a kernel may ask for a composite's bound.
+maybe<bound> bound_on(const device& target, int n) {
+  return roofline(sequence{"steps", fuse(softmax<f16>{n}, linear<f16>{1, n, n})}, target);
 }

@@ -128,6 +128,18 @@ TEST_CASE("two fused layers take about as long as both, less a launch") {
   CHECK(predicted_us(fuse(layer, to_f8, f8_layer)) == close_to(apart, 0.1));
 }
 
+TEST_CASE("the visitor gives a listed descriptor in its dynamic form, and the rest as they came") {
+  const auto kind_of = [](const auto& operation) {
+    return visit_descriptor(operation, []<class Op>(const Op& /*op*/) {
+      return std::is_same_v<Op, linear<>> ? 1 : std::is_same_v<Op, rms_norm_backward<>> ? 2 : 0;
+    });
+  };
+  CHECK(kind_of(layer) == 1);
+  CHECK(kind_of(any_op{layer}) == 1);
+  CHECK(kind_of(any_op{norm}.backward()) == 2);
+  CHECK(kind_of(any_op{fuse(layer)}) == 0);
+}
+
 TEST_CASE("a composite has no bound or prediction if one step lacks its peak") {
   const device& a100 = device_named("a100-sxm-80gb");
   const auto mixed = fuse(layer, to_f8, f8_layer);

@@ -41,7 +41,7 @@ constexpr maybe<flop_rate> own_peak(const Op& part, const device& target) {
 template <op Op, class PeakOf>
 constexpr maybe<flop_rate> mean_peak(const Op& operation, PeakOf peak_of) {
   const maybe<flop_rate> main = peak_of(operation);
-  if constexpr (!may_have_parts<Op>) return main;
+  if (is_plain(operation)) return main;
   bool alike = true;
   bool known = true;
   flops total;
@@ -86,12 +86,15 @@ constexpr maybe<bound> roofline(const cost& work, maybe<flop_rate> peak,
 /// The bounds of separate kernels add, and the larger of the two sums names the limit.
 template <op Op>
 constexpr maybe<bound> roofline(const Op& operation, const device& target) {
-  if constexpr (detail::may_have_parts<Op>) detail::require_valid(operation);
+  const auto of_kernel = [&](const auto& step) {
+    return roofline(cost_of(step), peak_for(step, target), target.bandwidth);
+  };
+  if (detail::is_plain(operation)) return of_kernel(operation);
+  detail::require_valid(operation);
   bound sum;
   bool known = true;
   opcost::for_each_step(operation, [&](const auto& step) {
-    const cost work = cost_of(step);
-    const maybe<bound> own = roofline(work, peak_for(step, target), target.bandwidth);
+    const maybe<bound> own = of_kernel(step);
     known = known && own;
     if (own) sum = {sum.time + own->time, sum.compute + own->compute, sum.memory + own->memory};
   });

@@ -35,9 +35,8 @@ OPCOST_HD constexpr void for_each_part(const Op& operation, Visit&& visit) {
 }
 
 /// The parts whose FLOPs make up the operator's `flops`: its contractions, or all if it has none.
-OPCOST_EITHER_SIDE
 template <op Op, class Visit>
-OPCOST_HD constexpr void for_each_counted_part(const Op& operation, Visit&& visit) {
+constexpr void for_each_counted_part(const Op& operation, Visit&& visit) {
   const bool contracts = is_contraction(family_of(operation));
   opcost::for_each_part(operation, [&](const auto& part) {
     if (!contracts || is_contraction(family_of(part))) visit(part);
@@ -51,11 +50,21 @@ struct ignore_part {
   constexpr void operator()(const Op& /*part*/) const {}
 };
 
-/// False where the type alone shows that there is one part, which spares the search among them.
 template <class Op>
-concept may_have_parts = !op<Op> || requires(const Op& operation, ignore_part visit) {
+concept may_have_parts = requires(const Op& operation, ignore_part visit) {
   operation.for_each_step(visit);
 } || requires(const Op& operation, ignore_part visit) { operation.for_each_part(visit); };
+
+/// Most operators are plain, and are spared the search among parts.
+OPCOST_EITHER_SIDE
+template <op Op>
+OPCOST_HD constexpr bool is_plain(const Op& operation) {
+  if constexpr (requires { operation.is_composite(); }) {
+    return !operation.is_composite();
+  } else {
+    return !may_have_parts<Op>;
+  }
+}
 
 /// A tuple, which kernels cannot take from the standard library.
 template <class... Steps>
@@ -105,7 +114,9 @@ struct part_rank {
 OPCOST_EITHER_SIDE
 template <class Steps, class Visit>
 OPCOST_HD constexpr void visit_main_part(const Steps& steps, Visit&& visit) {
-  if constexpr (!may_have_parts<Steps>) return visit(steps);
+  if constexpr (op<Steps>) {
+    if (is_plain(steps)) return visit(steps);
+  }
   part_rank highest;
   int chosen = 0;
   int index = 0;
@@ -118,7 +129,8 @@ OPCOST_HD constexpr void visit_main_part(const Steps& steps, Visit&& visit) {
     ++index;
   };
   const auto pick = [&](const auto& part) {
-    if (chosen-- == 0) visit(part);
+    // nvcc refuses a lambda here that calls a host-only `visit` directly.
+    if (chosen-- == 0) detail::for_each_in(part, visit);
   };
   detail::for_each_in(steps, [&](const auto& step) { opcost::for_each_part(step, compare); });
   detail::for_each_in(steps, [&](const auto& step) { opcost::for_each_part(step, pick); });

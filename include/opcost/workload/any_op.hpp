@@ -78,6 +78,7 @@ class any_op {
   opcost::label label() const { return held_->label(); }
   output_list outputs() const { return outputs_ ? *outputs_ : held_->outputs(); }
   maybe<product> as_product() const { return held_->as_product(); }
+  bool is_composite() const { return !held_->steps.empty(); }
   maybe<bytes> result_bytes() const { return held_->result_bytes; }
 
   /// The descriptor's own count, whatever `with_cost` has restated.

@@ -99,11 +99,6 @@ void describe(kernel& work, const gradient<Forward>& op) {
 /// False for an operator that has no overload above, and so is known by its cost alone.
 template <op Op>
 bool describe_known(kernel& work, const Op& operation) {
-  if (const maybe<product> form =
-          is_contraction(family_of(operation)) ? product_of(operation) : maybe<product>{}) {
-    describe(work, *form);
-    return true;
-  }
   return visit_descriptor(operation, [&](const auto& op) {
     constexpr bool known = requires { describe(work, op); };
     if constexpr (known) describe(work, op);
@@ -135,13 +130,17 @@ void for_each_kernel(const Op& part, const cost& counted, dtype type, Visit&& vi
   }
   const cost own = descriptor_cost_of(part);
   const bool has_sizes = own.flops != flops{};
+  const double factor = has_sizes ? work.flops / own.flops.to_double() : 1;
   if (work.flops == 0) {
     work.set(kernel_feature::other_operator);
+  } else if (const maybe<product> form = product_of(part); form && has_sizes) {
+    describe(work, *form);
+    stretch(work, factor);
   } else if (const auto backward = descriptor_if<conv_backward<>>(part); backward && has_sizes) {
     for (const kernel& pass : kernels_of(*backward, own, work)) visit(pass);
     return;
   } else if (has_sizes && describe_known(work, part)) {
-    stretch(work, work.flops / own.flops.to_double());
+    stretch(work, factor);
   } else {
     describe_as_cube(work);
   }
