@@ -100,6 +100,8 @@ inline std::string fit_literal(const kernel_fit& fit, const device& target) {
     const std::string value = fitting::shortest_text(fit.constants[constants.size()]);
     constants.push_back("/*" + std::string{constant.name} + "*/ " + value);
   }
+  // Those that the fit predates are 0 without being written.
+  while (!constants.empty() && fit.constants[constants.size() - 1] == 0) constants.pop_back();
   return "\n    opcost::kernel_fit{" +
          wrapped(
              {std::string{".group = opcost::kernel_group::"} + name_of(fit.group),
