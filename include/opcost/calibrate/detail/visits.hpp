@@ -94,7 +94,8 @@ inline void adopt(std::vector<visits>& plan, const timing_row& row) {
            wanted.op.description() == row.op.description();
   };
   auto found = std::find_if(plan.begin(), plan.end(), is_same);
-  if (found == plan.end()) found = plan.insert(found, {{row.op, row.cache, row.validation_layer}});
+  if (found == plan.end())
+    found = plan.insert(found, visits{sweep_case{row.op, row.cache, row.validation_layer}});
   found->best = {row, row.time};
   found->closed = true;
 }
