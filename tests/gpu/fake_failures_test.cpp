@@ -98,6 +98,22 @@ TEST_CASE_FIXTURE(on_gpu, "a failure anywhere on the way to cuBLAS leaks nothing
   fail_each_call_in_backend(gemm<float>{3, 5, 7});
 }
 
+TEST_CASE_FIXTURE(on_gpu,
+                  "the backend recovers from a failed call, but not from a faulting kernel") {
+  gpu::cuda_backend cuda;
+  const gemm<float> op{.m = 3, .n = 5, .k = 7};
+  fake::fail_call(fake::calls().size());
+  CHECK_THROWS_AS(cuda.time_with(op, briefly()), gpu::cuda_error);
+  CHECK(cuda.recover());
+  CHECK(cuda.time_with(op, briefly()).time.median > duration{});
+
+  const testing::scratch data{100};
+  fake::launch_kernel(nullptr, "overrun", 1e-3, {{data.whole().data, 101}});
+  CHECK_FALSE(cuda.recover());
+  forgive_misuse();
+  expect_lasting_error = true;
+}
+
 TEST_CASE_FIXTURE(on_gpu, "a gemm runs even if cuBLASLt does not describe its algorithm") {
   const auto timed_without = [](const std::string& query, dtype type) {
     const auto timed = [type] {
