@@ -13,7 +13,7 @@ inline std::vector<std::size_t> sorted_positions(
     std::size_t size, const std::function<bool(std::size_t, std::size_t)>& less) {
   std::vector<std::size_t> positions(size);
   for (std::size_t i = 0; i < size; ++i) positions[i] = i;
-  std::stable_sort(positions.begin(), positions.end(), std::cref(less));
+  std::stable_sort(positions.begin(), positions.end(), less);
   return positions;
 }
 
