@@ -191,6 +191,7 @@ class OnTheCpu(unittest.TestCase):
             ("--mode", "--mode"),
             ("--device --unfused", "--device needs a value"),
             ("--fused=perhaps", "--fused"),
+            ("--unfused=" + "9" * 30, "see --help"),
             ("--seed x", "--seed: 'x'"),
             ("--mood=fwd", "nearest: mode"),
             ("--timer graph", "--backend cuda"),

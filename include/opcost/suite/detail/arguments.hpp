@@ -6,6 +6,7 @@
 #include <opcost/report/table.hpp>
 #include <opcost/suite/options.hpp>
 #include <opcost/text/settings.hpp>
+#include <stdexcept>
 #include <string>
 #include <vector>
 
@@ -114,6 +115,9 @@ inline arguments parse_arguments(std::vector<std::string> words) {
     return {.help = help};
   } catch (const CLI::ParseError& problem) {
     throw error(std::string{problem.what()} + "; see --help");
+  } catch (const std::out_of_range&) {
+    // CLI11 2.1 reads the value of a switch with std::stoll.
+    throw error("a switch takes only true or false; see --help");
   }
   for (const std::string& word : program.remaining()) add_other_word(parsed, word, names);
 
