@@ -8,6 +8,7 @@ import subprocess
 import tempfile
 import unittest
 from pathlib import Path
+from unittest import mock
 
 PARTS = os.environ["OPCOST_PARTS"].split()
 # A listed device spares each run the probe of this machine's limits.
@@ -115,6 +116,8 @@ class OnTheCpu(unittest.TestCase):
             result = bench(line + "json")
             self.assertEqual((result.returncode, saved.read_text()), (2, '{"traceEvents": []}'))
             self.assertIn("holds something else", result.stderr)
+            with mock.patch.dict(os.environ, BENCHMARK_OUT=str(saved)):
+                self.assertIn("holds something else", bench(ON_CPU + "gemm m=2 n=2 k=2").stderr)
 
     def test_both_adds_the_backward_pass(self):
         (row,) = rows_of(self.passes("gemm m=3 n=5 k=7 --mode both"))

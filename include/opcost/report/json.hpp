@@ -92,12 +92,9 @@ class json {
   }
 
   std::string one_line() const {
-    if (kind_ == kind::literal) return text_;
-    if (kind_ == kind::string) return json_string(text_);
-    std::string out = kind_ == kind::array ? "[" : "{";
-    for (std::size_t i = 0; i < items_.size(); ++i)
-      out += (i > 0 ? ", " : "") + key_text(i) + items_[i].one_line();
-    return out + (kind_ == kind::array ? "]" : "}");
+    std::string out;
+    write_line(out);
+    return out;
   }
 
   /// As one CSV field: empty for `null`, and JSON text for a list or an object.
@@ -111,8 +108,21 @@ class json {
 
   json(kind container, int /*tag*/) : kind_(container) {}
 
-  std::string key_text(std::size_t index) const {
-    return kind_ == kind::object ? json_string(keys_[index]) + ": " : "";
+  void write_key(std::string& out, std::size_t index) const {
+    if (kind_ == kind::object) out.append(json_string(keys_[index])).append(": ");
+  }
+
+  void write_line(std::string& out) const {
+    if (kind_ == kind::literal || kind_ == kind::string) {
+      out += kind_ == kind::string ? json_string(text_) : text_;
+      return;
+    }
+    out += kind_ == kind::array ? '[' : '{';
+    for (std::size_t i = 0; i < items_.size(); ++i) {
+      write_key(out.append(i > 0 ? ", " : ""), i);
+      items_[i].write_line(out);
+    }
+    out += kind_ == kind::array ? ']' : '}';
   }
 
   /// Whether it has few enough values, nested ones included, for one line.
@@ -125,15 +135,13 @@ class json {
   }
 
   void write(std::string& out, std::size_t indent) const {
-    if (int room = kind_ == kind::array ? 24 : 4; items_.empty() || (indent > 0 && fits(room))) {
-      out += one_line();
-      return;
-    }
+    if (int room = kind_ == kind::array ? 24 : 4; items_.empty() || (indent > 0 && fits(room)))
+      return write_line(out);
     out += kind_ == kind::array ? '[' : '{';
     for (std::size_t i = 0; i < items_.size(); ++i) {
-      out.append(i > 0 ? ",\n" : "\n").append(indent + 2, ' ').append(key_text(i));
+      write_key(out.append(i > 0 ? ",\n" : "\n").append(indent + 2, ' '), i);
       if (one_item_a_line_) {
-        out += items_[i].one_line();
+        items_[i].write_line(out);
       } else {
         items_[i].write(out, indent + 2);
       }

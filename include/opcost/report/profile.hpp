@@ -28,19 +28,16 @@ inline maybe<duration> smallest_call(const profile& fitted) {
 inline table fits_table(const profile& fitted) {
   const bool scaled = std::any_of(fitted.fits.begin(), fitted.fits.end(),
                                   [](const kernel_fit& fit) { return fit.scale.has_value(); });
-  table result{{{"group", "kernels", align::left},
-                {"type", "type", align::left},
-                {"stored_type", "stored as", align::left},
-                {"launch", "launch", align::left},
-                {"rows", "timings"},
-                {"scale", scaled ? "borrowed, scaled by" : ""},
-                {"median_error", "median error"},
-                {"p90_error", "90th percentile"}}};
-  for (const kernel_fit& fit : fitted.fits) {
-    result.add_row({fit.group, fit.type, fit.stored_type, fit.launch, fit.rows, fit.scale,
-                    percent_cell(fit.median_error), percent_cell(fit.p90_error)});
-  }
-  return result;
+  return table_of(fitted.fits, [scaled](const kernel_fit& fit) -> table_row {
+    return {{"group", "kernels", fit.group, align::left},
+            {"type", "type", fit.type, align::left},
+            {"stored_type", "stored as", fit.stored_type, align::left},
+            {"launch", "launch", fit.launch, align::left},
+            {"rows", "timings", fit.rows},
+            {"scale", detail::heading_if(scaled, "borrowed, scaled by"), fit.scale},
+            {"median_error", "median error", percent_cell(fit.median_error)},
+            {"p90_error", "90th percentile", percent_cell(fit.p90_error)}};
+  });
 }
 
 /// docs/calibration.md describes the document.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <iterator>
 #include <opcost/report/escape.hpp>
 #include <opcost/report/json.hpp>
 #include <opcost/report/readable.hpp>
@@ -235,10 +236,11 @@ class table {
 /// A table with the `table_row` that `row_of` gives for each item. Without items, the row of
 /// `blank` gives the columns.
 template <class Items, class RowOf>
-table table_of(const Items& items, RowOf row_of, const typename Items::value_type& blank = {}) {
+table table_of(const Items& items, RowOf row_of,
+               const std::iter_value_t<decltype(items.begin())>& blank = {}) {
   table result;
   for (const auto& item : items) result.append(row_of(item));
-  if (!items.empty()) return result;
+  if (items.begin() != items.end()) return result;
   result.append(row_of(blank));
   return table{result.columns()};
 }

@@ -179,26 +179,21 @@ inline comparison compare(const benchmark_results& old, const benchmark_results&
 
 /// `threshold` is a fraction, as for `benchmark_change::fails`.
 inline table changes_table(const std::vector<benchmark_change>& changes, double threshold) {
-  table rows{{{"verdict", "verdict", align::left},
-              {"old_us", "old"},
-              {"new_us", "new"},
-              {"change", "change"},
-              {"noise", "noise"},
-              {"fails", "fails"},
-              {"name", "name", align::left},
-              {"failure", ""}}};
-  for (const benchmark_change& row : changes) {
+  return table_of(changes, [threshold](const benchmark_change& row) -> table_row {
     const bool failed = !row.failure.empty();
-    rows.add_row({row.verdict,
-                  row.before,
-                  row.after,
-                  {row.change, row.change ? fmt::format("{:+.1f}%", 100 * *row.change) : "-"},
-                  percent_cell(row.noise),
-                  row.fails(threshold),
-                  {row.name, failed ? row.name + "  " + row.failure : row.name},
-                  failed ? json{row.failure} : json{}});
-  }
-  return rows;
+    const std::string change = row.change ? fmt::format("{:+.1f}%", 100 * *row.change) : "-";
+    return {{"verdict", "verdict", row.verdict, align::left},
+            {"old_us", "old", row.before},
+            {"new_us", "new", row.after},
+            {"change", "change", {row.change, change}},
+            {"noise", "noise", percent_cell(row.noise)},
+            {"fails", "fails", row.fails(threshold)},
+            {"name",
+             "name",
+             {row.name, failed ? row.name + "  " + row.failure : row.name},
+             align::left},
+            {"failure", "", failed ? json{row.failure} : json{}}};
+  });
 }
 
 }  // namespace opcost::suite

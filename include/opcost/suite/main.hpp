@@ -142,7 +142,7 @@ inline int run_program(std::string program, const arguments& parsed) {
     print_help(program, parsed.help);
     return 0;
   }
-  const std::string file = parsed.google_flag("--benchmark_out");
+  const std::string file = parsed.google_flag("--benchmark_out", "BENCHMARK_OUT");
   std::vector<std::string> flags = parsed.google_flags;
   if (parsed.format != "table") flags.push_back("--benchmark_format=" + parsed.format);
   // Google Benchmark uses a reporter for the file only if it has one to open.
@@ -159,7 +159,7 @@ inline int run_program(std::string program, const arguments& parsed) {
   add_context(*kernels, parsed.options);
 
   const auto display = display_for(parsed.format);
-  file_reporter saved{parsed.google_flag("--benchmark_out_format")};
+  file_reporter saved{parsed.google_flag("--benchmark_out_format", "BENCHMARK_OUT_FORMAT")};
   const std::size_t matched =
       benchmark::RunSpecifiedBenchmarks(display.get(), file.empty() ? nullptr : &saved);
   benchmark::ClearRegisteredBenchmarks();

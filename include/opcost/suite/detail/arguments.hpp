@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <cstddef>
+#include <cstdlib>
 #include <opcost/report/table.hpp>
 #include <opcost/suite/options.hpp>
 #include <opcost/text/settings.hpp>
@@ -23,9 +24,10 @@ struct arguments {
   std::vector<std::string> google_flags{};
   std::string help{};  ///< The list of options, if that is all that was asked for.
 
-  /// The value of a `--benchmark_...` flag; empty if it is not given.
-  std::string google_flag(const std::string& name) const {
-    std::string value;
+  /// The value of a `--benchmark_...` flag, or else of the `variable` that Google Benchmark reads
+  /// for it.
+  std::string google_flag(const std::string& name, const char* variable) const {
+    std::string value = std::getenv(variable) != nullptr ? std::getenv(variable) : "";
     for (const std::string& flag : google_flags) {
       if (flag.starts_with(name + "=")) value = flag.substr(name.size() + 1);
     }
