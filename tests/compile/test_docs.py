@@ -11,7 +11,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 INCLUDE = re.compile(r"^#include .*\n", re.MULTILINE)
 AT_NAMESPACE_SCOPE = re.compile(r"^(int main|struct|class|template|namespace)\b", re.MULTILINE)
 
-# `result.op.cost()`, `operators().add(name, rule)`: a subject, then members, in a sentence or table.
+# A subject, then its members: `result.op.cost()`, `operators().add(name, rule)`.
 MEMBER_ACCESS = re.compile(r"([a-z_:]+(?:\(\))?)((?:\.\w+(?:\(\))?)+)(\(.+\))?")
 # The variables that the prose speaks of, by name or by page and name: their types and headers.
 SUBJECTS = {

@@ -116,7 +116,7 @@ inline chain with_separate_bias(const chain& linked) {
     steps.emplace_back(plain);
     steps.emplace_back(elementwise<>{.x = form->c_shape(), .y = form->bias, .type = form->c});
   }
-  return chain{std::move(steps)};
+  return chain{steps};
 }
 
 }  // namespace detail

@@ -5,7 +5,7 @@
 #include <numeric>
 #include <opcost/core/dtype.hpp>
 #include <opcost/core/shape.hpp>
-#include <opcost/ops/detail/window.hpp>
+#include <opcost/ops/conv.hpp>
 #include <vector>
 
 namespace opcost::gpu::detail {

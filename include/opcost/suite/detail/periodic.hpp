@@ -89,7 +89,7 @@ inline std::optional<chain> period_of(const chain& linked) {
     if (cut.z) cut.z = cut_to(*cut.z, part);
     steps.emplace_back(cut);
   }
-  return chain{std::move(steps)};
+  return chain{steps};
 }
 
 /// Fills the axes from `axis` on, and returns the end of what it wrote.
