@@ -97,15 +97,10 @@ class backend {
   /// Runs a pass once, by the kernels that `prepare_loop` would choose.
   virtual std::vector<host_tensor> evaluate_pass(const kernel_pass& pass,
                                                  const std::vector<host_tensor>& inputs) {
-    std::vector<host_tensor> tensors;
-    std::size_t next = 0;
-    for (const any_op& step : separate_steps(pass)) {
-      const std::vector<tensor_spec> wanted = operands_of(step).inputs;
-      if (!tensors.empty()) tensors.front().spec = wanted.front();
-      while (tensors.size() < wanted.size()) tensors.push_back(inputs.at(next++));
-      tensors = evaluate(step, tensors);
-    }
-    return tensors;
+    const auto run = [this](const any_op& step, const auto& given) {
+      return evaluate(step, given);
+    };
+    return detail::run_steps(separate_steps(pass), inputs, run);
   }
 
   /// The result is valid until the backend next runs anything else.

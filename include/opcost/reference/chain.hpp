@@ -86,21 +86,21 @@ inline std::vector<host_tensor> random_inputs(const chain& linked, std::uint64_t
   return all;
 }
 
-/// Each result is rounded to its type before it is passed on, as between separate kernels.
-inline std::vector<host_tensor> reference_outputs(const chain& linked,
-                                                  const std::vector<host_tensor>& inputs) {
+namespace detail {
+
+/// `run` gives the outputs of one step for its inputs.
+std::vector<host_tensor> run_steps(const std::vector<any_op>& steps,
+                                   const std::vector<host_tensor>& inputs, auto run) {
   std::vector<host_tensor> tensors;
   std::size_t next = 0;
-  for (const any_op& step : linked.steps()) {
+  for (const any_op& step : steps) {
     const std::vector<tensor_spec> wanted = operands_of(step).inputs;
     if (!tensors.empty()) tensors.front().spec = wanted.front();
     while (tensors.size() < wanted.size()) tensors.push_back(inputs.at(next++));
-    tensors = reference_outputs(step, std::move(tensors));
+    tensors = run(step, std::move(tensors));
   }
   return tensors;
 }
-
-namespace detail {
 
 /// The same work and operands, with the bias of each matrix product as a step of its own.
 inline chain with_separate_bias(const chain& linked) {
@@ -120,5 +120,13 @@ inline chain with_separate_bias(const chain& linked) {
 }
 
 }  // namespace detail
+
+/// Each result is rounded to its type before it is passed on, as between separate kernels.
+inline std::vector<host_tensor> reference_outputs(const chain& linked,
+                                                  const std::vector<host_tensor>& inputs) {
+  return detail::run_steps(linked.steps(), inputs, [](const any_op& step, auto tensors) {
+    return reference_outputs(step, std::move(tensors));
+  });
+}
 
 }  // namespace opcost

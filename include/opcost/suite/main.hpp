@@ -150,10 +150,9 @@ inline int run_program(std::string program, const arguments& parsed) {
   initialize_google(program, flags);
   check_outputs({{file, benchmark_output}}, {}, {parsed.options.device});
   const std::unique_ptr<backend> kernels = open_backend(parsed.options);
+  const std::string& wanted = parsed.options.device;
   std::optional<profile> named;
-  if (!parsed.options.device.empty()) {
-    named = profile_named(parsed.options.device, kernels->target());
-  }
+  if (!wanted.empty()) named = profile_named(wanted, kernels->target());
   runner suite{*kernels, parsed.options, [&] { return named ? *named : profile_found(*kernels); }};
   add_selections(suite, parsed, kernels->name());
   add_context(*kernels, parsed.options);

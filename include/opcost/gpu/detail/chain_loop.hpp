@@ -30,8 +30,8 @@ inline prepared_loop chain_loop(vendor_kernels& library, cudaStream_t stream,
   const auto held = std::make_shared<resources>();
   held->calls.resize(request.cycle());
   const timer_kind timer = request.timer.value_or(timer_kind::graph);
-  prepared_loop ready;
-  if (timer == timer_kind::graph) ready.launch = launch_mode::graph;
+  prepared_loop ready{.launch =
+                          timer == timer_kind::graph ? launch_mode::graph : launch_mode::stream};
   timer_options options{.cold_cache = request.cold_cache};
   // On a blocking stream of the timer's own, events also count work that strays to the default one.
   if (timer == timer_kind::graph) options.stream = stream;

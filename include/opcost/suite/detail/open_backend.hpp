@@ -30,11 +30,8 @@ inline std::unique_ptr<backend> open_named(const std::string& name, const run_op
   std::unique_ptr<backend> opened = backends().make(name, given).open();
   const std::vector<timer_kind> timers = opened->loop_timers();
   if (options.timer && std::count(timers.begin(), timers.end(), *options.timer) == 0) {
-    std::vector<std::string> offered;
-    offered.reserve(timers.size());
-    for (const timer_kind timer : timers) offered.emplace_back(name_of(timer));
-    throw error("--timer: with these options, --backend " + name + " has only " +
-                (timers.empty() ? "its own" : opcost::detail::join(offered)));
+    throw error(std::string{"--timer "} + name_of(*options.timer) + " is not one that --backend " +
+                name + " has" + (options.threads ? " with these --threads" : ""));
   }
   return opened;
 }

@@ -8,6 +8,7 @@
 #include <cstdio>
 #include <functional>
 #include <list>
+#include <opcost/ops/sequence.hpp>
 #include <opcost/report/escape.hpp>
 #include <opcost/suite/counters.hpp>
 #include <opcost/suite/detail/catalog.hpp>
@@ -54,18 +55,6 @@ inline pass_list passes_of(kernel_pass forward, const run_options& options) {
 
 inline void note(std::string_view text) {
   std::fprintf(stderr, "opcost: %s\n", terminal_text(text).c_str());
-}
-
-/// The sum of the predictions for kernels that run in turn.
-inline maybe<duration> predicted_total(const std::vector<any_op>& kernels, const profile& target,
-                                       predict_options conditions) {
-  duration total;
-  for (const any_op& kernel : kernels) {
-    const maybe<duration> time = predict(kernel, target, conditions).time;
-    if (!time) return {};
-    total += *time;
-  }
-  return total;
 }
 
 /// Shapes share the largest one's buffers, and so the values in them.
@@ -246,9 +235,9 @@ class runner {
   }
 
   expectation expectation_of(const pass_list& passes, const std::vector<any_op>& groups) const {
-    expectation total{
-        .bound = duration{},
-        .predicted = predicted_total(groups, *target_, {loaded_->calls.launch, options_.cache})};
+    const predict_options conditions{loaded_->calls.launch, options_.cache};
+    expectation total{.bound = duration{},
+                      .predicted = predict(sequence{"call", groups}, *target_, conditions).time};
     for (const kernel_pass& pass : passes) {
       total.work += pass.steps.cost();
       const maybe<duration> bound = bound_of(pass.steps, target_->device);
