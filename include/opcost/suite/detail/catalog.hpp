@@ -6,6 +6,7 @@
 #include <functional>
 #include <iterator>
 #include <opcost/measure/kernel_pass.hpp>
+#include <opcost/suite/kernel_call.hpp>
 #include <opcost/suite/options.hpp>
 #include <opcost/suite/shape_sampler.hpp>
 #include <opcost/text/registry.hpp>

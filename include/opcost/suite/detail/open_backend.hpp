@@ -12,6 +12,7 @@
 #endif
 #ifdef OPCOST_WITH_CUDA
 #include <opcost/gpu/backend.hpp>
+#include <opcost/suite/cuda_timers.hpp>
 #endif
 
 namespace opcost::suite::detail {
