@@ -1,3 +1,7 @@
+if want['program'].disabled() and want['benchmarks'].disabled() and want['tests'].disabled()
+  subdir_done()
+endif
+
 precompiled_dep = declare_dependency(
   compile_args: '-DOPCOST_PRECOMPILED',
   link_with: static_library(
