@@ -2,6 +2,7 @@
 
 #include <opcost/gpu/profiler_clock.hpp>
 #include <opcost/gpu/profiler_hooks.hpp>
+#include <opcost/text/strings.hpp>
 
 #include "fixture.hpp"
 #include "gpu/fake/fake.hpp"

@@ -68,7 +68,7 @@ using device_memory = owner<void*, cudaFree>;
 
 /// Null for no bytes. Throws `unsupported` where memory runs out, so that a sweep can go on.
 inline device_memory allocate(std::size_t bytes) {
-  if (bytes == 0) return nullptr;
+  if (bytes == 0) return {};
   void* data = nullptr;
   const cudaError_t status = cudaMalloc(&data, bytes);
   if (status == cudaErrorMemoryAllocation) {

@@ -38,7 +38,7 @@ class relaxed_capture_mode {
 
 /// An event, and where it stands on the clock.
 struct time_anchor {
-  std::shared_ptr<CUevent_st> event;
+  std::shared_ptr<owned_event> event;
   duration time;
 };
 
@@ -48,8 +48,9 @@ class device_origins {
   time_anchor of(int ordinal, cudaStream_t stream) {
     const std::lock_guard guard{mutex_};
     if (const auto found = origins_.find(ordinal); found != origins_.end()) return found->second;
-    const time_anchor origin{make_event(), wall_clock::now() - start_};
-    check(cudaEventRecord(origin.event.get(), stream), "cudaEventRecord");
+    const time_anchor origin{std::make_shared<owned_event>(make_event()),
+                             wall_clock::now() - start_};
+    check(cudaEventRecord(origin.event->get(), stream), "cudaEventRecord");
     return origins_[ordinal] = origin;
   }
 
@@ -88,12 +89,13 @@ class event_stopwatch final : public profiler_clock::stopwatch {
     cudaEvent_t first = events_[begin].event.get();
     cudaEvent_t last = events_[end].event.get();
     // `first` is ahead of `last` on one stream, but the anchor may be on another.
-    if (!reached(last, wait) || !reached(anchor.event.get(), wait)) return std::nullopt;
-    const duration since_anchor = between(anchor.event.get(), first);
+    if (!reached(last, wait) || !reached(anchor.event->get(), wait)) return std::nullopt;
+    const duration since_anchor = between(anchor.event->get(), first);
     const interval time{anchor.time + since_anchor, between(first, last)};
     // Differences are floats: after a minute they would come in steps of 4 us.
     if (since_anchor > 1_s)
-      anchor = {std::exchange(events_[begin].event, make_event()), time.start};
+      anchor = {std::make_shared<owned_event>(std::exchange(events_[begin].event, make_event())),
+                time.start};
     return time;
   }
 
