@@ -10,10 +10,15 @@ section() { [[ ! -f $report ]] || awk -v want="## $1" '/^## / { on = $0 == want 
 # verdict TITLE: passed, FAILED or skipped; nothing for a step that did not end.
 verdict() { section "$1" | sed -nE 's/^\*\*(passed|FAILED|skipped)\*\*.*/\1/p'; }
 
+cause() { if (($1 == 124)); then echo 'for lack of time'; else echo "with status $1"; fi; }
+
 # start_report TITLE...: a new report, which keeps these sections of the old one.
 start_report() {
   local title kept
-  kept=$(for title in "$@"; do section "$title"; done)
+  kept=$(for title in "$@"; do
+    section "$title" | grep '' || continue
+    [[ -n $(verdict "$title") ]] || printf '```\n\n**FAILED**: the run was interrupted.\n\n'
+  done)
   [[ ! -f $report ]] || (($# > 0)) || mv "$report" "$report.old"
   printf '# opcost on a GPU\n\n%s\n\n%s' "$(date -u '+%Y-%m-%d %H:%M UTC')" "${kept:+$kept$'\n\n'}" >"$report"
 }
@@ -26,8 +31,7 @@ step() {
   echo "== $title" >&2
   printf '## %s\n\n```text\n' "$title" >>"$report"
   "${@:2}" 2>&1 | tee -a "$report" || status=$?
-  ((status == 0)) || outcome="**FAILED** with status $status"
-  ((status != 124)) || outcome='**FAILED**: out of time'
+  ((status == 0)) || outcome="**FAILED** $(cause "$status")"
   printf '```\n\n%s, after %d s.\n\n' "$outcome" $((SECONDS - start)) >>"$report"
   return "$status"
 }

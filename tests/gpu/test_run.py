@@ -1,5 +1,7 @@
 """What tests/run --gpu makes of its programs' results. Scripts stand in for the programs."""
 
+import os
+import signal
 import subprocess
 import tempfile
 import unittest
@@ -46,10 +48,13 @@ class Run(unittest.TestCase):
         self.write(name, f'#!/bin/bash\nhere={self.folder}\necho {name} >>"$here/calls"\n{body}\n')
         (self.folder / name).chmod(0o755)
 
-    def run_parts(self, parts, *options):
+    def command(self, parts, *options):
         self.write("calls", "")
         places = ["--programs", self.folder, "--report", self.folder / "r.md"]
-        command = [RUN, *places, "--only", parts, *options]
+        return [RUN, *places, "--only", parts, *options]
+
+    def run_parts(self, parts, *options):
+        command = self.command(parts, *options)
         return subprocess.run(command, capture_output=True, check=False).returncode
 
     def test_leaves_its_files_and_lists_what_was_not_run(self):
@@ -85,6 +90,33 @@ class Run(unittest.TestCase):
         self.program("opcost", "exit 3")
         self.assertEqual(self.run_parts("checks"), 3)
         self.assertEqual(self.read("calls").split(), ["opcost"])
+
+    def test_a_check_that_hangs_leaves_time_for_the_other_parts(self):
+        self.program("test_gpu_real", "[[ $* == *--count ]] && echo 1 || exec sleep 60")
+        self.assertEqual(self.run_parts("checks,validation", "--deadline", "12"), 1)
+        self.assertIn("FAILED for lack of time", self.read("r.md"))
+        self.assertIn("Failed: Tests and output checks.", self.read("r.md"))
+
+    def test_fits_what_was_measured_before_the_deadline(self):
+        self.program("opcost", OPCOST + "[[ $* != *--timings-out* ]] || exec sleep 60")
+        self.assertEqual(self.run_parts("validation", "--deadline", "4"), 1)
+        self.assertEqual(self.read("r.profile.json"), "{}\n")
+
+    def test_an_interrupt_ends_the_programs_and_fails_the_part(self):
+        self.program("speed_of_light", "echo started; exec sleep 60")
+        with subprocess.Popen(
+            self.command("example,validation"),
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # noqa: PLW1509
+        ) as run:
+            self.assertIn(b"started\n", run.stdout)
+            os.killpg(run.pid, signal.SIGINT)
+            run.wait(timeout=30)
+        self.assertEqual(self.read("calls").split(), ["opcost", "speed_of_light"])
+        self.assertEqual(self.run_parts("checks"), 1)
+        self.assertIn("```\n\n**FAILED**: the run was interrupted", self.read("r.md"))
 
     def test_refuses_an_unknown_part(self):
         self.assertEqual(self.run_parts("chekcs"), 2)
