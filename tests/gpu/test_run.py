@@ -6,8 +6,10 @@ import subprocess
 import tempfile
 import unittest
 from pathlib import Path
+from unittest import mock
 
 RUN = Path(__file__).with_name("run")
+PROGRAMS = ("opcost", "test_gpu_real", "speed_of_light")
 
 # A live run adds one line of the file `plan` to its table, and loses the GPU if that is fatal.
 OPCOST = """
@@ -30,13 +32,18 @@ esac
 
 class Run(unittest.TestCase):
     def setUp(self):
-        scratch = tempfile.TemporaryDirectory()
+        scratch = tempfile.TemporaryDirectory(prefix="gpu run ")
         self.addCleanup(scratch.cleanup)
         self.folder = Path(scratch.name)
+        places = {"PATH": f"{self.folder}:{os.environ['PATH']}", "OPCOST_BUILD_DIR": scratch.name}
+        environment = mock.patch.dict(os.environ, places)
+        environment.start()
+        self.addCleanup(environment.stop)
         self.write("plan", "")
         self.program("opcost", OPCOST)
         self.program("test_gpu_real", TESTS)
         self.program("speed_of_light", "")
+        self.program("nvidia-smi", "")
 
     def write(self, name, text):
         (self.folder / name).write_text(text)
@@ -45,7 +52,8 @@ class Run(unittest.TestCase):
         return (self.folder / name).read_text()
 
     def program(self, name, body):
-        self.write(name, f'#!/bin/bash\nhere={self.folder}\necho {name} >>"$here/calls"\n{body}\n')
+        count = f'echo {name} >>"$here/calls"' if name in PROGRAMS else ""
+        self.write(name, f"#!/bin/bash\nhere='{self.folder}'\n{count}\n{body}\n")
         (self.folder / name).chmod(0o755)
 
     def command(self, parts, *options):
@@ -88,6 +96,7 @@ class Run(unittest.TestCase):
 
     def test_stops_where_there_is_no_gpu(self):
         self.program("opcost", "exit 3")
+        self.program("nvidia-smi", "exit 6")
         self.assertEqual(self.run_parts("checks"), 3)
         self.assertEqual(self.read("calls").split(), ["opcost"])
 
@@ -117,6 +126,31 @@ class Run(unittest.TestCase):
         self.assertEqual(self.read("calls").split(), ["opcost", "speed_of_light"])
         self.assertEqual(self.run_parts("checks"), 1)
         self.assertIn("```\n\n**FAILED**: the run was interrupted", self.read("r.md"))
+
+    def test_goes_on_where_there_is_a_gpu_but_the_first_gemm_fails(self):
+        self.program("opcost", "exit 3")
+        self.assertEqual(self.run_parts("example"), 1)
+        self.assertEqual(self.read("calls").split(), ["opcost", "speed_of_light"])
+
+    def build(self, *options):
+        """Builds with tools that make every program but the example."""
+        (self.folder / "gpu/bench/cli").mkdir(parents=True)
+        self.program("gpu/bench/cli/opcost", "")
+        self.program("meson", "")
+        self.program("ninja", "[[ $* != *' -n '*speed_of_light ]] || exit 0; echo no work to do")
+        self.program("strip", 'cp "$here/opcost" "$2"')
+        return subprocess.run([RUN, *options], capture_output=True, check=False).returncode
+
+    def test_a_program_that_does_not_build_fails_its_part_alone(self):
+        self.assertEqual(self.build("--only", "example,validation"), 1)
+        self.assertIn("Its program did not build", self.read("gpu/report.md"))
+        self.assertEqual(self.read("gpu/report.timings.csv"), "a timing\n")
+
+    def test_packs_the_libraries_that_the_other_machine_lacks(self):
+        self.write("libfmt.so.9", "fmt")
+        self.program("ldd", r'printf "\t%s => $here/%s (0x7f)\n" libfmt.so.9{,} libc.so.6{,}')
+        self.assertEqual(self.build("--only", "timers", "--pack-programs", self.folder / "p"), 0)
+        self.assertEqual(self.read("p/libfmt.so.9"), "fmt")
 
     def test_refuses_an_unknown_part(self):
         self.assertEqual(self.run_parts("chekcs"), 2)
