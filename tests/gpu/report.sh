@@ -51,7 +51,8 @@ conclude() {
   local gaps
   gaps=$(
     [[ -z $absent ]] || echo "- ${absent%; }"
-    sed -nE 's/.*(not run: |opcost: skipped )/- /p' "$report" | sort -u
+    sed -nE 's/.*(not run: |opcost: (skipped|left out) )/- /p; s/.* (\S+)  skipped: /- \1: /p' \
+      "$report" | sort -u
   )
   printf '## Not run\n\n%s\n\n## Result\n\n%s This run took %d s.\n' \
     "${gaps:-Nothing.}" "$result" "$SECONDS" >>"$report"

@@ -75,6 +75,13 @@ class Run(unittest.TestCase):
             self.assertIn(gap, gaps)
         self.assertIn("Incomplete", result)
 
+    def test_lists_the_benchmarks_that_were_not_run(self):
+        said = "opcost: left out gelu: no kernel\n   -   -  nvidia/attention/f32  skipped: no f32"
+        self.program("opcost-bench", f"echo '{said}'")
+        self.run_parts("suite")
+        gaps = self.read("r.md").split("## Not run")[1]
+        self.assertIn("- gelu: no kernel\n- nvidia/attention/f32: no f32\n", gaps)
+
     def test_goes_on_after_losing_the_gpu_but_does_not_pass(self):
         self.write("plan", "# fatal,conv,x\n# fatal,pool,x\n")
         self.assertEqual(self.run_parts("validation"), 1)
@@ -118,7 +125,7 @@ class Run(unittest.TestCase):
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
             start_new_session=True,
-            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # noqa: PLW1509
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         ) as run:
             self.assertIn(b"started\n", run.stdout)
             os.killpg(run.pid, signal.SIGINT)
