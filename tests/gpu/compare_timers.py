@@ -37,7 +37,8 @@ def summarize(times_us: list[float]) -> Timing:
 def by_opcost(program: str, m: int, n: int, k: int) -> Timing:
     operator = ["linear", f"m={m}", f"n={n}", f"k={k}", "dtype=bf16"]
     options = ["--backend=cuda", "--cache=hot", "--format=json"]
-    result = json.loads(subprocess.check_output([program, "measure", *operator, *options]))
+    command = [program, "measure", *operator, *options]
+    result = json.loads(subprocess.check_output(command, timeout=60))
     return result["measured_us"], result["spread"]
 
 
@@ -77,8 +78,9 @@ def main(program: str) -> int:
     headings = ["m x n x k", "opcost", "event loop", "utils.benchmark", "profiler"]
     print("".join(f"{heading:>18}" for heading in headings))
     status = 0
-    for m, n, k in SHAPES:
-        ours = by_opcost(program, m, n, k)
+    # Once PyTorch has a context, opcost would share the GPU, or be refused an exclusive one.
+    all_ours = [by_opcost(program, *shape) for shape in SHAPES]
+    for (m, n, k), ours in zip(SHAPES, all_ours, strict=True):
         x, w = (torch.rand(rows, k, device="cuda").mul(2).sub(1).bfloat16() for rows in (m, n))
         work = partial(torch.nn.functional.linear, x, w)
         calls = min(int(20_000 / ours[0]) + 1, 1000)
