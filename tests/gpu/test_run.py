@@ -144,7 +144,7 @@ class Run(unittest.TestCase):
         (self.folder / "gpu/bench/cli").mkdir(parents=True)
         self.program("gpu/bench/cli/opcost", "")
         self.program("meson", "")
-        self.program("ninja", "[[ $* != *' -n '*speed_of_light ]] || exit 0; echo no work to do")
+        self.program("ninja", "[[ $* == *query* || $* != *speed_of_light* ]] && echo no work to do")
         self.program("strip", 'cp "$here/opcost" "$2"')
         return subprocess.run([RUN, *options], capture_output=True, check=False).returncode
 
