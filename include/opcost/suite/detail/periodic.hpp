@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <opcost/ops/descriptors.hpp>
 #include <opcost/reference/chain.hpp>
 #include <optional>
 #include <utility>
@@ -65,17 +66,17 @@ inline attention<> period_of(attention<> op) {
   return op;
 }
 
+inline attention_backward<> period_of(attention_backward<> op) { return {period_of(op.forward)}; }
+
 /// Nothing unless the chain is a contraction followed by elementwise steps of its shape.
 inline std::optional<chain> period_of(const chain& linked) {
   const any_op& head = linked.steps().front();
   std::vector<any_op> steps;
-  if (const maybe<product> form = head.as_product()) steps.emplace_back(period_of(*form));
-  if (const auto* op = head.get_if<conv<>>()) steps.emplace_back(period_of(*op));
-  if (const auto* op = head.get_if<conv_backward<>>()) steps.emplace_back(period_of(*op));
-  if (const auto* op = head.get_if<attention<>>()) steps.emplace_back(period_of(*op));
-  if (const auto* op = head.get_if<attention_backward<>>()) {
-    steps.emplace_back(attention_backward<>{period_of(op->forward)});
-  }
+  const auto add = [&](const auto& op) {
+    if constexpr (requires { period_of(op); }) steps.emplace_back(period_of(op));
+  };
+  const maybe<product> form = head.as_product();
+  form ? add(*form) : visit_descriptor(head, add);
   if (steps.empty()) return {};
 
   const shape whole = operands_of(head).outputs.front().dims;
