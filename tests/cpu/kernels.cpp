@@ -144,13 +144,15 @@ TEST_CASE("a problem that does not fit in memory is unsupported before anything 
       kernel_of(attention<f32>{.batch = 1, .q_heads = 1, .q_len = 1 << 21, .head_dim = 1}));
 }
 
-TEST_CASE("a sequence runs step by step, and a fused operator is unsupported") {
+TEST_CASE("a sequence runs step by step, and a fused operator as a chain") {
   const linear<f32> layer{.m = 3, .n = 5, .k = 7};
   const softmax<f32> rows{.dims = {3, 5}};
   cpu::onednn_backend runner;
   check_kernel(sequence{"three", layer, rows, rows});
   CHECK(contains(measure(sequence{"two", layer, rows}, runner, briefly).kernel, " + "));
-  CHECK_THROWS_AS(measure(fuse(layer, rows), runner, briefly), unsupported);
+  CHECK(contains(kernel_of(fuse(layer, rows)), " -> "));
+  CHECK(contains(kernel_of(fuse(layer, elementwise<f32>{pointwise::relu, {3, 5}})), "post-ops"));
+  CHECK_THROWS_AS(kernel_of(fuse(layer, softmax<f32>{.dims = {4, 5}})), unsupported);
   CHECK_THROWS_AS(check_output(fuse(layer, rows), runner), unsupported);
 }
 

@@ -116,6 +116,13 @@ TEST_CASE_FIXTURE(on_gpu, "a batch takes as few cuBLAS calls as its strides allo
   CHECK(calls_for(backward(matmul<float>{.lhs = {6, 5, 7}, .rhs = {7, 4}})) == 2);
 }
 
+TEST_CASE_FIXTURE(on_gpu, "a fused operator is timed as a chain") {
+  const gemm<f32> first{3, 5, 7};
+  const std::string alone = timed_on_fake(first).kernel;
+  CHECK(timed_on_fake(fuse(first, gemm<f32>{3, 11, 5})).kernel.starts_with(alone + " -> "));
+  CHECK(contains(why_unsupported(fuse(first, gemm<f32>{4, 11, 5})), "cannot follow"));
+}
+
 TEST_CASE_FIXTURE(on_gpu, "what cannot run is unsupported, with the reason") {
   const linear<> fp8{.m = 16, .n = 16, .k = 16, .a = dtype::f8e4m3, .c = dtype::bf16};
   CHECK(contains(why_unsupported(gemm<>{16, 16, 16, false, false, dtype::f8e4m3}), "trans_b"));

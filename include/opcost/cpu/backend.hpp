@@ -36,10 +36,9 @@ class onednn_backend final : public backend {
 
   kernel_timing time(const any_op& operation, const timing_options& options) override {
     const detail::thread_limit limit{threads_};
-    detail::plan_loop loop{engine_,
-                           arena_,
-                           host_,
-                           {.largest = {{chain{operation}}}, .cold_cache = options.cold_cache}};
+    const kernel_pass pass{opcost::detail::chain_of(operation)};
+    detail::plan_loop loop{
+        engine_, arena_, host_, {.largest = {pass}, .cold_cache = options.cold_cache}};
     const auto run = [&loop](std::int64_t /*call*/) { loop.run(1); };
     timing result = threads_ == 1 ? opcost::detail::time_calls(run, options, thread_cpu_clock{})
                                   : opcost::detail::time_calls(run, options, wall_clock{});

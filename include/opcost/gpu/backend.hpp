@@ -62,7 +62,7 @@ class cuda_backend final : public backend {
 
   /// As `time`, with every option of the graph timer. The buffers and the stream are its own.
   kernel_timing time_with(const any_op& operation, timer_options timer) {
-    const problem ready = prepare({chain{operation}});
+    const problem ready = prepare({opcost::detail::chain_of(operation)});
     const detail::kernel& chosen = ready.kernels.whole;
     ready.data.randomize(operation);
     detail::run_forward_pass(chosen, stream_.get(), ready.data);

@@ -88,6 +88,18 @@ inline std::vector<host_tensor> random_inputs(const chain& linked, std::uint64_t
 
 namespace detail {
 
+/// What runs as one kernel's operator. Throws `unsupported` for fused steps that make no chain.
+inline chain chain_of(const any_op& kernel) {
+  if (kernel.steps().size() > 1) return chain{kernel};
+  std::vector<any_op> parts;
+  for_each_part(kernel, [&](const any_op& part) { parts.push_back(part); });
+  try {
+    return chain{parts};
+  } catch (const error& misfit) {
+    throw unsupported(misfit.what());
+  }
+}
+
 /// `run` gives the outputs of one step for its inputs.
 std::vector<host_tensor> run_steps(const std::vector<any_op>& steps,
                                    const std::vector<host_tensor>& inputs, auto run) {

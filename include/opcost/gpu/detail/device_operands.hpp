@@ -7,9 +7,9 @@
 #include <cstdint>
 #include <cstring>
 #include <opcost/gpu/memory.hpp>
+#include <opcost/reference/chain.hpp>
 #include <opcost/reference/host_tensor.hpp>
 #include <opcost/reference/operands.hpp>
-#include <opcost/reference/random_inputs.hpp>
 #include <utility>
 #include <vector>
 
@@ -74,13 +74,15 @@ class device_operands {
   /// Gives the inputs random values, which need no reordering. They repeat after a prime number of
   /// elements, so the host never holds an operand that may be larger than its own memory.
   void randomize(const any_op& operation) const {
-    const std::vector<tensor_spec> inputs = operands_of(operation).inputs;
-    if (forward_of(operation).value_or(operation).get_if<embedding<>>() != nullptr) {
-      // Its indices must lie within the table.
+    if (operation.is_composite() ||
+        forward_of(operation).value_or(operation).get_if<embedding<>>() != nullptr) {
+      // Indices must lie within their table, and fused steps share operands.
       std::size_t index = 0;
-      for (const host_tensor& input : random_inputs(operation)) upload(index++, input);
+      for (const host_tensor& input : random_inputs(opcost::detail::chain_of(operation)))
+        upload(index++, input);
       return;
     }
+    const std::vector<tensor_spec> inputs = operands_of(operation).inputs;
     for (std::size_t index = 0; index < inputs.size(); ++index) {
       const std::int64_t size = inputs[index].dims.elements().to_dim();
       host_tensor start{{std::min(size, opcost::detail::random_period), inputs[index].type}};
