@@ -21,6 +21,8 @@ ROWS = [
     ["suite", "torch"],
 ]
 ROW_OF = {folder: row for row, folders in enumerate(ROWS) for folder in folders}
+# The one exception: most released headers gave the parsers' names through this include.
+RELEASED_INCLUDE = ("workload/any_op.hpp", "opcost/text/settings.hpp")
 KERNEL_SAFE = {"cstdint", "cstdio", "cstdlib", "exception", "type_traits"}
 THIRD_PARTY = {
     r"cuda|cublas|cudnn|nvtx": {"gpu"},
@@ -57,7 +59,8 @@ class Layers(unittest.TestCase):
                 continue
             other = included.split("/")[1].removesuffix(".hpp")
             allowed = other == folder or ROW_OF[other] < ROW_OF[folder]
-            self.assertTrue(allowed, f"{header} includes {included}")
+            released = (str(header), included) == RELEASED_INCLUDE
+            self.assertTrue(allowed or released, f"{header} includes {included}")
 
     def test_no_folder_includes_the_detail_of_another(self):
         trespasses = [

@@ -33,6 +33,13 @@ class ReleasedExamples(unittest.TestCase):
         if errors := errors_of(source):
             self.fail(errors)
 
+    def test_a_header_still_gives_the_names_of_those_that_it_included(self):
+        for header, name in [
+            ("workload/any_op.hpp", "parse_settings"),
+            ("report/output_file.hpp", "parse_shape"),
+        ]:
+            self.assertIsNone(errors_of(f"#include <opcost/{header}>\nusing opcost::{name};\n"))
+
     def test_empirical_quantize(self):
         self.check("empirical_quantize.cpp")
 

@@ -2,7 +2,7 @@
 
 #include <opcost/device/device.hpp>
 #include <opcost/report/table.hpp>
-#include <opcost/text/strings.hpp>
+#include <opcost/text/parse.hpp>
 #include <optional>
 #include <span>
 #include <string>

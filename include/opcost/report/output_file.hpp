@@ -7,7 +7,7 @@
 #include <cstdio>
 #include <cstring>
 #include <filesystem>
-#include <opcost/text/strings.hpp>
+#include <opcost/text/parse.hpp>
 #include <opcost/workload/failure.hpp>
 #include <optional>
 #include <string>

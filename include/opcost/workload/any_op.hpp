@@ -4,6 +4,7 @@
 #include <opcost/ops/op.hpp>
 #include <opcost/ops/product.hpp>
 #include <opcost/ops/sequence.hpp>
+#include <opcost/text/settings.hpp>  // Unused here, but released programs get its names this way.
 #include <opcost/workload/setting.hpp>
 #include <optional>
 #include <string>
