@@ -59,11 +59,7 @@ class calibrate_command final : public command {
 
  private:
   void check_arguments() {
-    if (!files_.empty() && (backend_.given() || live_.given())) {
-      throw error(
-          "--timings measures nothing, so it takes no --backend, --threads, --gpu, "
-          "--timings-out or --resume");
-    }
+    if (!files_.empty()) live_.refuse_options(backend_);
     if (files_.empty() && !device_.empty()) {
       throw error("--device goes with --timings; a live run calibrates the device that it runs on");
     }

@@ -56,7 +56,7 @@ survey live_run::run(backend& runner, survey_options options) const {
   }
   for (const std::string& text : result.timings.notes) note(text);
   if (!timings_out.empty()) {
-    write_timings(timings_out, table);
+    if (running != timings_out) write_timings(timings_out, table);
     note("saved the timings to " + timings_out);
   }
   if (running != timings_out && has_content(running)) std::filesystem::remove(running);

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "backend_choice.hpp"
 #include "command.hpp"
 
 namespace opcost::cli {
@@ -19,7 +20,13 @@ struct live_run {
     args.flag("--resume", resume, "Go on with a live run that was cut short");
   }
 
-  bool given() const { return !timings_out.empty() || resume; }
+  /// For a command that was given `--timings`: throws if it also has an option of a live run.
+  void refuse_options(const backend_choice& backend) const {
+    if (!backend.given() && timings_out.empty() && !resume) return;
+    throw error(
+        "--timings measures nothing, so it takes no --backend, --threads, --gpu, "
+        "--timings-out or --resume");
+  }
 
   /// For `check_outputs`: the files that `run` writes, and the command's `other` output.
   std::vector<planned_output> outputs(const planned_output& other) const;

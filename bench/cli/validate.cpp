@@ -44,11 +44,7 @@ class validate_command final : public command {
   }
 
   exit_status run(output_format format) override {
-    if (!files_.empty() && (backend_.given() || live_.given())) {
-      throw error(
-          "--timings measures nothing, so it takes no --backend, --threads, --gpu, --timings-out "
-          "or --resume");
-    }
+    if (!files_.empty()) live_.refuse_options(backend_);
     if (max_error_.value_or(0) < 0) throw error("--max-error must not be negative");
     const planned_output report{html_, page_output};
     check_outputs(files_.empty() ? live_.outputs(report) : std::vector{report}, files_, {device_});

@@ -44,6 +44,11 @@ namespace detail {
 /// What cudaMalloc promises, and what cuBLASLt assumes of every operand.
 inline constexpr std::size_t allocation_alignment = 256;
 
+/// The room that an operand takes where the next one follows it in the same allocation.
+constexpr std::size_t aligned_size(std::size_t bytes) {
+  return (bytes + allocation_alignment - 1) / allocation_alignment * allocation_alignment;
+}
+
 inline std::byte* advance(void* data, std::size_t bytes) {
   return static_cast<std::byte*>(data) + bytes;
 }

@@ -62,8 +62,7 @@ inline kernel on_operands(kernel inner, const std::vector<std::size_t>& slots) {
 
 /// Cuts the operand `slot`, which must be the last that `inner` takes, from the workspace.
 inline kernel with_scratch(kernel inner, std::size_t slot, const tensor_spec& scratch) {
-  const std::size_t size = (storage_bytes(scratch) + allocation_alignment - 1) /
-                           allocation_alignment * allocation_alignment;
+  const std::size_t size = aligned_size(storage_bytes(scratch));
   inner.workspace_bytes += size;
   inner.launch = [slot, size, launch = std::move(inner.launch)](
                      cudaStream_t stream, const operands& data, buffer workspace) {

@@ -19,8 +19,7 @@ class rotation {
     for (const buffer& one : originals_) {
       if (one.data == nullptr && one.bytes > 0) throw error{"timer: one of the buffers is null"};
       offsets_.push_back(set_bytes_);
-      set_bytes_ +=
-          (one.bytes + allocation_alignment - 1) / allocation_alignment * allocation_alignment;
+      set_bytes_ += aligned_size(one.bytes);
       working_set_ += bytes{one.bytes};
     }
   }
