@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-// The library's long-running calls. Only these and the CPU backend are fully optimised, which takes
-// the compiler three times as long. A command that calls the library directly gets a slower copy.
+// The library's long-running calls. Only these and the CPU backend are optimised, which takes the
+// compiler far longer. A command that calls the library directly gets a slower copy.
 
 namespace opcost {
 struct output_check;

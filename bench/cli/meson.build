@@ -32,16 +32,21 @@ commands = files(
   'validate.cpp',
 ) + (files_dep.found() ? files('compare.cpp', 'trace.cpp') : [])
 
+# -O1 with the vectoriser takes the compiler two thirds as long as -O2. A build that asks for -O3
+# keeps it. Fitting spends its time in the latency model, not in Eigen.
+hot_level = get_option('optimization') == '2' ? ['optimization=1'] : []
+hot_args = ['-ftree-vectorize', '-fstrict-aliasing', '-DEIGEN_DONT_VECTORIZE', '-DEIGEN_NO_DEBUG']
+
 # The linker keeps the first copy of an inline function, so the optimised part comes first.
 program_parts = []
 foreach part : [
-  ['hot_loops', files('hot_loops.cpp', 'backend_choice.cpp'), []],
-  ['commands', commands, lightly_optimised],
+  ['hot_loops', files('hot_loops.cpp', 'backend_choice.cpp'), hot_level, hot_args],
+  ['commands', commands, lightly_optimised, []],
 ]
   program_parts += static_library(
     part[0],
     part[1],
-    cpp_args: program_args,
+    cpp_args: program_args + part[3],
     dependencies: program_deps,
     override_options: one_unit + part[2],
   )
