@@ -47,7 +47,7 @@ subdir('gpu')
 # makes the build several times shorter, so names that are local to a file must not clash.
 suites = {
   'counting': ['attention', 'composites', 'core', 'devices', 'matmul', 'memory_bound', 'pitfalls', 'windows'],
-  'latency': ['behaviour', 'borrowing', 'properties'],
+  'latency': ['behaviour', 'borrowing', 'compile_time', 'properties'],
   'aten': ['contractions', 'map', 'memory_bound', 'recorded'],
   'profiler': ['empirical', 'memory', 'scopes', 'windows'],
 }

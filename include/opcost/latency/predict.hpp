@@ -26,10 +26,12 @@ constexpr profile profile_of(const device& target) {
   return {.device = target};
 }
 
-/// How long one call will take. It does not allocate. A bad shape fails as in `cost_of`; a missing
+/// How long one call will take. It does not allocate, and also works in a constant
+/// expression. A bad shape fails as in `cost_of`; a missing
 /// peak or bandwidth gives no time, with the reason.
 template <op Op>
-prediction predict(const Op& operation, const profile& target, predict_options conditions = {}) {
+constexpr prediction predict(const Op& operation, const profile& target,
+                             predict_options conditions = {}) {
   const std::span own{target.fits.begin(), target.fits.end()};
   return detail::latency::predictor{target.device, own, detail::latency::lenders,
                                     conditions}(operation);
@@ -37,7 +39,8 @@ prediction predict(const Op& operation, const profile& target, predict_options c
 
 /// The same as with `profile_of(target)`.
 template <op Op>
-prediction predict(const Op& operation, const device& target, predict_options conditions = {}) {
+constexpr prediction predict(const Op& operation, const device& target,
+                             predict_options conditions = {}) {
   return detail::latency::predictor{target, {}, detail::latency::lenders, conditions}(operation);
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <cstdlib>
+#include <algorithm>
 #include <initializer_list>
 #include <opcost/device/profile.hpp>
 #include <opcost/latency/detail/formulas.hpp>
@@ -81,8 +81,8 @@ struct chosen_fit {
 
 /// The nearest of the device's `own` fits and, for a GPU, of those of the `lenders`. Of equals, the
 /// first.
-inline chosen_fit choose_fit(const kernel& work, const device& target,
-                             std::span<const kernel_fit> own, std::span<const lender> lenders) {
+constexpr chosen_fit choose_fit(const kernel& work, const device& target,
+                                std::span<const kernel_fit> own, std::span<const lender> lenders) {
   const kernel_group group = fit_group(work.group, target);
   chosen_fit best;
   const auto improves = [&best](const mismatch& differs) {
@@ -110,7 +110,8 @@ inline chosen_fit choose_fit(const kernel& work, const device& target,
       const mismatch devices{.other_device = others || !same_device(target, fitted_on),
                              .other_power_class = power_limited != source.power_limited,
                              .other_architecture = others,
-                             .architecture_gap = std::abs(architecture - source.architecture),
+                             .architecture_gap = std::max(architecture - source.architecture,
+                                                          source.architecture - architecture),
                              .bandwidth_gap = bandwidth_gap(target, fitted_on)};
       if (improves(devices)) consider(source.fitted->fits, fitted_on, devices);
     }

@@ -28,7 +28,7 @@ inline constexpr auto constants = cpu_memory::followed_by(std::to_array<latency_
 }));
 using values = fitted_values<constants>;
 
-inline kernel_time time(const kernel& work, const machine& cpu, values c) {
+constexpr kernel_time time(const kernel& work, const machine& cpu, values c) {
   const gemm_sizes& sizes = work.gemm;
   // A product with a single column runs as its transpose.
   const double m = sizes.n == 1 ? 1 : sizes.m;
@@ -66,7 +66,7 @@ inline constexpr auto constants = cpu_memory::followed_by(std::to_array<latency_
 }));
 using values = fitted_values<constants>;
 
-inline kernel_time time(const kernel& work, const machine& cpu, values c) {
+constexpr kernel_time time(const kernel& work, const machine& cpu, values c) {
   const conv_sizes& conv = work.conv;
   const double size = element_bytes(work.type);
   // A 1x1 convolution is a gemm, which goes over its output once for each block of channels.
@@ -105,7 +105,7 @@ inline constexpr auto constants = cpu_memory::followed_by(std::to_array<latency_
 }));
 using values = fitted_values<constants>;
 
-inline kernel_time time(const kernel& work, const machine& cpu, values c) {
+constexpr kernel_time time(const kernel& work, const machine& cpu, values c) {
   const attention_sizes& sizes = work.attention;
   const double rows = sizes.batch * sizes.q_heads * sizes.q_len;
   const double hidden = std::max(sizes.kv_len - sizes.mean_keys, 0.0);

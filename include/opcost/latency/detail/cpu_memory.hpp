@@ -31,13 +31,13 @@ constexpr auto followed_by(const std::array<latency_constant, Size>& own) {
   return all;
 }
 
-inline double past_inner_cache(double working_set, const machine& cpu, values c) {
+constexpr double past_inner_cache(double working_set, const machine& cpu, values c) {
   return smooth_step<2>(working_set / (1024 * c["inner_kib"] * cpu.sms));
 }
 
 /// Adds the memory time to a formula's compute time. `read_speed` scales reads from memory.
-inline kernel_time around(double compute, const char* algorithm, const kernel& work,
-                          const machine& cpu, values c, double read_speed = 1) {
+constexpr kernel_time around(double compute, const char* algorithm, const kernel& work,
+                             const machine& cpu, values c, double read_speed = 1) {
   const double fill = work.traffic() / cpu.cache_bytes;
   const double past_inner = past_inner_cache(work.traffic(), cpu, c);
   const double cached =

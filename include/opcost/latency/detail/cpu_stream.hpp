@@ -17,7 +17,7 @@ inline constexpr auto constants = cpu_memory::followed_by(std::to_array<latency_
 }));
 using values = fitted_values<constants>;
 
-inline kernel_time time(const kernel& work, const machine& cpu, values c) {
+constexpr kernel_time time(const kernel& work, const machine& cpu, values c) {
   const stream_sizes& sizes = work.stream;
   double effort = work.flops * c["flop_cost"] * (sizes.maximum ? c["maximum_slowdown"] : 1);
   if (sizes.transcendental)

@@ -1,9 +1,8 @@
 #pragma once
 
 #include <algorithm>
-#include <cmath>
 #include <cstddef>
-#include <cstdint>
+#include <opcost/latency/detail/arithmetic.hpp>
 #include <opcost/latency/detail/kernel.hpp>
 
 // What all latency formulas share. Times are in microseconds and rates per microsecond.
@@ -67,48 +66,16 @@ struct kernel_time {
   bool fewer_flops = false;  ///< Winograd: the roofline's FLOPs do not bind.
 };
 
-/// For x above 0; `std::ceil` is a library call on baseline x86-64. The slack forgives a rounded
-/// quotient.
-inline double round_up(double x) {
-  if (x >= 1e11) return x;
-  return static_cast<double>(static_cast<std::int64_t>(x * (1 - 1e-12)) + 1);
-}
-
-inline double round_up(double x, double step) { return round_up(x / step) * step; }
-
-/// In single precision, which is twice as fast.
-inline double rough_power(double base, double exponent) {
-  return std::pow(static_cast<float>(base), static_cast<float>(exponent));
-}
-
-/// The p-norm: the sum at p = 1, the maximum as p grows.
-inline double smooth_max(double a, double b, double p) {
-  const double larger = std::max(a, b);
-  if (50 * std::min(a, b) <= larger && p >= 3) return larger;  // Within 3 parts in a million.
-  if (larger <= 0) return 0;
-  return larger * rough_power(1 + rough_power(std::min(a, b) / larger, p), 1 / p);
-}
-
-inline double smooth_max(double a, double b) { return std::sqrt(a * a + b * b); }
-
-/// Rises from 0 to 1 as x^Power / (1 + x^Power), for a power of two.
-template <int Power>
-double smooth_step(double x) {
-  x = std::min(x, 1e6);
-  for (int power = 1; power < Power; power *= 2) x *= x;
-  return x / (1 + x);
-}
-
 /// The share of the traffic that goes to DRAM. `fill` is the working set over what the cache keeps.
 template <int Sharpness>
-double miss_share(const machine& hardware, double fill) {
+constexpr double miss_share(const machine& hardware, double fill) {
   return hardware.cold ? 1 : smooth_step<Sharpness>(fill);
 }
 
 /// The wait before DRAM streams at its full rate. Timings with a hot cache show it only for
 /// kernels that outgrow the cache, so a small cold kernel waits for one round trip, no longer.
 template <int Sharpness>
-double dram_wait(const machine& hardware, double fill, double fitted_us) {
+constexpr double dram_wait(const machine& hardware, double fill, double fitted_us) {
   constexpr double round_trip_us = 0.7;
   const double wait = fitted_us * smooth_step<Sharpness>(fill);
   return hardware.cold ? std::max(wait, std::min(fitted_us, round_trip_us)) : wait;
@@ -116,7 +83,7 @@ double dram_wait(const machine& hardware, double fill, double fitted_us) {
 
 /// Waves that are paid for. Blocks do not finish together, so a last wave costs only `rounding`
 /// of its idle part.
-inline double paid_waves(double waves, double rounding) {
+constexpr double paid_waves(double waves, double rounding) {
   return std::max(1.0, waves + rounding * (round_up(waves) - waves));
 }
 
@@ -126,9 +93,9 @@ struct tile_shape {
   double per_m = 1 / m;  ///< Division would take most of a prediction's time.
   double per_n = 1 / n;
 
-  double area() const { return m * n; }
-  double edge() const { return m + n; }
-  double covering(const gemm_sizes& sizes) const {
+  constexpr double area() const { return m * n; }
+  constexpr double edge() const { return m + n; }
+  constexpr double covering(const gemm_sizes& sizes) const {
     return sizes.batch * round_up(sizes.m * per_m) * round_up(sizes.n * per_n);
   }
 };

@@ -91,8 +91,8 @@ constexpr formula formula_of(kernel_group group, const device& target) {
   fail("no such kernel_kind");
 }
 
-inline kernel_time time_by(const kernel_fit& fit, const kernel& work, const machine& hardware,
-                           const device& target) {
+constexpr kernel_time time_by(const kernel_fit& fit, const kernel& work, const machine& hardware,
+                              const device& target) {
   kernel_time time = formula_of(fit.group, target).time(work, hardware, fit.constants);
   if (fit.scale) {
     for (double* part : {&time.busy, &time.compute, &time.memory}) *part *= *fit.scale;
@@ -148,8 +148,8 @@ struct fixed_cost {
 
 /// Timings show only the sum of launch and startup. A graph adds little to a kernel, so there most
 /// of the sum is startup; in the other modes most of it is launch.
-inline fixed_cost fixed_cost_of(const kernel_time& time, launch_mode fitted, launch_mode wanted,
-                                bool cpu) {
+constexpr fixed_cost fixed_cost_of(const kernel_time& time, launch_mode fitted, launch_mode wanted,
+                                   bool cpu) {
   if (cpu) {  // A CPU has one way to call a kernel.
     if (fitted == launch_mode::none) return {0, time.fixed};
     return {wanted == launch_mode::none ? 0 : time.fixed / 2, time.fixed / 2};

@@ -47,7 +47,7 @@ struct query_blocks {
   bool packed;  ///< Decoding, with all query heads of a group in one block.
 };
 
-inline query_blocks blocks_of(const kernel& work, values c) {
+constexpr query_blocks blocks_of(const kernel& work, values c) {
   const attention_sizes& sizes = work.attention;
   const double group = sizes.q_heads / sizes.kv_heads;
   const double tile = std::max(sizes.head_dim, sizes.v_dim) > 128 ? 64 : 128;
@@ -62,8 +62,8 @@ inline query_blocks blocks_of(const kernel& work, values c) {
           std::min(sizes.q_len, tile) * heads, false};
 }
 
-inline kernel_time on_multiprocessors(const kernel& work, const query_blocks& blocks,
-                                      const machine& gpu, values c) {
+constexpr kernel_time on_multiprocessors(const kernel& work, const query_blocks& blocks,
+                                         const machine& gpu, values c) {
   const attention_sizes& sizes = work.attention;
   const double qk = round_up(sizes.head_dim, 32);
   const double v = round_up(sizes.v_dim, 32);
@@ -105,7 +105,7 @@ inline kernel_time on_multiprocessors(const kernel& work, const query_blocks& bl
   return parts.compute < whole.compute ? parts : whole;
 }
 
-inline kernel_time time(const kernel& work, const machine& gpu, values c) {
+constexpr kernel_time time(const kernel& work, const machine& gpu, values c) {
   const attention_sizes& sizes = work.attention;
   const query_blocks blocks = blocks_of(work, c);
   kernel_time result = on_multiprocessors(work, blocks, gpu, c);

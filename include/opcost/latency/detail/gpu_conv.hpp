@@ -45,13 +45,13 @@ inline constexpr double overlap = 3;
 inline constexpr double cache_share = 0.5;
 inline constexpr double cache_speed = 3;
 
-inline double in_memory(const kernel& work, const machine& gpu, values c) {
+constexpr double in_memory(const kernel& work, const machine& gpu, values c) {
   const double missed = miss_share<4>(gpu, work.traffic() / (gpu.cache_bytes * cache_share));
   return work.traffic() / gpu.bandwidth *
          (missed / c["dram_efficiency"] + (1 - missed) / cache_speed);
 }
 
-inline gemm_sizes implicit_gemm(const kernel& work, values c) {
+constexpr gemm_sizes implicit_gemm(const kernel& work, values c) {
   const conv_sizes& conv = work.conv;
   const double padding = element_bytes(work.type) < 4 ? c["channel_padding"] : 0;
   const auto padded = [&](double channels) {
@@ -72,8 +72,8 @@ struct gemm_kernel {
   int most_splits;
 };
 
-inline kernel_time tiled(const gemm_sizes& sizes, const gemm_kernel& kind, double size,
-                         const machine& gpu, values c) {
+constexpr kernel_time tiled(const gemm_sizes& sizes, const gemm_kernel& kind, double size,
+                            const machine& gpu, values c) {
   const double multiply_add = 2 * gpu.sms / (gpu.peak * kind.efficiency);
   const double store = size / (c["store_rate"] * gpu.clock);
   kernel_time best{.compute = std::numeric_limits<double>::infinity()};
@@ -98,7 +98,7 @@ inline kernel_time tiled(const gemm_sizes& sizes, const gemm_kernel& kind, doubl
   return best;
 }
 
-inline kernel_time as_implicit_gemm(const kernel& work, const machine& gpu, values c) {
+constexpr kernel_time as_implicit_gemm(const kernel& work, const machine& gpu, values c) {
   const conv_sizes& conv = work.conv;
   double slowdown = conv.taps == 1 ? c["pointwise_slowdown"] : 1;
   if (conv.pass == conv_pass::backward_data) slowdown *= c["data_gradient_slowdown"];
@@ -112,7 +112,7 @@ inline kernel_time as_implicit_gemm(const kernel& work, const machine& gpu, valu
   return result;
 }
 
-inline kernel_time as_direct(const kernel& work, const machine& gpu, values c) {
+constexpr kernel_time as_direct(const kernel& work, const machine& gpu, values c) {
   const double compute =
       work.flops / (std::min(gpu.peak, gpu.vector_peak) * c["direct_efficiency"]);
   const double memory = in_memory(work, gpu, c);
@@ -123,7 +123,7 @@ inline kernel_time as_direct(const kernel& work, const machine& gpu, values c) {
 }
 
 /// A block makes 8x16 outputs of 32 channels: 32 patches of 16 multiplications each.
-inline kernel_time as_fused_winograd(const kernel& work, const machine& gpu, values c) {
+constexpr kernel_time as_fused_winograd(const kernel& work, const machine& gpu, values c) {
   const conv_sizes& conv = work.conv;
   const bool forward = conv.pass == conv_pass::forward;
   const double steps = round_up(forward ? conv.c_in : conv.c_out, 8);
@@ -147,7 +147,7 @@ inline kernel_time as_fused_winograd(const kernel& work, const machine& gpu, val
 }
 
 /// Each 4x4 patch of outputs takes one product per point of the transformed patch.
-inline kernel_time as_staged_winograd(const kernel& work, const machine& gpu, values c) {
+constexpr kernel_time as_staged_winograd(const kernel& work, const machine& gpu, values c) {
   const conv_sizes& conv = work.conv;
   const double size = element_bytes(work.type);
   const double points = (conv.winograd_side + 3) * (conv.winograd_side + 3);
@@ -173,7 +173,7 @@ inline kernel_time as_staged_winograd(const kernel& work, const machine& gpu, va
 }
 
 /// The fastest algorithm that applies, as an autotuner would find it.
-inline kernel_time time(const kernel& work, const machine& gpu, values c) {
+constexpr kernel_time time(const kernel& work, const machine& gpu, values c) {
   kernel_time best = as_implicit_gemm(work, gpu, c);
   const auto consider = [&best](const kernel_time& other) {
     if (other.busy < best.busy) best = other;

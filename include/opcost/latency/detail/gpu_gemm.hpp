@@ -2,8 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
-
 #include <opcost/latency/detail/formula.hpp>
 #include <utility>
 
@@ -51,7 +49,7 @@ inline constexpr auto tiles = std::to_array<tile_shape>({
 });
 
 /// The index of the tile that a library takes when it does not look for the best.
-inline std::size_t usual_tile(const gemm_sizes& sizes) {
+constexpr std::size_t usual_tile(const gemm_sizes& sizes) {
   if (sizes.batch == 1 && sizes.m <= 32) return 6;
   return sizes.batch == 1 && sizes.n <= 32 ? 7 : 2;
 }
@@ -73,7 +71,7 @@ struct choice {
 /// The time of a product under each tile.
 class tiling {
  public:
-  tiling(const kernel& work, const machine& gpu, values c)
+  constexpr tiling(const kernel& work, const machine& gpu, values c)
       : sizes_(work.gemm), c_(c), per_sm_(1 / gpu.sms), latency_(c["step_latency_ns"] * 1e-3) {
     const double size = element_bytes(work.type);
     const double loads = work.has(kernel_feature::unaligned) ? c["unaligned_loads"] : 1;
@@ -88,7 +86,7 @@ class tiling {
     depth_ = round_up(sizes_.k, 64 / size);
   }
 
-  plan plan_for(const tile_shape& tile) const {
+  constexpr plan plan_for(const tile_shape& tile) const {
     const double waves = tile.covering(sizes_) * per_sm_;
     const double step = std::max(tile.area() * multiply_add_, tile.m * load_a_ + tile.n * load_b_) +
                         tile.edge() * edge_;
@@ -97,13 +95,15 @@ class tiling {
             paid_waves(waves, c_["wave_rounding"]) * (depth_ * step + overhead)};
   }
 
-  double unsplit(const plan& tile) const { return smooth_max(tile.busy, depth_ * latency_); }
+  constexpr double unsplit(const plan& tile) const {
+    return smooth_max(tile.busy, depth_ * latency_);
+  }
 
   /// Libraries split k only to fill idle multiprocessors, and leave each part some length.
-  bool may_split() const { return sizes_.batch == 1 && depth_ >= 256; }
+  constexpr bool may_split() const { return sizes_.batch == 1 && depth_ >= 256; }
 
   /// Tries the tile with each split-K factor, and keeps what beats `best`.
-  void try_splits(choice& best, std::size_t index, const plan& tile) const {
+  constexpr void try_splits(choice& best, std::size_t index, const plan& tile) const {
     double waves = tile.waves;
     double steps = depth_;
     for (double split = 2; split <= 64 && waves < 2 && steps >= 256; split *= 2) {
@@ -133,7 +133,7 @@ class tiling {
   double depth_;
 };
 
-inline kernel_time on_multiprocessors(const kernel& work, const machine& gpu, values c) {
+constexpr kernel_time on_multiprocessors(const kernel& work, const machine& gpu, values c) {
   // Vector units would spend most of a tile on padding, so a single row or column has a kernel of
   // its own. Its efficiency is a guess, and it hides behind the memory time.
   if (std::min(work.gemm.m, work.gemm.n) == 1 && element_bytes(work.type) >= 4) {
@@ -165,7 +165,7 @@ inline kernel_time on_multiprocessors(const kernel& work, const machine& gpu, va
           .algorithm = "tiled gemm"};
 }
 
-inline double in_memory(const kernel& work, const machine& gpu, values c) {
+constexpr double in_memory(const kernel& work, const machine& gpu, values c) {
   const gemm_sizes& sizes = work.gemm;
   const double size = element_bytes(work.type);
   const double fill =
@@ -180,7 +180,7 @@ inline double in_memory(const kernel& work, const machine& gpu, values c) {
          dram_wait<8>(gpu, fill, c["dram_latency_us"]);
 }
 
-inline kernel_time time(const kernel& work, const machine& gpu, values c) {
+constexpr kernel_time time(const kernel& work, const machine& gpu, values c) {
   kernel_time result = on_multiprocessors(work, gpu, c);
   result.memory = in_memory(work, gpu, c);
   const double at_peak = work.flops / gpu.peak;

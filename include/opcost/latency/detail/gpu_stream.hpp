@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 #include <opcost/latency/detail/formula.hpp>
 
 namespace opcost::detail::latency::gpu_stream {
@@ -35,14 +34,14 @@ using values = fitted_values<constants>;
 
 inline constexpr double longest_warp_row = 1024;
 
-inline double fixed_factor(const stream_sizes& sizes, values c) {
+constexpr double fixed_factor(const stream_sizes& sizes, values c) {
   if (sizes.work == row_work::softmax) return c["softmax_fixed"];
   if (sizes.work == row_work::norm) return c["norm_fixed"];
   if (sizes.tensors > 1) return c["binary_fixed"];
   return sizes.scalar_operand ? c["scalar_fixed"] : 1;
 }
 
-inline kernel_time time(const kernel& work, const machine& gpu, values c) {
+constexpr kernel_time time(const kernel& work, const machine& gpu, values c) {
   const stream_sizes& sizes = work.stream;
   const bool softmax = sizes.work == row_work::softmax;
   kernel_time result{.fixed = c["fixed_us"] * fixed_factor(sizes, c),
@@ -53,7 +52,7 @@ inline kernel_time time(const kernel& work, const machine& gpu, values c) {
     // Half the peak counts multiply-adds twice, which other instructions cannot.
     result.compute = work.flops * (sizes.power ? c["power_flops"] : 2) / gpu.peak;
   } else if (softmax && sizes.columns <= longest_warp_row) {
-    const double padded = std::exp2(std::ceil(std::log2(std::max(sizes.columns, 1.0))));
+    const double padded = power_of_two_from(sizes.columns);
     result.compute = sizes.rows * padded * c["short_softmax_flops"] / gpu.peak;
     result.algorithm = "one warp a row";
   } else {

@@ -1,8 +1,5 @@
 #pragma once
 
-#include <algorithm>
-#include <array>
-#include <cstddef>
 #include <opcost/core/dtype.hpp>
 #include <opcost/core/fixed_list.hpp>
 #include <opcost/device/kernel_fit.hpp>
@@ -136,34 +133,23 @@ struct kernel {
   attention_sizes attention{};
   stream_sizes stream{};
 
-  void set(kernel_feature feature, bool present = true) {
+  constexpr void set(kernel_feature feature, bool present = true) {
     if (present) features |= bit_of(feature);
   }
-  bool has(kernel_feature feature) const { return (features & bit_of(feature)) != 0; }
-  double traffic() const { return read + written; }
+  constexpr bool has(kernel_feature feature) const { return (features & bit_of(feature)) != 0; }
+  constexpr double traffic() const { return read + written; }
 };
-
-struct element_size {
-  int bits = 0;
-  double with_scales = 0;  ///< Bytes.
-};
-
-/// `format_of` as a table, since a prediction asks a dozen times.
-inline constexpr auto element_sizes = [] {
-  std::array<element_size, 32> sizes{};
-  for (unsigned char index = 0; name_of(dtype{index}) != nullptr; ++index) {
-    const dtype_format format = format_of(dtype{index});
-    const double scale = static_cast<double>(format.scale_bytes) / std::max(format.block, 1);
-    sizes.at(index) = {format.bits, format.bits / 8.0 + scale};
-  }
-  return sizes;
-}();
 
 constexpr int element_bits(dtype type) {
-  return element_sizes.at(static_cast<std::size_t>(type)).bits;
+  const int plain = plain_size_of(type);
+  return plain != 0 ? 8 * plain : format_of(type).bits;
 }
+
+/// With its share of the scales.
 constexpr double element_bytes(dtype type) {
-  return element_sizes.at(static_cast<std::size_t>(type)).with_scales;
+  constexpr int side = 1 << 16;  // Whole blocks of any format.
+  const int plain = plain_size_of(type);
+  return plain != 0 ? plain : matrix_bytes(type, side, side).to_double() / side / side;
 }
 
 }  // namespace opcost::detail::latency

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <cmath>
 #include <opcost/latency/detail/kernel.hpp>
 #include <opcost/latency/detail/lower_contractions.hpp>
 #include <opcost/ops/descriptors.hpp>
@@ -23,7 +22,7 @@ constexpr kernel_group group_of(family kind) {
 }
 
 /// All that an operator's cost says about it.
-inline kernel plain_kernel(const cost& counted, family kind, dtype type) {
+constexpr kernel plain_kernel(const cost& counted, family kind, dtype type) {
   return {.group = group_of(kind),
           .type = type,
           .stored_type = type,
@@ -34,12 +33,12 @@ inline kernel plain_kernel(const cost& counted, family kind, dtype type) {
                                 element_bytes(type)}};
 }
 
-inline void set_rows(kernel& work, const shape& dims, count rows) {
+constexpr void set_rows(kernel& work, const shape& dims, count rows) {
   work.stream.rows = std::max(rows.to_double(), 1.0);
   work.stream.columns = dims.elements().to_double() / work.stream.rows;
 }
 
-inline void describe(kernel& work, const elementwise<>& op) {
+constexpr void describe(kernel& work, const elementwise<>& op) {
   const shape dims = op.result().dims;
   set_rows(work, dims, dims.slice(0, dims.rank() - 1).elements());
   work.stream.tensors = op.tensors();
@@ -49,7 +48,7 @@ inline void describe(kernel& work, const elementwise<>& op) {
   work.stream.hyperbolic = op.function == pointwise::tanh || op.function == pointwise::gelu_tanh;
 }
 
-inline void describe(kernel& work, const softmax<>& op) {
+constexpr void describe(kernel& work, const softmax<>& op) {
   shape others = op.dims;
   others.set(op.axis, 1);
   set_rows(work, op.dims, others.elements());
@@ -58,18 +57,18 @@ inline void describe(kernel& work, const softmax<>& op) {
   work.set(kernel_feature::other_operator, work.stream.strided);
 }
 
-inline void describe(kernel& work, const layer_norm<>& op) {
+constexpr void describe(kernel& work, const layer_norm<>& op) {
   set_rows(work, op.dims, op.as_norm().stats_dims.elements());
   work.stream.work = row_work::norm;
 }
 
-inline void describe(kernel& work, const rms_norm<>& op) {
+constexpr void describe(kernel& work, const rms_norm<>& op) {
   set_rows(work, op.dims, op.as_norm().stats_dims.elements());
   work.stream.work = row_work::norm;
   work.set(kernel_feature::other_operator);
 }
 
-inline void describe(kernel& work, const batch_norm<>& op) {
+constexpr void describe(kernel& work, const batch_norm<>& op) {
   set_rows(work, op.dims, op.dims[0] * op.dims[1]);
   work.stream.strided = true;
   // A channel's statistics span the whole batch, so the input is read for them and read again.
@@ -77,28 +76,28 @@ inline void describe(kernel& work, const batch_norm<>& op) {
   work.set(kernel_feature::other_operator);
 }
 
-inline void describe(kernel& work, const reduction<>& op) {
+constexpr void describe(kernel& work, const reduction<>& op) {
   set_rows(work, op.dims, op.output().elements());
   work.stream.strided = op.dims.rank() > 0 && !op.reduces(op.dims.rank() - 1);
 }
 
-inline void describe(kernel& work, const pool<>& op) {
+constexpr void describe(kernel& work, const pool<>& op) {
   work.stream.maximum = op.function == pooling::max;
 }
 
 /// It only scatters, whatever the forward pass computed.
-inline void describe(kernel& /*work*/, const pool_backward<>& /*op*/) {}
+constexpr void describe(kernel& /*work*/, const pool_backward<>& /*op*/) {}
 
 template <class Forward>
   requires requires(kernel& work, const Forward& op) { describe(work, op); }
-void describe(kernel& work, const gradient<Forward>& op) {
+constexpr void describe(kernel& work, const gradient<Forward>& op) {
   work.set(kernel_feature::backward);
   describe(work, op.forward);
 }
 
 /// False for an operator that has no overload above, and so is known by its cost alone.
 template <op Op>
-bool describe_known(kernel& work, const Op& operation) {
+constexpr bool describe_known(kernel& work, const Op& operation) {
   return visit_descriptor(operation, [&](const auto& op) {
     constexpr bool known = requires { describe(work, op); };
     if constexpr (known) describe(work, op);
@@ -108,7 +107,7 @@ bool describe_known(kernel& work, const Op& operation) {
 
 /// What the descriptor's sizes account for.
 template <op Op>
-cost descriptor_cost_of(const Op& operation) {
+constexpr cost descriptor_cost_of(const Op& operation) {
   if constexpr (requires { operation.descriptor_cost(); }) {
     return operation.descriptor_cost();
   } else {
@@ -119,7 +118,7 @@ cost descriptor_cost_of(const Op& operation) {
 /// The kernels of a plain operator that does the `counted` work, which is not its own if it was
 /// restated or has others fused with it.
 template <op Op, class Visit>
-void for_each_kernel(const Op& part, const cost& counted, dtype type, Visit&& visit) {
+constexpr void for_each_kernel(const Op& part, const cost& counted, dtype type, Visit&& visit) {
   const family kind = family_of(part);
   kernel work = plain_kernel(counted, kind, type);
   if (!is_contraction(kind)) {

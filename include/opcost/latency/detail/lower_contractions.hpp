@@ -1,8 +1,8 @@
 #pragma once
 
 #include <algorithm>
-#include <cmath>
 #include <opcost/core/fixed_list.hpp>
+#include <opcost/latency/detail/arithmetic.hpp>
 #include <opcost/latency/detail/kernel.hpp>
 #include <opcost/ops/attention.hpp>
 #include <opcost/ops/conv.hpp>
@@ -12,16 +12,16 @@
 
 namespace opcost::detail::latency {
 
-inline double real(dim size) { return static_cast<double>(size.value()); }
+constexpr double real(dim size) { return static_cast<double>(size.value()); }
 
 /// Whether every row of this length starts on a multiple of `alignment` bytes, a power of two.
-inline bool rows_align(dim length, dtype type, unsigned alignment) {
+constexpr bool rows_align(dim length, dtype type, unsigned alignment) {
   const auto bits =
       static_cast<std::uint64_t>(length.value()) * static_cast<std::uint64_t>(element_bits(type));
   return length == 1 || (bits & (8 * alignment - 1)) == 0;
 }
 
-inline void describe(kernel& work, const product& op) {
+constexpr void describe(kernel& work, const product& op) {
   work.group = kernel_group::gemm;
   work.stored_type = op.b;
   gemm_sizes& sizes = work.gemm;
@@ -46,7 +46,7 @@ inline void describe(kernel& work, const product& op) {
 }
 
 /// A batch of products, with the rows shared evenly among the experts in use.
-inline void describe(kernel& work, const grouped_gemm<>& op) {
+constexpr void describe(kernel& work, const grouped_gemm<>& op) {
   const double experts = std::max(op.expected_active(), 1.0);
   const double passes = work.has(kernel_feature::backward) ? 2 : 1;
   work.group = kernel_group::gemm;
@@ -56,22 +56,22 @@ inline void describe(kernel& work, const grouped_gemm<>& op) {
 }
 
 /// A contraction of unknown form gets the efficiency of a square gemm with as many FLOPs.
-inline void describe_as_cube(kernel& work) {
-  const double side = std::cbrt(work.flops / 2);
+constexpr void describe_as_cube(kernel& work) {
+  const double side = rough_power(work.flops / 2, 1.0 / 3);
   work.group = kernel_group::gemm;
   work.gemm = {1, side, side, side};
   work.set(kernel_feature::other_operator);
 }
 
 /// For `factor` times the FLOPs that the sizes account for: a longer main loop, or more samples.
-inline void stretch(kernel& work, double factor) {
+constexpr void stretch(kernel& work, double factor) {
   work.gemm.k *= factor;
   work.conv.batch *= factor;
   work.attention.batch *= factor;
   work.set(kernel_feature::other_operator, factor != 1);
 }
 
-inline void describe(kernel& work, const conv<>& op, conv_pass pass = conv_pass::forward) {
+constexpr void describe(kernel& work, const conv<>& op, conv_pass pass = conv_pass::forward) {
   shape from = op.input;
   shape to = op.output();
   double c_in = real(op.c_in / op.groups);
@@ -109,8 +109,8 @@ inline void describe(kernel& work, const conv<>& op, conv_pass pass = conv_pass:
 }
 
 /// Each gradient is a kernel of its own. That of the bias rides along with the last.
-inline fixed_list<kernel, 2> kernels_of(const conv_backward<>& op, const cost& own,
-                                        const kernel& whole) {
+constexpr fixed_list<kernel, 2> kernels_of(const conv_backward<>& op, const cost& own,
+                                           const kernel& whole) {
   fixed_list<kernel, 2> kernels;
   const auto add = [&](conv_pass pass, const conv_backward<>& part) {
     kernel work = whole;
@@ -129,7 +129,7 @@ inline fixed_list<kernel, 2> kernels_of(const conv_backward<>& op, const cost& o
   return kernels;
 }
 
-inline kernel_group phase_of(const attention<>& op) {
+constexpr kernel_group phase_of(const attention<>& op) {
   constexpr int most_draft_tokens = 16;  // Speculative decoding runs on the decode kernels too.
   const bool few_queries = op.q_len <= most_draft_tokens && op.keys() >= 8 * op.q_len;
   if (op.q_len == 1 || few_queries) return kernel_group::attention_decode;
@@ -137,7 +137,7 @@ inline kernel_group phase_of(const attention<>& op) {
                                          : kernel_group::attention_prefill;
 }
 
-inline void describe(kernel& work, const attention<>& op) {
+constexpr void describe(kernel& work, const attention<>& op) {
   const attention_band band = op.band();
   const bool backward = work.has(kernel_feature::backward);
   const double visible = real(band.visible_keys());

@@ -10,7 +10,7 @@ namespace opcost::detail::latency {
 
 /// The type that an operator runs in; for one that does not say, the device's fastest.
 template <op Op>
-dtype type_or_fastest(const Op& operation, const device& target) {
+constexpr dtype type_or_fastest(const Op& operation, const device& target) {
   const bool narrow =
       is_contraction(family_of(operation)) && (target.peaks.bf16 || target.peaks.f16);
   return compute_type_of(operation).value_or(narrow ? dtype::bf16 : dtype::f32);
@@ -19,8 +19,8 @@ dtype type_or_fastest(const Op& operation, const device& target) {
 /// Calls `visit(kernel, machine)` for each kernel of an operator. If it cannot, `reason` says
 /// why. Memory-bound kernels that were `timed` on this very device need no peak.
 template <op Op, class Visit>
-void for_each_kernel_on(const Op& operation, const device& target, cache_state cache, bool timed,
-                        decltype(prediction::reason)& reason, Visit&& visit) {
+constexpr void for_each_kernel_on(const Op& operation, const device& target, cache_state cache,
+                                  bool timed, decltype(prediction::reason)& reason, Visit&& visit) {
   require_valid(operation);
   opcost::for_each_step(operation, [&](const auto& step) {
     const cost counted = cost_of(step);

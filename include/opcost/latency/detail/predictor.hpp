@@ -12,24 +12,24 @@ namespace opcost::detail::latency {
 
 /// The roofline of one kernel, less what does not bind it: memory if the cache is hot, and FLOPs
 /// that Winograd saves.
-inline double floor_us(const kernel& work, const machine& hardware, const kernel_time& time) {
+constexpr double floor_us(const kernel& work, const machine& hardware, const kernel_time& time) {
   return std::max(time.fewer_flops ? 0 : work.flops / hardware.peak,
                   hardware.cold ? work.traffic() / hardware.bandwidth : 0);
 }
 
-inline double total_us(const kernel_time& time, const fixed_cost& fixed, double floor) {
+constexpr double total_us(const kernel_time& time, const fixed_cost& fixed, double floor) {
   return fixed.launch + std::max(fixed.startup + time.busy, floor);
 }
 
 /// Adds up an operator's kernels.
 class predictor {
  public:
-  predictor(const device& target, std::span<const kernel_fit> own, std::span<const lender> lenders,
-            predict_options conditions)
+  constexpr predictor(const device& target, std::span<const kernel_fit> own,
+                      std::span<const lender> lenders, predict_options conditions)
       : target_(&target), own_(own), lenders_(lenders), conditions_(conditions) {}
 
   template <op Op>
-  prediction operator()(const Op& operation) const {
+  constexpr prediction operator()(const Op& operation) const {
     prediction total{.time = duration{}};
     double longest = 0;
     const bool timed =
@@ -44,14 +44,16 @@ class predictor {
   }
 
  private:
-  void add(prediction& total, double& longest, const kernel& work, const machine& hardware) const {
+  constexpr void add(prediction& total, double& longest, const kernel& work,
+                     const machine& hardware) const {
     const chosen_fit chosen = choose_fit(work, *target_, own_, lenders_);
     if (chosen.fit != nullptr) return add(total, longest, work, hardware, chosen, *chosen.fit);
     add(total, longest, work, hardware, chosen, starting_fit(work, *target_));
   }
 
-  void add(prediction& total, double& longest, const kernel& work, const machine& hardware,
-           const chosen_fit& chosen, const kernel_fit& fit) const {
+  constexpr void add(prediction& total, double& longest, const kernel& work,
+                     const machine& hardware, const chosen_fit& chosen,
+                     const kernel_fit& fit) const {
     const mismatch& differs = chosen.differs;
     const bool halved = differs.other_device && has_halved_rate(work);
     const kernel_time time =
@@ -85,15 +87,15 @@ class predictor {
 
   /// GeForce cards have the tensor cores of the cards that they borrow from, held to half their
   /// rate when they accumulate in f32.
-  bool has_halved_rate(const kernel& work) const {
+  constexpr bool has_halved_rate(const kernel& work) const {
     return target_->peaks.f16_acc16 && !is_memory_bound(work.group) &&
            format_of(work.type).floating && element_bits(work.type) >= 8 &&
            !runs_on_vector_units(work.type);
   }
 
   /// Loads and power are as on the full-rate card, and the limit on the rate comes on top.
-  kernel_time time_at_halved_rate(const kernel& work, machine hardware,
-                                  const kernel_fit& fit) const {
+  constexpr kernel_time time_at_halved_rate(const kernel& work, machine hardware,
+                                            const kernel_fit& fit) const {
     const double at_peak = work.flops / hardware.peak;
     hardware.peak *= 2;
     kernel_time time = time_by(fit, work, hardware, *target_);
@@ -102,7 +104,8 @@ class predictor {
     return time;
   }
 
-  static void explain(prediction& total, const kernel_time& time, const fixed_cost& fixed) {
+  static constexpr void explain(prediction& total, const kernel_time& time,
+                                const fixed_cost& fixed) {
     total.limited_by = time.compute > time.memory ? limit::compute : limit::memory;
     if (fixed.launch + fixed.startup > time.busy) total.limited_by = limit::launch;
     total.throttle = time.throttle;

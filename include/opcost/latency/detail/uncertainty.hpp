@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cmath>
 #include <opcost/latency/detail/borrow.hpp>
 
 // How far to trust a prediction. A spread s stands for the range from 1 / (1 + s) to 1 + s times
@@ -17,15 +16,15 @@ struct error_range {
 inline constexpr double unmeasured_spread = 1;
 
 /// Chosen so that the range holds about nine in ten timings of a device that was left out.
-inline double transfer_spread(const device& target, const device& source) {
+constexpr double transfer_spread(const device& target, const device& source) {
   if (is_power_limited(target) || is_power_limited(source)) return 1;
   if (target.vendor != source.vendor || target.compute_capability.empty()) return 1;
   return target.compute_capability == source.compute_capability.c_str() ? 0.2 : 0.6;
 }
 
 /// The gravest way in which a kernel differs from all that a fit has seen.
-inline error_range unmeasured_part(const kernel& work, const kernel_fit& fit,
-                                   const device& target) {
+constexpr error_range unmeasured_part(const kernel& work, const kernel_fit& fit,
+                                      const device& target) {
   const kernel_group group = fit_group(work.group, target);
   const auto differs = [](dtype a, dtype b) {
     return element_bits(a) != element_bits(b) || runs_on_vector_units(a) != runs_on_vector_units(b);
@@ -50,14 +49,14 @@ inline error_range unmeasured_part(const kernel& work, const kernel_fit& fit,
   return {};
 }
 
-inline error_range error_range_of(const kernel& work, const chosen_fit& chosen,
-                                  const device& target) {
+constexpr error_range error_range_of(const kernel& work, const chosen_fit& chosen,
+                                     const device& target) {
   if (chosen.fit == nullptr) return {3 * unmeasured_spread, "nothing like this was measured"};
   const error_range unmeasured = unmeasured_part(work, *chosen.fit, target);
   const double transfer =
       chosen.differs.other_device ? transfer_spread(target, *chosen.fitted_on) : 0;
   const double own = chosen.fit->p90_error;
-  return {std::sqrt(own * own + transfer * transfer + unmeasured.spread * unmeasured.spread),
+  return {square_root(own * own + transfer * transfer + unmeasured.spread * unmeasured.spread),
           unmeasured.caveat};
 }
 
