@@ -3,7 +3,7 @@
 
 #include <opcost/device/profile.hpp>
 
-static_assert(opcost::latency_model_version == 1, "the latency model has changed: fit again");
+static_assert(opcost::kernel_fit::latest_version >= 2, "a later opcost wrote this profile");
 
 // clang-format off
 inline constexpr opcost::profile my_gpu_2_profile{
@@ -28,5 +28,6 @@ inline constexpr opcost::profile my_gpu_2_profile{
         /*split_bandwidth*/ 2, /*tile_regret*/ 0.12, /*dram_efficiency*/ 0.85,
         /*dram_latency_us*/ 1.5, /*reread*/ 0.15, /*cache_share_read*/ 0.25,
         /*cache_share_written*/ 0.7, /*cache_speed*/ 3, /*overlap*/ 3.5, /*throttle*/ 0.1,
-        /*throttle_us*/ 500, /*ragged_long_rows*/ 0.05,}},}};
+        /*throttle_us*/ 500, /*ragged_long_rows*/ 0.05,},
+      .version = 2, .library = "marlin"},}};
 // clang-format on

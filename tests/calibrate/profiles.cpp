@@ -63,7 +63,9 @@ TEST_CASE("a profile that only a later release can read is refused as such") {
   OPCOST_CHECK_ERROR("a later release wrote the file; upgrade",
                      example_profile_with({{R"("model_version": )", R"("model_version": 9)"}}));
   OPCOST_CHECK_ERROR("opcost '99.0' wrote the file",
-                     example_profile_with({{OPCOST_VERSION, "99.0"}, {R"("gemm")", R"("scan")"}}));
+                     example_profile_with({{OPCOST_VERSION, "99.0"}, {R"("gemm")", R"("sort")"}}));
+  OPCOST_CHECK_ERROR("fits[0]: version is 92",
+                     example_profile_with({{R"("version": )", R"("version": 9)"}}));
 }
 
 TEST_CASE("a damaged profile is refused with the field") {

@@ -1,5 +1,6 @@
 #include <doctest/doctest.h>
 
+#include <opcost/latency/constants.hpp>
 #include <opcost/latency/predict.hpp>
 #include <opcost/ops.hpp>
 #include <string>
@@ -44,6 +45,19 @@ TEST_CASE("a device borrows from the nearest measured one, and says so") {
   CHECK(sibling.borrowed);
   CHECK(width_of(own) < width_of(sibling));
   CHECK(width_of(sibling) < width_of(stranger));
+}
+
+TEST_CASE("a library's constants serve those who ask for it, and the usual ones everyone else") {
+  profile target{.device = device_named("h100-sxm")};
+  for (const char* library : {"first", "", "second"}) {
+    kernel_fit fit{.type = dtype::bf16, .stored_type = dtype::bf16, .library = library};
+    double* value = fit.constants;
+    for (const auto& constant : constants_of(fit.group, target.device)) *value++ = constant.start;
+    target.fits.push_back(fit);
+  }
+  CHECK(predict(large_product, target, {.library = "second"}).library == "second");
+  CHECK(predict(large_product, target).library == "");
+  CHECK(predict(large_product, target, {.library = "third"}).library == "");
 }
 
 TEST_CASE("a power-limited card does not lend to its faster relatives") {

@@ -31,9 +31,10 @@ struct scored_row {
   }
 };
 
-/// Predicts in the row's own launch mode and cache state.
+/// Predicts in the row's own launch mode and cache state, for its library or else its source.
 inline scored_row score_row(const timing_row& row, const profile& target) {
-  return {row, predict(row.op, target, {.launch = row.launch, .cache = row.cache}),
+  const char* library = row.library.empty() ? row.source.c_str() : row.library.c_str();
+  return {row, predict(row.op, target, {row.launch, row.cache, library}),
           roofline(row.op, target.device), row.validation_layer, row.fewer_flops};
 }
 

@@ -22,6 +22,8 @@ struct timing_row {
   std::string validation_layer{};  ///< Its name, if the row is there to score and not to fit.
   bool fewer_flops = false;        ///< It is known to have run as Winograd or FFT.
   settings details{};              ///< For people: the kernel's name, its spread, the GPU's clocks.
+  library_name library{};          ///< Rows of different libraries get constants of their own.
+  std::size_t line = 0;            ///< In the file that it was read from; 0 if there is none.
 };
 
 /// An operator on which a library or driver failed.

@@ -2,6 +2,7 @@
 
 #include <opcost/core/config.hpp>
 #include <opcost/core/dtype.hpp>
+#include <opcost/core/fixed_text.hpp>
 #include <opcost/core/maybe.hpp>
 
 namespace opcost::inline OPCOST_ERROR_MODE {
@@ -51,6 +52,10 @@ enum class kernel_group : unsigned char {
   pooling,
   embedding,
   movement,
+  attention_latent,  ///< Decoding, with values that are part of the keys.
+  experts,           ///< A whole layer of routed experts.
+  scan,
+  collective,
 };
 
 constexpr const char* name_of(kernel_group group) {
@@ -69,6 +74,10 @@ constexpr const char* name_of(kernel_group group) {
     case kernel_group::pooling: return "pooling";
     case kernel_group::embedding: return "embedding";
     case kernel_group::movement: return "movement";
+    case kernel_group::attention_latent: return "attention_latent";
+    case kernel_group::experts: return "experts";
+    case kernel_group::scan: return "scan";
+    case kernel_group::collective: return "collective";
   }
   return nullptr;
 }
@@ -86,9 +95,14 @@ struct latency_constant {
   maybe<double> neutral{};
 };
 
+/// Whose kernels, such as `triton` or `vllm`. Empty for the usual ones.
+using library_name = fixed_text<24>;
+
 /// The fitted numbers of one group of kernels in one type.
 struct kernel_fit {
   static constexpr int most_constants = 48;
+  /// Rises when a formula changes in a way that no neutral value can undo.
+  static constexpr int latest_version = 2;
 
   kernel_group group = kernel_group::gemm;
   dtype type = dtype::f32;                   ///< Of the arithmetic.
@@ -104,6 +118,8 @@ struct kernel_fit {
   maybe<double> scale{};
   /// In the order of `constants_of` (latency/constants.hpp). 0 for one that the fit predates.
   double constants[most_constants]{};
+  int version = 1;  ///< Of the formula. A fit keeps the one that it was made for.
+  library_name library{};
 
   constexpr bool operator==(const kernel_fit&) const = default;
 };

@@ -8,8 +8,7 @@
 
 namespace opcost::inline OPCOST_ERROR_MODE {
 
-/// Rises when a formula changes so that older constants no longer mean the same. Adding a
-/// constant or a group of kernels does not raise it.
+/// Profile headers of release 0.1.0 assert this value, so it stays. Each fit has its own `version`.
 inline constexpr int latency_model_version = 1;
 
 /// A device's limits, and what timings have shown about its kernels. `predict` borrows whatever
@@ -18,7 +17,7 @@ struct profile {
   opcost::device device{};
   fixed_text<240> source{};  ///< Where the timings came from.
   fixed_text<24> created{};  ///< UTC, as 2026-01-31T12:00:00Z; empty if not recorded.
-  fixed_list<kernel_fit, 40> fits{};
+  fixed_list<kernel_fit, 64> fits{};
 
   constexpr bool operator==(const profile&) const = default;
 };

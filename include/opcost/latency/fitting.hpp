@@ -15,7 +15,8 @@ namespace opcost::detail::latency {
 using shape_key = std::array<double, 3>;
 
 constexpr bool same_key(const kernel_fit& a, const kernel_fit& b) {
-  return a.group == b.group && a.type == b.type && a.stored_type == b.stored_type;
+  return a.group == b.group && a.type == b.type && a.stored_type == b.stored_type &&
+         a.library == b.library;
 }
 
 /// An operator, lowered to kernels once so that a fit can predict it under many constants.
@@ -83,6 +84,9 @@ class lowered_op {
       case kernel_kind::attention:
         return {work.attention.q_heads, work.attention.kv_heads, work.attention.head_dim};
       case kernel_kind::memory_bound: return {work.stream.columns};
+      case kernel_kind::experts: return work.experts.layer();
+      case kernel_kind::scan: return work.scan.layer();
+      case kernel_kind::collective: return work.collective.layer();
     }
     return {};
   }

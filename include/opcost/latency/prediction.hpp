@@ -13,6 +13,7 @@ namespace opcost::inline OPCOST_ERROR_MODE {
 struct predict_options {
   launch_mode launch = launch_mode::stream;
   cache_state cache = cache_state::cold;
+  const char* library = "";  ///< Prefer the constants of this library's kernels, if there are any.
 };
 
 /// An estimate of one call's time, and how it came about. It is neither a bound nor a measurement.
@@ -49,6 +50,7 @@ struct prediction {
   dtype fitted_type = dtype::f32;
   /// What about this operator was never measured; null if nothing.
   const char* caveat = nullptr;
+  library_name library{};  ///< Whose kernels the constants describe.
 };
 
 }  // namespace opcost::inline OPCOST_ERROR_MODE

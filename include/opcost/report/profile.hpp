@@ -28,7 +28,9 @@ inline maybe<duration> smallest_call(const profile& fitted) {
 inline table fits_table(const profile& fitted) {
   const bool scaled = std::any_of(fitted.fits.begin(), fitted.fits.end(),
                                   [](const kernel_fit& fit) { return fit.scale.has_value(); });
-  return table_of(fitted.fits, [scaled](const kernel_fit& fit) -> table_row {
+  const bool named = std::any_of(fitted.fits.begin(), fitted.fits.end(),
+                                 [](const kernel_fit& fit) { return !fit.library.empty(); });
+  return table_of(fitted.fits, [scaled, named](const kernel_fit& fit) -> table_row {
     return {{"group", "kernels", fit.group, align::left},
             {"type", "type", fit.type, align::left},
             {"stored_type", "stored as", fit.stored_type, align::left},
@@ -36,7 +38,9 @@ inline table fits_table(const profile& fitted) {
             {"rows", "timings", fit.rows},
             {"scale", detail::heading_if(scaled, "borrowed, scaled by"), fit.scale},
             {"median_error", "median error", percent_cell(fit.median_error)},
-            {"p90_error", "90th percentile", percent_cell(fit.p90_error)}};
+            {"p90_error", "90th percentile", percent_cell(fit.p90_error)},
+            {"library", detail::heading_if(named, "library"), fit.library.c_str(), align::left},
+            {"version", "", fit.version}};
   });
 }
 
@@ -60,7 +64,7 @@ inline json profile_json(const profile& fitted) {
   }
   const auto known = [](const auto& text) { return text.empty() ? json() : json(text); };
   return json::document()
-      .set("model_version", latency_model_version)
+      .set("model_version", detail::profile_source::newest_version(fitted))
       .set("opcost_version", OPCOST_VERSION)
       .set("created", known(fitted.created))
       .set("source", known(fitted.source))

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <opcost/device/profile.hpp>
 #include <opcost/latency/constants.hpp>
@@ -113,7 +114,9 @@ inline std::string fit_literal(const kernel_fit& fit, const device& target) {
               ".p90_error = " + fitting::shortest_text(fit.p90_error)},
              6) +
          (fit.scale ? " .scale = " + real_literal(*fit.scale) + "," : "") +
-         "\n      .constants = {" + wrapped(constants, 8) + "}},";
+         "\n      .constants = {" + wrapped(constants, 8) +
+         "},\n      .version = " + std::to_string(fit.version) +
+         (fit.library.empty() ? "" : ", .library = " + string_literal(fit.library.c_str())) + "},";
 }
 
 inline std::string definition(const profile& fitted, const std::string& name,
@@ -126,9 +129,16 @@ inline std::string definition(const profile& fitted, const std::string& name,
   return text + "}};\n";
 }
 
-inline std::string version_check() {
-  return "static_assert(opcost::latency_model_version == " + std::to_string(latency_model_version) +
-         ", \"the latency model has changed: fit again\");\n";
+/// A release that knows only older formulas refuses the profile by this.
+inline int newest_version(const profile& fitted) {
+  int newest = 1;
+  for (const kernel_fit& fit : fitted.fits) newest = std::max(newest, fit.version);
+  return newest;
+}
+
+inline std::string version_check(const profile& fitted) {
+  return "static_assert(opcost::kernel_fit::latest_version >= " +
+         std::to_string(newest_version(fitted)) + ", \"a later opcost wrote this profile\");\n";
 }
 
 /// `h100-sxm` becomes `h100_sxm`.
@@ -152,7 +162,7 @@ inline std::string profile_header(const profile& fitted) {
   return "// Written by opcost " OPCOST_VERSION
          ". Pass it to opcost::predict.\n"
          "#pragma once\n\n#include <opcost/device/profile.hpp>\n\n" +
-         source::version_check() + "\n// clang-format off\n" +
+         source::version_check(fitted) + "\n// clang-format off\n" +
          source::definition(fitted, name, source::device_literal(fitted.device)) +
          "// clang-format on\n";
 }

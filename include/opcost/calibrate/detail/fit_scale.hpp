@@ -23,6 +23,7 @@ inline std::optional<kernel_fit> borrowed_fit(const sample_group& group, const d
   fit.group = group.fit.group;
   fit.type = group.fit.type;
   fit.stored_type = group.fit.stored_type;
+  fit.library = group.fit.library;
   fit.rows = group.fit.rows;
   fit.launch = group.fit.launch;
   const latency_constant& fixed = constants_of(fit.group, target).front();

@@ -26,7 +26,8 @@ struct sample_group {
 
 inline std::string name_of_key(const kernel_fit& fit) {
   std::string name = std::string{name_of(fit.group)} + " " + name_of(fit.type);
-  return fit.stored_type == fit.type ? name : name + "/" + name_of(fit.stored_type);
+  if (fit.stored_type != fit.type) name.append("/").append(name_of(fit.stored_type));
+  return fit.library.empty() ? name : name + " of " + fit.library.c_str();
 }
 
 inline double predicted_us(const sample& timed, const kernel_fit& fit, const device& target) {
@@ -51,7 +52,8 @@ inline std::vector<sample_group> sort_into_groups(std::span<const timing_row> ro
       ++left_out[timed.op.obstacle()];
       continue;
     }
-    const kernel_fit start = timed.op.starting_fit(target);
+    kernel_fit start = timed.op.starting_fit(target);
+    start.library = rows[i].library;
     auto group = std::find_if(groups.begin(), groups.end(), [&](const sample_group& other) {
       return latency::same_key(other.fit, start);
     });

@@ -87,6 +87,17 @@ inline device device_from(const json_fields& fields) {
   return target;
 }
 
+/// Refuses a file that this release would misread, before anything else is looked at.
+inline int read_version(const json_fields& root, std::string_view key, int latest) {
+  const std::int64_t version = root.read(key, parse_integer);
+  const std::string stated = root.path(key) + " is " + std::to_string(version);
+  if (version < 1) throw error(stated + ", but versions start at 1");
+  if (version <= latest) return static_cast<int>(version);
+  throw error(stated + ", but this opcost (" OPCOST_VERSION ") reads up to " +
+              std::to_string(latest) +
+              ": a later release wrote the file; upgrade opcost, or calibrate again with this one");
+}
+
 inline kernel_fit fit_from(const json_fields& fields, const device& target) {
   kernel_fit fit{.group = fields.read("group", parse_enum<kernel_group>),
                  .type = fields.read("type", parse_enum<dtype>),
@@ -95,6 +106,9 @@ inline kernel_fit fit_from(const json_fields& fields, const device& target) {
                  .rows = static_cast<int>(fields.number("rows", 0, 2e9)),
                  .median_error = fields.number("median_error", 0, 1e9),
                  .p90_error = fields.number("p90_error", 0, 1e9)};
+  if (fields.has("version"))
+    fit.version = read_version(fields, "version", kernel_fit::latest_version);
+  fit.library = fields.text("library").c_str();
   if (fields.has("scale")) fit.scale = fields.number("scale", 1e-3, 1e3);
   for (const json_element name : fields.list("features")) {
     fit.features |= latency::feature_bit(json_text(name).c_str());
@@ -108,21 +122,10 @@ inline kernel_fit fit_from(const json_fields& fields, const device& target) {
   return fit;
 }
 
-/// Refuses a file that this release would misread, before anything else is looked at.
-inline void require_version(const json_fields& root, std::string_view key, int latest) {
-  const std::int64_t version = root.read(key, parse_integer);
-  const std::string stated = root.path(key) + " is " + std::to_string(version);
-  if (version < 1) throw error(stated + ", but versions start at 1");
-  if (version <= latest) return;
-  throw error(stated + ", but this opcost (" OPCOST_VERSION ") reads up to " +
-              std::to_string(latest) +
-              ": a later release wrote the file; upgrade opcost, or calibrate again with this one");
-}
-
 inline void add_fits(profile& result, const json_fields& root) {
   const std::vector<json_element> fits = root.list("fits");
   if (fits.empty()) return;
-  require_version(root, "model_version", latency_model_version);
+  read_version(root, "model_version", kernel_fit::latest_version);
   constexpr int most = decltype(profile::fits)::capacity;
   try {
     if (fits.size() > most)
@@ -142,7 +145,7 @@ inline void add_fits(profile& result, const json_fields& root) {
 
 inline profile profile_from(json_element document, const std::string& name) {
   const json_fields root{document, name};
-  if (root.has("schema_version")) require_version(root, "schema_version", 1);
+  if (root.has("schema_version")) read_version(root, "schema_version", 1);
   if (!root.has("schema_version") || !root.has("device")) {
     throw error(name + ": not an opcost profile: it needs schema_version and device");
   }

@@ -18,6 +18,7 @@ struct mismatch {
   bool other_units = false;     ///< Vector units for matrix units, or the reverse.
   bool other_decoding = false;  ///< Decoding for another phase of attention, or the reverse.
   bool other_device = false;
+  int other_library = 0;  ///< 1 for the usual kernels in place of a library's, 2 for another's.
   bool other_power_class = false;
   bool other_architecture = false;
   bool other_group = false;
@@ -31,6 +32,7 @@ constexpr bool operator<(const mismatch& a, const mismatch& b) {
   if (a.other_units != b.other_units) return b.other_units;
   if (a.other_decoding != b.other_decoding) return b.other_decoding;
   if (a.other_device != b.other_device) return b.other_device;
+  if (a.other_library != b.other_library) return a.other_library < b.other_library;
   if (a.other_power_class != b.other_power_class) return b.other_power_class;
   if (a.other_architecture != b.other_architecture) return b.other_architecture;
   if (a.other_group != b.other_group) return b.other_group;
@@ -48,13 +50,16 @@ constexpr bool can_serve(kernel_group fitted, kernel_group wanted) {
 
 constexpr bool runs_on_vector_units(dtype type) { return type == dtype::f32 || type == dtype::f64; }
 
+constexpr bool is_decoding(kernel_group group) {
+  return group == kernel_group::attention_decode || group == kernel_group::attention_latent;
+}
+
 /// Adds what lies between a kernel of `group` and a fit to what lies between their devices.
 constexpr mismatch mismatch_of(const kernel& work, kernel_group group, const kernel_fit& fit,
                                mismatch found) {
-  constexpr kernel_group decode = kernel_group::attention_decode;
   found.other_units =
       !is_memory_bound(group) && runs_on_vector_units(work.type) != runs_on_vector_units(fit.type);
-  found.other_decoding = (group == decode) != (fit.group == decode);
+  found.other_decoding = is_decoding(group) != is_decoding(fit.group);
   found.other_group = group != fit.group;
   found.other_widths = int{element_bits(work.type) != element_bits(fit.type)} +
                        int{element_bits(work.stored_type) != element_bits(fit.stored_type)};
@@ -82,7 +87,8 @@ struct chosen_fit {
 /// The nearest of the device's `own` fits and, for a GPU, of those of the `lenders`. Of equals, the
 /// first.
 constexpr chosen_fit choose_fit(const kernel& work, const device& target,
-                                std::span<const kernel_fit> own, std::span<const lender> lenders) {
+                                std::span<const kernel_fit> own, std::span<const lender> lenders,
+                                const char* library = "") {
   const kernel_group group = fit_group(work.group, target);
   chosen_fit best;
   const auto improves = [&best](const mismatch& differs) {
@@ -91,12 +97,13 @@ constexpr chosen_fit choose_fit(const kernel& work, const device& target,
   const auto consider = [&](const auto& fits, const device& fitted_on, const mismatch& devices) {
     for (const kernel_fit& fit : fits) {
       if (!can_serve(fit.group, group)) continue;
-      const mismatch differs = mismatch_of(work, group, fit, devices);
+      mismatch differs = mismatch_of(work, group, fit, devices);
+      if (!(fit.library == library)) differs.other_library = fit.library.empty() ? 1 : 2;
       if (improves(differs)) best = {&fit, &fitted_on, differs};
     }
   };
   consider(own, target, {});
-  const bool exact = !improves({});
+  const bool exact = !improves({.other_library = best.differs.other_library});
   if (exact || is_cpu(target)) return best;
 
   const int architecture = architecture_of(target);

@@ -34,7 +34,7 @@ constexpr kernel_time time(const kernel& work, const machine& cpu, values c) {
   const double m = sizes.n == 1 ? 1 : sizes.m;
   const double n = round_up(sizes.n == 1 ? sizes.m : sizes.n, cpu_lanes);
   const double size = element_bytes(work.type);
-  const double spilled = cpu_memory::past_inner_cache(m * n * size, cpu, {c.stored});
+  const double spilled = cpu_memory::past_inner_cache(m * n * size, cpu, {c.stored, c.version});
   const double pages = (sizes.trans_b ? sizes.k : n) * size / 4096;
   const double copied =
       m > 1 ? c["pack_transposed_b"] + c["long_rows_transposed"] * smooth_step<1>(pages / 4) : 0;
@@ -44,8 +44,8 @@ constexpr kernel_time time(const kernel& work, const machine& cpu, values c) {
   const double packing =
       m * sizes.k * c["pack_a"] + n * sizes.k * (sizes.trans_b ? copied : in_place);
   const double effort = math + packing + m * n * c["store_cost"] + c["matrix_cost"];
-  return cpu_memory::around(sizes.batch * effort / cpu.peak, "packed gemm", work, cpu, {c.stored},
-                            m > 1 ? 1 : c["vector_speed"]);
+  return cpu_memory::around(sizes.batch * effort / cpu.peak, "packed gemm", work, cpu,
+                            {c.stored, c.version}, m > 1 ? 1 : c["vector_speed"]);
 }
 
 }  // namespace cpu_gemm
@@ -70,7 +70,7 @@ constexpr kernel_time time(const kernel& work, const machine& cpu, values c) {
   const conv_sizes& conv = work.conv;
   const double size = element_bytes(work.type);
   // A 1x1 convolution is a gemm, which goes over its output once for each block of channels.
-  const double spilled = cpu_memory::past_inner_cache(work.traffic(), cpu, {c.stored});
+  const double spilled = cpu_memory::past_inner_cache(work.traffic(), cpu, {c.stored, c.version});
   double slowdown =
       conv.taps == 1 ? 1 + c["pointwise_spill"] * spilled : 1 + c["row_columns"] / conv.out_columns;
   if (conv.pass == conv_pass::backward_data) slowdown *= c["data_gradient_slowdown"];
@@ -85,8 +85,9 @@ constexpr kernel_time time(const kernel& work, const machine& cpu, values c) {
   const double weights = conv.groups * conv.c_in * conv.c_out * conv.taps;
   const double effort =
       work.flops * slowdown / c["math_efficiency"] + work.written / size * c["store_cost"] +
-      weights * c["weight_cost"] * cpu_memory::past_inner_cache(weights * size, cpu, {c.stored});
-  return cpu_memory::around(effort / cpu.peak, "direct", work, cpu, {c.stored});
+      weights * c["weight_cost"] *
+          cpu_memory::past_inner_cache(weights * size, cpu, {c.stored, c.version});
+  return cpu_memory::around(effort / cpu.peak, "direct", work, cpu, {c.stored, c.version});
 }
 
 }  // namespace cpu_conv
@@ -122,8 +123,8 @@ constexpr kernel_time time(const kernel& work, const machine& cpu, values c) {
   const bool packs = sizes.q_len * sizes.q_heads > sizes.kv_heads;
   const double effort =
       scores * score + rows * c["row_cost"] + (packs ? operands * c["pack_cost"] : 0);
-  return cpu_memory::around(effort / cpu.peak, "unfused attention", work, cpu, {c.stored},
-                            packs ? 1 : c["vector_speed"]);
+  return cpu_memory::around(effort / cpu.peak, "unfused attention", work, cpu,
+                            {c.stored, c.version}, packs ? 1 : c["vector_speed"]);
 }
 
 }  // namespace cpu_attention

@@ -29,7 +29,7 @@ constexpr kernel_time time(const kernel& work, const machine& cpu, values c) {
     effort += sizes.rows * c["row_cost"];
   }
   if (!sizes.strided && work.has(kernel_feature::other_operator)) effort *= c["other_slowdown"];
-  return cpu_memory::around(effort / cpu.peak, "streaming", work, cpu, {c.stored});
+  return cpu_memory::around(effort / cpu.peak, "streaming", work, cpu, {c.stored, c.version});
 }
 
 }  // namespace opcost::detail::latency::cpu_stream

@@ -44,6 +44,7 @@ struct fitted_values {
   };
 
   const double* stored;
+  int version = 1;
 
   constexpr double operator[](name constant) const {
     const double value = stored[constant.position];

@@ -7,8 +7,11 @@
 #include <opcost/latency/detail/formula.hpp>
 #include <opcost/latency/detail/gpu_attention.hpp>
 #include <opcost/latency/detail/gpu_conv.hpp>
+#include <opcost/latency/detail/gpu_experts.hpp>
 #include <opcost/latency/detail/gpu_gemm.hpp>
+#include <opcost/latency/detail/gpu_scan.hpp>
 #include <opcost/latency/detail/gpu_stream.hpp>
+#include <opcost/latency/detail/links.hpp>
 #include <span>
 
 // Which formula serves a kernel on a device, and what the launch adds to it.
@@ -18,7 +21,15 @@ namespace opcost::detail::latency {
 constexpr bool is_cpu(const device& target) { return target.vendor == vendor::cpu; }
 
 /// What a kernel does, and so which formula serves it.
-enum class kernel_kind : unsigned char { gemm, convolution, attention, memory_bound };
+enum class kernel_kind : unsigned char {
+  gemm,
+  convolution,
+  attention,
+  memory_bound,
+  experts,
+  scan,
+  collective
+};
 
 struct group_traits {
   kernel_kind kind;
@@ -34,6 +45,7 @@ constexpr group_traits traits_of(kernel_group group) {
     case kernel_group::attention_prefill:
     case kernel_group::attention_decode:
     case kernel_group::attention_encoder:
+    case kernel_group::attention_latent:
       return {kernel_kind::attention, group, kernel_group::attention};
     case kernel_group::attention_backward: return {kernel_kind::attention, group, group};
     case kernel_group::softmax:
@@ -43,6 +55,9 @@ constexpr group_traits traits_of(kernel_group group) {
     case kernel_group::pooling:
     case kernel_group::embedding:
     case kernel_group::movement: return {kernel_kind::memory_bound, group, group};
+    case kernel_group::experts: return {kernel_kind::experts, group, group};
+    case kernel_group::scan: return {kernel_kind::scan, group, group};
+    case kernel_group::collective: return {kernel_kind::collective, group, group};
   }
   fail("no such kernel_group");
 }
@@ -62,13 +77,13 @@ constexpr kernel_group fit_group(kernel_group group, const device& target) {
 
 struct formula {
   std::span<const latency_constant> constants;  ///< The first is always `fixed_us`.
-  kernel_time (*time)(const kernel&, const machine&, const double* constants);
+  kernel_time (*time)(const kernel&, const machine&, const kernel_fit&);
 };
 
 template <const auto& Declared, auto Time>
 constexpr formula formula_from() {
-  return {Declared, [](const kernel& work, const machine& hardware, const double* constants) {
-            return Time(work, hardware, fitted_values<Declared>{constants});
+  return {Declared, [](const kernel& work, const machine& hardware, const kernel_fit& fit) {
+            return Time(work, hardware, fitted_values<Declared>{fit.constants, fit.version});
           }};
 }
 
@@ -87,13 +102,16 @@ constexpr formula formula_of(kernel_group group, const device& target) {
     case kernel_kind::memory_bound:
       return cpu ? formula_from<cpu_stream::constants, cpu_stream::time>()
                  : formula_from<gpu_stream::constants, gpu_stream::time>();
+    case kernel_kind::experts: return formula_from<gpu_experts::constants, gpu_experts::time>();
+    case kernel_kind::scan: return formula_from<gpu_scan::constants, gpu_scan::time>();
+    case kernel_kind::collective: return formula_from<links::constants, links::time>();
   }
   fail("no such kernel_kind");
 }
 
 constexpr kernel_time time_by(const kernel_fit& fit, const kernel& work, const machine& hardware,
                               const device& target) {
-  kernel_time time = formula_of(fit.group, target).time(work, hardware, fit.constants);
+  kernel_time time = formula_of(fit.group, target).time(work, hardware, fit);
   if (fit.scale) {
     for (double* part : {&time.busy, &time.compute, &time.memory}) *part *= *fit.scale;
   }
@@ -103,8 +121,10 @@ constexpr kernel_time time_by(const kernel_fit& fit, const kernel& work, const m
 /// The fit of a kernel that was never timed: constants that have no neutral value are at their
 /// start.
 constexpr kernel_fit starting_fit(const kernel& work, const device& target) {
-  kernel_fit fit{
-      .group = fit_group(work.group, target), .type = work.type, .stored_type = work.stored_type};
+  kernel_fit fit{.group = fit_group(work.group, target),
+                 .type = work.type,
+                 .stored_type = work.stored_type,
+                 .version = kernel_fit::latest_version};
   double* value = fit.constants;
   for (const latency_constant& constant : formula_of(fit.group, target).constants) {
     *value++ = constant.neutral ? 0 : constant.start;

@@ -3,6 +3,9 @@
 #include <opcost/core/dtype.hpp>
 #include <opcost/core/fixed_list.hpp>
 #include <opcost/device/kernel_fit.hpp>
+#include <opcost/latency/detail/sizes_attention.hpp>
+#include <opcost/latency/detail/sizes_collective.hpp>
+#include <opcost/latency/detail/sizes_experts.hpp>
 
 // An operator as the latency formulas see it: one kernel, in plain numbers.
 
@@ -87,23 +90,6 @@ struct conv_sizes {
   int winograd_side = 0;  ///< 3 or 5 for a square filter that Winograd can serve, otherwise 0.
 };
 
-struct attention_sizes {
-  double batch = 0;
-  double q_heads = 0;
-  double kv_heads = 0;
-  double q_len = 0;
-  double kv_len = 0;
-  double visible_keys = 0;  ///< Seen by some query.
-  double mean_keys = 0;     ///< Seen by the average query.
-  double most_keys = 0;     ///< Seen by the query that sees most.
-  double head_dim = 0;
-  double v_dim = 0;
-  bool masked = false;
-  bool has_window = false;
-  bool window_binds = false;  ///< The window is shorter than the keys.
-  double appended_bytes = 0;  ///< Moved by the cache write; 0 without one.
-};
-
 enum class row_work : unsigned char { none, softmax, norm };
 
 /// A memory-bound operator. Those without row statistics are one long row.
@@ -132,6 +118,9 @@ struct kernel {
   conv_sizes conv{};
   attention_sizes attention{};
   stream_sizes stream{};
+  experts_sizes experts{};
+  scan_sizes scan{};
+  collective_sizes collective{};
 
   constexpr void set(kernel_feature feature, bool present = true) {
     if (present) features |= bit_of(feature);
@@ -139,6 +128,8 @@ struct kernel {
   constexpr bool has(kernel_feature feature) const { return (features & bit_of(feature)) != 0; }
   constexpr double traffic() const { return read + written; }
 };
+
+constexpr double real(dim size) { return static_cast<double>(size.value()); }
 
 constexpr int element_bits(dtype type) {
   const int plain = plain_size_of(type);

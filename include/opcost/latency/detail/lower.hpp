@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <opcost/latency/detail/kernel.hpp>
+#include <opcost/latency/detail/lower_attention.hpp>
 #include <opcost/latency/detail/lower_contractions.hpp>
+#include <opcost/latency/detail/lower_experts.hpp>
 #include <opcost/ops/descriptors.hpp>
 
 // From any operator to the kernels that it runs as.

@@ -46,7 +46,7 @@ class predictor {
  private:
   constexpr void add(prediction& total, double& longest, const kernel& work,
                      const machine& hardware) const {
-    const chosen_fit chosen = choose_fit(work, *target_, own_, lenders_);
+    const chosen_fit chosen = choose_fit(work, *target_, own_, lenders_, conditions_.library);
     if (chosen.fit != nullptr) return add(total, longest, work, hardware, chosen, *chosen.fit);
     add(total, longest, work, hardware, chosen, starting_fit(work, *target_));
   }
@@ -82,6 +82,7 @@ class predictor {
     longest = us;
     if (chosen.fit != nullptr) total.fitted_on = chosen.fitted_on->id;
     total.fitted_type = fit.type;
+    total.library = fit.library;
     explain(total, time, fixed);
   }
 

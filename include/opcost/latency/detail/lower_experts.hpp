@@ -1,0 +1,5 @@
+#pragma once
+
+#include <opcost/latency/detail/kernel.hpp>
+
+namespace opcost::detail::latency {}  // namespace opcost::detail::latency
