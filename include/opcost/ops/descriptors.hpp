@@ -15,6 +15,8 @@
 #include <opcost/ops/pool.hpp>
 #include <opcost/ops/quantize.hpp>
 #include <opcost/ops/reduction.hpp>
+#include <opcost/ops/routed_experts.hpp>
+#include <opcost/ops/scan.hpp>
 #include <opcost/ops/softmax.hpp>
 #include <opcost/ops/view.hpp>
 
@@ -26,12 +28,14 @@ struct op_list {};
 /// Every descriptor in its dynamic form, in the order in which `opcost cost` lists them.
 using descriptor_list =
     op_list<gemm<>, gemv<>, linear<>, addmm<>, bmm<>, baddbmm<>, addbmm<>, matmul<>, product,
-            grouped_gemm<>, grouped_gemm_backward<>, conv<>, conv_backward<>, attention<>,
-            attention_backward<>, elementwise<>, elementwise_backward<>, reduction<>,
-            reduction_backward<>, softmax<>, softmax_backward<>, layer_norm<>,
-            layer_norm_backward<>, rms_norm<>, rms_norm_backward<>, batch_norm<>,
-            batch_norm_backward<>, pool<>, pool_backward<>, embedding<>, embedding_backward<>,
-            copy<>, copy_backward<>, cat<>, fill<>, quantize<>, view<>>;
+            grouped_gemm<>, grouped_gemm_backward<>, routed_experts<>, routed_experts_backward<>,
+            conv<>, conv_backward<>, attention<>, attention_backward<>, gated_delta_rule<>,
+            gated_delta_rule_backward<>, selective_scan<>, selective_scan_backward<>, elementwise<>,
+            elementwise_backward<>, reduction<>, reduction_backward<>, softmax<>,
+            softmax_backward<>, layer_norm<>, layer_norm_backward<>, rms_norm<>,
+            rms_norm_backward<>, batch_norm<>, batch_norm_backward<>, pool<>, pool_backward<>,
+            embedding<>, embedding_backward<>, copy<>, copy_backward<>, cat<>, fill<>, quantize<>,
+            view<>>;
 
 namespace detail {
 

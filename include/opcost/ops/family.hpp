@@ -17,6 +17,8 @@ enum class family : unsigned char {
   movement,  ///< Copies, concatenations and fills.
   view,
   other,
+  scan,        ///< State-space layers and linear attention.
+  collective,  ///< Transfers between devices.
 };
 
 OPCOST_HD constexpr const char* name_of(family kind) {
@@ -33,13 +35,16 @@ OPCOST_HD constexpr const char* name_of(family kind) {
     case family::movement: return "movement";
     case family::view: return "view";
     case family::other: return "other";
+    case family::scan: return "scan";
+    case family::collective: return "collective";
   }
   return nullptr;
 }
 
 /// The families whose FLOPs are multiply-adds, run on matrix units and count towards MFU.
 OPCOST_HD constexpr bool is_contraction(family kind) {
-  return kind == family::matmul || kind == family::convolution || kind == family::attention;
+  return kind == family::matmul || kind == family::convolution || kind == family::attention ||
+         kind == family::scan;
 }
 
 }  // namespace opcost::inline OPCOST_ERROR_MODE
