@@ -92,3 +92,34 @@ TEST_CASE("attention that breaks a rule names it") {
   OPCOST_CHECK_ERROR("needs a window", cost_of(attention<f16>{1, 8, 8, 4, 4, 16, 16,
                                                               attention_mask::sliding_window}));
 }
+
+TEST_CASE("latent attention reads, appends and differentiates its cache once") {
+  constexpr attention<bf16> decode{.batch = 64,
+                                   .q_heads = 16,
+                                   .kv_heads = 1,
+                                   .q_len = 1,
+                                   .kv_len = 4096,
+                                   .head_dim = 576,
+                                   .v_dim = 512,
+                                   .shared_kv = true};
+  static_assert(cost_of(decode).read == bytes{303'169'536});
+  attention<bf16> op = decode;
+  op.shared_kv = false;
+  CHECK(cost_of(op).read == bytes{571'604'992});
+  CHECK(cost_of(op).flops == cost_of(decode).flops);
+  CHECK(cost_of(backward(op)).flops == cost_of(backward(decode)).flops);
+
+  const bytes query{64 * 16 * 576 * 2};
+  const bytes output{64 * 16 * 512 * 2};
+  const bytes token{64 * 576 * 2};
+  CHECK(cost_of(backward(decode)).read == query + 4096 * token + 2 * output + bytes{64 * 16 * 4});
+  CHECK(cost_of(backward(decode)).written == query + 4096 * token);
+  CHECK(outputs_of(backward(decode)) ==
+        output_list{shape{64, 16, 1, 576}, shape{64, 1, 4096, 576}, maybe<shape>{}});
+
+  op = decode;
+  op.kv_write = true;
+  CHECK(cost_of(op).written == output + token);
+  op.v_dim = 577;
+  OPCOST_CHECK_ERROR("shared_kv needs v_dim <= head_dim", cost_of(op));
+}

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <opcost/core/config.hpp>
+#include <opcost/ops/attention_form.hpp>
 #include <opcost/ops/attention_mask.hpp>
 #include <opcost/ops/gradient.hpp>
 #include <opcost/ops/op.hpp>
@@ -27,6 +28,10 @@ struct attention {
   dtype_field<Q> type{};
   dtype_field<KV> kv_type{};  ///< Follows `type` when dynamic and unset; so does `out_type`.
   dtype_field<Out> out_type{};
+  bool shared_kv = false;   ///< The values are the keys' first `v_dim` entries: latent attention.
+  maybe<dim> chunk{};       ///< A query sees only its own chunk of this many positions.
+  maybe<dim> top_k{};       ///< A query keeps at most this many of the keys that it sees.
+  maybe<double> density{};  ///< The share of the mask's blocks that a block-sparse kernel keeps.
 
   static constexpr const char* name = "attention";
   static constexpr const char* gradient_name = "attention_backward";
@@ -45,16 +50,7 @@ struct attention {
     visit("kv_heads", op.kv_heads...);
     visit("q_len", op.q_len...);
     visit("kv_len", op.kv_len...);
-    visit("head_dim", op.head_dim...);
-    visit("v_dim", op.v_dim...);
-    visit("mask", op.mask...);
-    visit("window", op.window...);
-    visit("lookahead", op.lookahead...);
-    visit("kv_write", op.kv_write...);
-    visit("save_stats", op.save_stats...);
-    visit("type", op.type...);
-    visit("kv_type", op.kv_type...);
-    visit("out_type", op.out_type...);
+    detail::attention_form::fields(visit, op...);
   }
 
   OPCOST_HD constexpr dim key_heads() const { return kv_heads.value_or(q_heads); }
@@ -64,27 +60,22 @@ struct attention {
   OPCOST_HD constexpr status check() const {
     if (batch < 0) return invalid("attention: batch must not be negative");
     if (q_len < 0 || keys() < 0) return invalid("attention: q_len and kv_len must not be negative");
-    if (head_dim < 0) return invalid("attention: head_dim must not be negative");
-    if (value_dim() < 0) return invalid("attention: v_dim must not be negative");
-    if (q_heads < 1) return invalid("attention: q_heads must be at least 1");
-    if (key_heads() < 1) return invalid("attention: kv_heads must be at least 1");
-    if (q_heads % key_heads() != 0) return invalid("attention: kv_heads must divide q_heads");
-    if (kv_write && q_len > keys()) return invalid("attention: kv_write needs kv_len >= q_len");
-    if (!type.is_set()) return invalid("attention: set the element type");
-    return check_mask();
+    const detail::attention_form shared = form();
+    if (const status verdict = shared.check(); !verdict) return verdict;
+    return shared.mask.check_lengths(q_len, keys(), kv_write);
   }
 
-  OPCOST_HD constexpr attention_band band() const {
-    attention_band all{q_len, keys(), 0 - q_len, keys()};
-    if (mask == attention_mask::none) return all;
-    const dim diagonal = mask == attention_mask::causal_top_left ? dim{0} : keys() - q_len;
-    if (lookahead < keys() - diagonal) all.last = diagonal + lookahead;
-    if (window > 0 && window <= diagonal + q_len) all.first = diagonal - window + 1;
+  /// What `mask`, `window` and `lookahead` leave. `chunk`, `top_k` and `density` thin it out.
+  OPCOST_HD constexpr attention_band band() const { return form().mask.band(q_len, keys()); }
+
+  OPCOST_HD constexpr attention_totals totals() const {
+    attention_totals all;
+    all.add(form().mask, q_len, keys(), batch);
     return all;
   }
 
   /// Unmasked pairs over all sequences and query heads.
-  OPCOST_HD constexpr count scores() const { return batch * q_heads * band().pairs(); }
+  OPCOST_HD constexpr count scores() const { return q_heads * totals().pairs; }
 
   OPCOST_HD constexpr shape q_shape() const { return {batch, q_heads, q_len, head_dim}; }
   OPCOST_HD constexpr shape k_shape() const { return {batch, key_heads(), keys(), head_dim}; }
@@ -94,76 +85,33 @@ struct attention {
 
   /// Keys and values of `tokens` positions in every sequence.
   OPCOST_HD constexpr bytes kv_bytes(dtype as, dim tokens) const {
-    const count rows = batch * key_heads() * tokens;
-    return matrix_bytes(as, rows, head_dim) + matrix_bytes(as, rows, value_dim());
+    return form().kv_bytes(as, batch * tokens);
   }
 
   OPCOST_HD constexpr opcost::cost cost() const {
-    // Vector work per score: the scale, and softmax's five steps. Unfused, the whole score matrix
-    // is written and read twice.
-    opcost::cost total{.flops = {2 * scores() * (count{head_dim} + value_dim())},
-                       .read = input_bytes(),
-                       .written = output_bytes(),
-                       .vector_flops = {6 * scores()},
-                       .intermediate = 4 * score_matrix_bytes()};
-    if (save_stats) total.written += stats_bytes();
-    if (kv_write) {
-      total.read += kv_bytes(out_type.value_or(type), q_len);
-      total.written += kv_bytes(kv_type.value_or(type), q_len);
-    }
-    return total;
+    return form().forward_cost(totals(), score_matrix_bytes());
   }
-
-  /// As FlashAttention does it: Q K^T again, then dV, dP, dQ and dK.
   OPCOST_HD constexpr opcost::cost gradient_cost() const {
-    const dtype out = out_type.value_or(type);
-    return {.flops = {2 * scores() * (3 * head_dim + 2 * value_dim())},
-            .read = input_bytes() + 2 * output_bytes() + stats_bytes(),
-            .written = tensor_bytes(detail::gradient_type(type, out), q_shape()) +
-                       kv_bytes(detail::gradient_type(kv_type.value_or(type), out), keys()),
-            .vector_flops = {6 * scores()},
-            .intermediate = 10 * score_matrix_bytes()};
+    return form().gradient_cost(totals(), score_matrix_bytes());
   }
 
-  OPCOST_HD constexpr bytes result_bytes() const { return output_bytes(); }
+  OPCOST_HD constexpr bytes result_bytes() const { return form().output_bytes(batch * q_len); }
   OPCOST_HD constexpr output_list outputs() const {
     return save_stats ? output_list{output_shape(), stats_shape()} : output_list{output_shape()};
   }
   OPCOST_HD constexpr output_list gradient_outputs() const {
-    return {q_shape(), k_shape(), v_shape()};
+    return form().gradients(q_shape(), k_shape(), v_shape());
   }
   OPCOST_HD constexpr dtype compute_type() const { return wider_of(type, kv_type.value_or(type)); }
 
   /// `attention_1x32x2048x2048x128_kv8_causal`: batch, heads, both lengths and head size first.
   OPCOST_HD constexpr opcost::label label() const {
-    opcost::label text = detail::make_label(name, {batch, q_heads, q_len, keys(), head_dim});
-    if (key_heads() != q_heads) text << "_kv" << key_heads();
-    if (value_dim() != head_dim) text << "_v" << value_dim();
-    if (mask != attention_mask::none) text << "_causal";
-    if (window > 0) text << "_w" << window;
-    return text;
+    return form().with_options(detail::make_label(name, {batch, q_heads, q_len, keys(), head_dim}));
   }
 
  private:
-  OPCOST_HD constexpr status check_mask() const {
-    if (window < 0) return invalid("attention: window must not be negative");
-    if (lookahead < 0) return invalid("attention: lookahead must not be negative");
-    const bool stray = mask == attention_mask::none && (window > 0 || lookahead > 0);
-    if (stray) return invalid("attention: window and lookahead need a causal or sliding mask");
-    const bool unsized = mask == attention_mask::sliding_window && window == 0;
-    if (unsized) return invalid("attention: the mask sliding_window needs a window of 1 or more");
-    if (mask != attention_mask::causal || q_len == keys()) return {};
-    return invalid("attention: unequal lengths need mask causal_top_left or causal_bottom_right");
-  }
-
-  OPCOST_HD constexpr bytes input_bytes() const {
-    return tensor_bytes(type, q_shape()) + kv_bytes(kv_type.value_or(type), band().visible_keys());
-  }
-  OPCOST_HD constexpr bytes output_bytes() const {
-    return tensor_bytes(out_type.value_or(type), output_shape());
-  }
-  OPCOST_HD constexpr bytes stats_bytes() const {
-    return tensor_bytes(accumulator_of(type), stats_shape());
+  OPCOST_HD constexpr detail::attention_form form() const {
+    return detail::attention_form::of(*this);
   }
   OPCOST_HD constexpr bytes score_matrix_bytes() const {
     return tensor_bytes(out_type.value_or(type), {batch, q_heads, q_len, keys()});

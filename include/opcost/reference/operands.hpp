@@ -81,6 +81,9 @@ inline operand_list operands_for(const conv<>& op) {
 
 inline operand_list operands_for(const attention<>& op) {
   if (op.kv_write) throw unsupported("no kernel appends to a KV cache (kv_write)");
+  if (op.shared_kv) throw unsupported("no kernel takes its values from the keys (shared_kv)");
+  if (op.chunk || op.top_k || op.density)
+    throw unsupported("no kernel has a sparse mask (chunk, top_k or density)");
   const dtype cache = op.kv_type.value_or(op.type);
   operand_list all{{{op.q_shape(), op.type}, {op.k_shape(), cache}, {op.v_shape(), cache}},
                    {{op.output_shape(), op.out_type.value_or(op.type)}}};

@@ -43,6 +43,9 @@ inline void check_fusable(const attention<>& op) {
     throw unsupported{"cuDNN's fused attention needs lengths below 2^31"};
   }
   if (op.kv_write) throw unsupported{"cuDNN's fused attention does not append to a KV cache"};
+  if (op.shared_kv || op.chunk || op.top_k || op.density) {
+    throw unsupported{"cuDNN's fused attention has no shared_kv, chunk, top_k or density"};
+  }
   if (cudnnGetVersion() == 91000 || cudnnGetVersion() == 91001) {
     throw unsupported{"fused attention is faulty in cuDNN 9.10.0 and 9.10.1; upgrade it"};
   }
