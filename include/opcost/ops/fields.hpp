@@ -38,10 +38,17 @@ constexpr bool is_given(const Field& field) {
     return field.has_value();
   } else if constexpr (requires { field.is_set(); }) {
     return field.is_set();
+  } else if constexpr (requires { field.is_given(); }) {
+    return field.is_given();
   } else {
     return true;
   }
 }
+
+/// A field of any length writes itself in pieces.
+template <class Field>
+concept spells_itself =
+    requires(const Field& field, void (*write)(const char*)) { field.spell(write); };
 
 /// Writes a field's value as the command line spells it.
 template <class Field>
@@ -54,6 +61,8 @@ constexpr void append_field(message& text, const Field& field) {
     char digits[32]{};
     std::snprintf(digits, sizeof digits, "%.17g", static_cast<double>(field));
     text << digits;
+  } else if constexpr (spells_itself<Field>) {
+    field.spell([&text](const char* piece) { text << piece; });
   } else if constexpr (requires { field.c_str(); }) {
     text << field.c_str();
   } else if constexpr (std::is_same_v<Field, shape>) {
