@@ -73,8 +73,9 @@ TEST_CASE("matmul counts what a loop over its broadcast operands does") {
 TEST_CASE("gemm's short cut agrees with the general formula at its edge, in every type") {
   for (int type = 0; name_of(static_cast<dtype>(type)) != nullptr; ++type) {
     for (const int size : {(1 << 21) - 1, (1 << 21) + 2}) {
-      const gemm<> op{
+      gemm<> op{
           .m = size, .n = size - 1, .k = size - 2, .a = dtype::f64, .b = static_cast<dtype>(type)};
+      if (format_of(op.b).complex) op.c = op.b;
       CHECK(cost_of(op) == cost_of(op.as_product()));
     }
   }

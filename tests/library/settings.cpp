@@ -153,3 +153,34 @@ TEST_CASE("any_op holds the dynamic form, and gives a sequence's steps") {
   CHECK(held.steps().size() == 1);
   CHECK(held.backward().steps().size() == 3);
 }
+
+TEST_CASE("a custom format prints and parses back") {
+  const dtype widest = dtype_of(dtype::f8e4m3, {.bits = 7,
+                                                .block = 8192,
+                                                .scale_bytes = 255,
+                                                .block_rows = 512,
+                                                .zero_bits = 32,
+                                                .index_bytes = 8,
+                                                .header_bytes = 63,
+                                                .sparse = true});
+  const dtype by_channel = dtype_of(dtype::i8, {.block = whole_row, .scale_bytes = 4});
+  for (const dtype type : {widest, by_channel, dtype::iq2_xxs, dtype::f8_128x128}) {
+    CHECK(parse_enum<dtype>(to_text(type).c_str()) == type);
+    const any_op op =
+        linear<>{.m = 1, .n = 2, .k = 3, .a = dtype::f32, .b = type, .compute = dtype::i8};
+    CHECK(parse_op(op.description()).as_product()->b == type);
+    CHECK(parse_op(op.description()).compute_type() == dtype::i8);
+  }
+  CHECK(parse_enum<dtype>("INT8: Block=Row : scale-bytes=4") == by_channel);
+  CHECK(parse_enum<dtype>("gptq:index_bytes=0") == dtype::awq);
+  CHECK(parse_enum<dtype>("Q4_K") == dtype::q4_k);
+  OPCOST_CHECK_ERROR("nearest: block", parse_enum<dtype>("awq:blok=64"));
+  OPCOST_CHECK_ERROR("block is given twice", parse_enum<dtype>("awq:block=64:block=32"));
+  OPCOST_CHECK_ERROR("block: ", parse_enum<dtype>("awq:block"));
+  OPCOST_CHECK_ERROR("out of range", parse_enum<dtype>("awq:block=4294967360"));
+  OPCOST_CHECK_ERROR("needs scale_bytes", parse_enum<dtype>("i4:block=64"));
+}
+
+TEST_CASE("dtype leaves the type of the arithmetic alone") {
+  CHECK(parse_op("gemm m=1 n=2 k=3 a=f8 b=f8 dtype=bf16").compute_type() == dtype::f8e4m3);
+}

@@ -3,77 +3,72 @@
 #include <cstdint>
 #include <opcost/core/config.hpp>
 #include <opcost/core/count.hpp>
+#include <opcost/core/format_table.hpp>
 #include <opcost/core/shape.hpp>
 #include <opcost/core/units.hpp>
 
 namespace opcost::inline OPCOST_ERROR_MODE {
 
-enum class dtype : unsigned char {
-  f64,
-  f32,
-  tf32,  ///< Stored as f32, multiplied with a 10-bit mantissa.
-  f16,
-  bf16,
-  f8e4m3,
-  f8e5m2,
-  f4e2m1,
-  i64,
-  i32,
-  i16,
-  i8,
-  u8,
-  i4,
-  boolean,
-  mxfp8,
-  mxfp4,
-  nvfp4,
-  q8_0,
-  q4_0,
-};
+namespace detail {
 
-struct dtype_format {
-  const char* name = nullptr;
-  int bits = 0;  ///< Of one element, without its share of a scale.
-  bool floating = false;
-  int block = 0;  ///< Elements that share one scale; 0 if there are no scales.
-  int scale_bytes = 0;
-};
+// A custom format is its own `dtype` value, so it needs no registry and works in templates and
+// kernels. From the lowest bit up: the row of its element, the parameters, and a mark.
+inline constexpr unsigned element_width = 6;
+inline constexpr unsigned custom_mark = 62;
 
-/// Block sizes follow the OCP Microscaling formats, NVIDIA's NVFP4 and ggml. A scale that serves a
-/// whole tensor (FP8's, NVFP4's second level) is a kernel argument and is not counted.
+/// Calls `visit(key, width in a dtype, member...)` for each parameter of a custom format.
+template <class Visit, class... Formats>
+OPCOST_HD constexpr void format_parameters(Visit visit, Formats&... format) {
+  visit("bits", 7U, format.bits...);
+  visit("block", 14U, format.block...);
+  visit("scale_bytes", 8U, format.scale_bytes...);
+  visit("block_rows", 10U, format.block_rows...);
+  visit("zero_bits", 6U, format.zero_bits...);
+  visit("index_bytes", 4U, format.index_bytes...);
+  visit("header_bytes", 6U, format.header_bytes...);
+  visit("sparse", 1U, format.sparse...);
+}
+
+inline constexpr int longest_block = 8192;  // Anything longer stands for `whole_row`.
+
+OPCOST_COLD OPCOST_HD constexpr dtype_format unpack_format(std::uint64_t code) {
+  const auto take = [&code](unsigned width) {
+    const std::uint64_t value = code % (1U << width);
+    code >>= width;
+    return value;
+  };
+  if (code >> custom_mark != 1) return {};
+  const std::uint64_t row = take(element_width);
+  if (row >= format_rows) return {};
+  dtype_format format = format_table[row];
+  format.name = "custom";
+  format_parameters([&]<class T>(const char* /*key*/, unsigned width,
+                                 T& member) { member = static_cast<T>(take(width)); },
+                    format);
+  if (format.block > longest_block) format.block = whole_row;
+  return format;
+}
+
+}  // namespace detail
+
+/// Without a name for a value that is no format.
 OPCOST_HD constexpr dtype_format format_of(dtype type) {
-  switch (type) {
-    case dtype::f64: return {"f64", 64, true};
-    case dtype::f32: return {"f32", 32, true};
-    case dtype::tf32: return {"tf32", 32, true};
-    case dtype::f16: return {"f16", 16, true};
-    case dtype::bf16: return {"bf16", 16, true};
-    case dtype::f8e4m3: return {"f8e4m3", 8, true};
-    case dtype::f8e5m2: return {"f8e5m2", 8, true};
-    case dtype::f4e2m1: return {"f4e2m1", 4, true};
-    case dtype::i64: return {"i64", 64};
-    case dtype::i32: return {"i32", 32};
-    case dtype::i16: return {"i16", 16};
-    case dtype::i8: return {"i8", 8};
-    case dtype::u8: return {"u8", 8};
-    case dtype::i4: return {"i4", 4};
-    case dtype::boolean: return {"bool", 8};
-    case dtype::mxfp8: return {"mxfp8", 8, true, 32, 1};
-    case dtype::mxfp4: return {"mxfp4", 4, true, 32, 1};
-    case dtype::nvfp4: return {"nvfp4", 4, true, 16, 1};
-    case dtype::q8_0: return {"q8_0", 8, false, 32, 2};
-    case dtype::q4_0: return {"q4_0", 4, false, 32, 2};
-  }
-  return {};
+  const auto code = static_cast<std::uint64_t>(type);
+  return code < detail::format_rows ? detail::format_table[code] : detail::unpack_format(code);
 }
 
 /// Every enumeration has a `name_of` that gives null past its last value; parsers rely on that.
+/// All custom formats are named "custom", and `to_text` spells them out.
 OPCOST_HD constexpr const char* name_of(dtype type) { return format_of(type).name; }
+
+/// Whether it has no row in the table.
+OPCOST_HD constexpr bool is_custom(dtype type) {
+  return static_cast<std::uint64_t>(type) >> detail::custom_mark == 1;
+}
 
 namespace detail {
 
-/// Four bits for each of the first 16 types. A kernel cannot index a constant array, and a switch
-/// here would be most of the time that `cost_of` takes.
+/// Four bits for each of the first 16 types, so that `cost_of` finds a size in a register.
 OPCOST_HD constexpr std::uint64_t packed_plain_sizes() {
   std::uint64_t sizes = 0;
   for (unsigned index = 0; index < 16; ++index) {
@@ -85,49 +80,76 @@ OPCOST_HD constexpr std::uint64_t packed_plain_sizes() {
 
 }  // namespace detail
 
-/// Bytes of one element, or 0 for types that are packed or carry scales.
+/// Bytes of one element, or 0 for types that are packed, complex or custom, or carry scales.
 OPCOST_HD constexpr int plain_size_of(dtype type) {
   constexpr std::uint64_t sizes = detail::packed_plain_sizes();
-  const auto index = static_cast<unsigned>(type);
+  const auto index = static_cast<std::uint64_t>(type);
   return index < 16 ? static_cast<int>(sizes >> (4 * index) & 15U) : 0;
 }
 
 /// The type in which two operands are multiplied: the narrower one is widened, as when int4
-/// weights meet bf16 activations.
+/// weights meet bf16 activations. It is complex if either is, and never custom.
 OPCOST_HD constexpr dtype wider_of(dtype a, dtype b) {
   const dtype_format left = format_of(a);
   const dtype_format right = format_of(b);
-  if (left.bits != right.bits) return left.bits > right.bits ? a : b;
-  return b == dtype::tf32 || (right.floating && !left.floating) ? b : a;
+  if (left.complex || right.complex) {
+    const auto either = [&](dtype part) { return left.element == part || right.element == part; };
+    if (either(dtype::f64)) return dtype::c128;
+    return either(dtype::f32) || either(dtype::tf32) || either(dtype::bf16) ? dtype::c64
+                                                                            : dtype::c32;
+  }
+  const bool wins_tie = right.element == dtype::tf32 || (right.floating && !left.floating);
+  if (left.bits != right.bits ? left.bits < right.bits : wins_tie)
+    return is_custom(b) ? right.element : b;
+  return is_custom(a) ? left.element : a;
 }
 
 /// The type of sums and saved statistics.
 OPCOST_HD constexpr dtype accumulator_of(dtype type) {
-  return type == dtype::f64 ? dtype::f64 : dtype::f32;
+  const dtype_format format = format_of(type);
+  if (format.complex) return wider_of(type, dtype::f32);
+  return format.element == dtype::f64 ? dtype::f64 : dtype::f32;
 }
 
 namespace detail {
 
-OPCOST_COLD OPCOST_HD constexpr count packed_row_bytes(dtype type, count length) {
+/// What 2:4 sparsity keeps of a row. A last group of fewer than four keeps up to two.
+OPCOST_HD constexpr count kept_of(count length) {
+  return length / 4 * 2 + (length % 4 < 2 ? length % 4 : 2);
+}
+
+OPCOST_COLD OPCOST_HD constexpr count packed_bytes(dtype type, count rows, count length) {
   const dtype_format format = format_of(type);
-  const count payload = (length * format.bits + 7) / 8;
-  if (format.block == 0) return payload;
-  return payload + (length + (format.block - 1)) / format.block * format.scale_bytes;
+  if (format.bits == 0) fail("dtype: the value is no element format");
+  if (rows == 0 || length == 0) return 0;
+  const auto parts = [](count whole, int part) { return (whole + (part - 1)) / part; };
+  const count stored = format.sparse ? kept_of(length) : length;
+  const count row = parts(stored * format.bits, 8) + (format.sparse ? parts(stored, 4) : 0);
+  const count total = rows * row + length * format.index_bytes + format.header_bytes;
+  if (format.block == 0) return total;
+  const count blocks = parts(rows, format.block_rows) *
+                       (format.block == whole_row ? 1 : parts(length, format.block));
+  return total + blocks * format.scale_bytes + parts(blocks * format.zero_bits, 8);
+}
+
+/// Of several matrices, which share no block.
+OPCOST_HD constexpr bytes stack_bytes(dtype type, count matrices, count rows, count row_length) {
+  const int size = plain_size_of(type);
+  if (size != 0) return {matrices * rows * row_length * size};
+  return {matrices * packed_bytes(type, rows, row_length)};
 }
 
 }  // namespace detail
 
 /// Each row starts on a byte and on a block, so a partly filled block costs a whole scale.
 OPCOST_HD constexpr bytes matrix_bytes(dtype type, count rows, count row_length) {
-  const int size = plain_size_of(type);
-  if (size != 0) return {rows * row_length * size};
-  return {rows * detail::packed_row_bytes(type, row_length)};
+  return detail::stack_bytes(type, 1, rows, row_length);
 }
 
-/// Blocks run along the last dimension.
+/// The last two dimensions are a matrix, and blocks run along the last.
 OPCOST_HD constexpr bytes tensor_bytes(dtype type, const shape& dims) {
-  if (dims.rank() == 0) return matrix_bytes(type, 1, 1);
-  return matrix_bytes(type, dims.slice(0, dims.rank() - 1).elements(), dims[-1]);
+  if (dims.rank() < 2) return matrix_bytes(type, 1, dims.elements());
+  return detail::stack_bytes(type, dims.slice(0, dims.rank() - 2).elements(), dims[-2], dims[-1]);
 }
 
 }  // namespace opcost::inline OPCOST_ERROR_MODE

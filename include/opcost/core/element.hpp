@@ -1,7 +1,9 @@
 #pragma once
 
 #include <opcost/core/config.hpp>
+#include <opcost/core/custom_format.hpp>
 #include <opcost/core/dtype.hpp>
+#include <opcost/core/foreign_element.hpp>
 #include <type_traits>
 
 namespace opcost::inline OPCOST_ERROR_MODE {
@@ -9,33 +11,18 @@ namespace opcost::inline OPCOST_ERROR_MODE {
 /// The template argument for an element type that is known only at run time.
 struct dynamic {};
 
+/// A format as a template argument. Each built-in one has an alias of its name, such as `bf16`.
 template <dtype Type>
 struct dtype_tag {};
 
-using f64 = dtype_tag<dtype::f64>;
-using f32 = dtype_tag<dtype::f32>;
-using tf32 = dtype_tag<dtype::tf32>;
-using f16 = dtype_tag<dtype::f16>;
-using bf16 = dtype_tag<dtype::bf16>;
-using f8e4m3 = dtype_tag<dtype::f8e4m3>;
-using f8e5m2 = dtype_tag<dtype::f8e5m2>;
-using f4e2m1 = dtype_tag<dtype::f4e2m1>;
-using i64 = dtype_tag<dtype::i64>;
-using i32 = dtype_tag<dtype::i32>;
-using i16 = dtype_tag<dtype::i16>;
-using i8 = dtype_tag<dtype::i8>;
-using u8 = dtype_tag<dtype::u8>;
-using i4 = dtype_tag<dtype::i4>;
-using mxfp8 = dtype_tag<dtype::mxfp8>;
-using mxfp4 = dtype_tag<dtype::mxfp4>;
-using nvfp4 = dtype_tag<dtype::nvfp4>;
-using q8_0 = dtype_tag<dtype::q8_0>;
-using q4_0 = dtype_tag<dtype::q4_0>;
+#define OPCOST_TAG(id, ...) using id = dtype_tag<dtype::id>;
+OPCOST_FORMATS(OPCOST_TAG)
+#undef OPCOST_TAG
 
-/// Maps a C++ type to its `dtype`. Derive a specialisation from `element_traits<f16>` to use a
-/// framework's own half type as a template argument.
+/// Maps a C++ type to its `dtype`. CUDA's narrow floats and complex numbers are known already.
+/// Derive a specialisation from `element_traits<f16>` to add a framework's own half type.
 template <class T>
-struct element_traits {};
+struct element_traits : detail::foreign_element<T> {};
 
 template <dtype Type>
 struct element_traits<dtype_tag<Type>> {
@@ -59,7 +46,7 @@ struct element_traits<signed char> : element_traits<i8> {};
 template <>
 struct element_traits<unsigned char> : element_traits<u8> {};
 template <>
-struct element_traits<bool> : element_traits<dtype_tag<dtype::boolean>> {};
+struct element_traits<bool> : element_traits<boolean> {};
 
 template <class T>
 concept element = std::is_same_v<T, dynamic> || requires { element_traits<T>::type; };
@@ -75,21 +62,20 @@ struct dtype_field {
 template <>
 struct dtype_field<dynamic> {
   constexpr dtype_field() = default;
-  OPCOST_HD constexpr dtype_field(dtype type) : type_(type), is_set_(true) {}
+  OPCOST_HD constexpr dtype_field(dtype type) : type_(type) {}
 
   template <element T>
-  OPCOST_HD constexpr dtype_field(dtype_field<T> fixed) : type_(fixed), is_set_(true) {}
+  OPCOST_HD constexpr dtype_field(dtype_field<T> fixed) : type_(fixed) {}
 
-  OPCOST_HD constexpr bool is_set() const { return is_set_; }
+  OPCOST_HD constexpr bool is_set() const { return type_ != detail::no_dtype; }
   OPCOST_HD constexpr operator dtype() const {
-    if (!is_set_) fail("the element type is not set");
+    if (!is_set()) fail("the element type is not set");
     return type_;
   }
-  OPCOST_HD constexpr dtype value_or(dtype fallback) const { return is_set_ ? type_ : fallback; }
+  OPCOST_HD constexpr dtype value_or(dtype fallback) const { return is_set() ? type_ : fallback; }
 
  private:
-  dtype type_{};
-  bool is_set_ = false;
+  dtype type_ = detail::no_dtype;
 };
 
 }  // namespace opcost::inline OPCOST_ERROR_MODE

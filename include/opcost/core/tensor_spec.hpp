@@ -58,6 +58,9 @@ OPCOST_HD constexpr dtype dlpack_dtype(int code, int bits) {
     case 2032: return dtype::f32;
     case 2064: return dtype::f64;
     case 4016: return dtype::bf16;
+    case 5032: return dtype::c32;
+    case 5064: return dtype::c64;
+    case 5128: return dtype::c128;
     case 6008: return dtype::boolean;
     case 10008: return dtype::f8e4m3;
     case 12008: return dtype::f8e5m2;
@@ -66,7 +69,7 @@ OPCOST_HD constexpr dtype dlpack_dtype(int code, int bits) {
   }
 }
 
-/// Codes of `c10::ScalarType`.
+/// The real types among the codes of `c10::ScalarType`.
 OPCOST_HD constexpr maybe<dtype> torch_dtype(int code) {
   switch (code) {
     case 0: return dtype::u8;
@@ -132,7 +135,11 @@ template <class Tensor>
     tensor.scalar_type();
   }
 constexpr tensor_spec spec_of(const Tensor& tensor) {
-  const maybe<dtype> type = detail::torch_dtype(static_cast<int>(tensor.scalar_type()));
+  const auto code = static_cast<int>(tensor.scalar_type());
+  const maybe<dtype> type = code == 8    ? dtype::c32
+                            : code == 9  ? dtype::c64
+                            : code == 10 ? dtype::c128
+                                         : detail::torch_dtype(code);
   if (!type) fail("spec_of: opcost has no element type for this PyTorch scalar type");
   return {shape::from(tensor.sizes()), *type, shape::from(tensor.strides())};
 }

@@ -2,6 +2,7 @@
 
 #include <opcost/core/config.hpp>
 #include <opcost/core/count.hpp>
+#include <opcost/core/custom_format.hpp>
 #include <opcost/core/dtype.hpp>
 #include <opcost/core/fixed_text.hpp>
 #include <opcost/core/shape.hpp>
@@ -51,8 +52,7 @@ auto operator<<(Stream& out, const fixed_text<Capacity>& text) -> decltype(out.p
 template <class Stream, class Type>
   requires std::is_same_v<Type, dtype>
 auto operator<<(Stream& out, const Type& type) -> decltype(out.put('0')) {
-  const char* name = name_of(type);
-  return out << (name != nullptr ? name : "invalid");
+  return out << to_text(type).c_str();
 }
 
 }  // namespace opcost::inline OPCOST_ERROR_MODE

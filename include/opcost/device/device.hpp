@@ -1,6 +1,7 @@
 #pragma once
 
 #include <opcost/core/config.hpp>
+#include <opcost/core/custom_format.hpp>
 #include <opcost/core/dtype.hpp>
 #include <opcost/core/fixed_text.hpp>
 #include <opcost/core/maybe.hpp>
@@ -51,28 +52,25 @@ struct peak_rates {
 
   /// The rate of matmul, convolution and attention in a type.
   constexpr maybe<flop_rate> matrix(dtype type) const {
-    switch (type) {
+    switch (format_of(type).element) {
       case dtype::f64: return f64_tensor ? f64_tensor : f64;
       case dtype::f32: return f32;
       case dtype::tf32: return tf32;
       case dtype::f16: return f16;
       case dtype::bf16: return bf16;
       case dtype::f8e4m3:
-      case dtype::f8e5m2:
-      case dtype::mxfp8: return f8;
-      case dtype::f4e2m1:
-      case dtype::mxfp4:
-      case dtype::nvfp4: return f4;
+      case dtype::f8e5m2: return f8;
+      case dtype::f4e2m1: return f4;
       case dtype::i8:
-      case dtype::u8:
-      case dtype::q8_0:
-      case dtype::q4_0: return i8;  // ggml unpacks both to int8 products.
+      case dtype::u8: return i8;
       default: return {};
     }
   }
 
   /// The rate of every other operator. Kernels widen narrower types to f32.
-  constexpr maybe<flop_rate> vector(dtype type) const { return type == dtype::f64 ? f64 : f32; }
+  constexpr maybe<flop_rate> vector(dtype type) const {
+    return format_of(type).element == dtype::f64 ? f64 : f32;
+  }
 
   /// The highest rate in any type, which bounds work whose type is not known.
   constexpr maybe<flop_rate> highest() const {

@@ -83,9 +83,11 @@ inline maybe<dtype> read_saved_type(config_keys& keys) {
   const std::string name = keys.word(key, "auto");
   if (name == "auto") return {};
   try {
-    return parse_enum<dtype>(name);
+    const auto type = parse_enum<dtype>(name);
+    if (format_of(type).complex) throw error("a model is real");
+    return type;
   } catch (const error&) {
-    keys.warnings.push_back(in_quotes(key) + ": " + in_quotes(name) + " is not a known type");
+    keys.warnings.push_back(in_quotes(key) + ": " + in_quotes(name) + " is not a known real type");
     return {};
   }
 }

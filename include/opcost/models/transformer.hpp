@@ -137,7 +137,7 @@ namespace detail {
 
 /// Whether a whole model can run in this type, norms and softmax included.
 constexpr bool is_wide_float(dtype type) {
-  return format_of(type).floating && format_of(type).bits >= 16;
+  return format_of(type).floating && plain_size_of(type) >= 2;
 }
 
 }  // namespace detail

@@ -17,6 +17,7 @@ struct bmm {
   dtype_field<A> a{};
   dtype_field<B> b{};  ///< Follows `a` when dynamic and unset; so does `c`.
   dtype_field<C> c{};
+  maybe<dtype> compute{};  ///< The type of the arithmetic, if not the wider of `a` and `b`.
 
   static constexpr const char* name = "bmm";
   static constexpr opcost::family family = opcost::family::matmul;
@@ -37,12 +38,13 @@ struct bmm {
     visit("a", op.a...);
     visit("b", op.b...);
     visit("c", op.c...);
+    visit("compute", op.compute...);
   }
 
   OPCOST_HD constexpr status check() const {
     if (shape{batch, m, n, k}.any_below(0)) return invalid("bmm: sizes must not be negative");
     if (!a.is_set()) return invalid("bmm: set the element type a");
-    return {};
+    return detail::multiplication_of(*this).check();
   }
 
   OPCOST_HD constexpr product as_product() const {
@@ -56,7 +58,8 @@ struct bmm {
             .trans_b = trans_b,
             .a = a,
             .b = b.value_or(a),
-            .c = c.value_or(a)};
+            .c = c.value_or(a),
+            .compute = compute};
   }
   OPCOST_HD constexpr opcost::cost cost() const { return as_product().cost(); }
   OPCOST_HD constexpr opcost::label label() const {
@@ -72,6 +75,7 @@ struct baddbmm {
   dtype_field<A> a{};
   dtype_field<B> b{};  ///< Follows `a` when dynamic and unset; so does `c`.
   dtype_field<C> c{};
+  maybe<dtype> compute{};  ///< The type of the arithmetic, if not the wider of `a` and `b`.
 
   static constexpr const char* name = "baddbmm";
   static constexpr opcost::family family = opcost::family::matmul;
@@ -89,6 +93,7 @@ struct baddbmm {
     visit("a", op.a...);
     visit("b", op.b...);
     visit("c", op.c...);
+    visit("compute", op.compute...);
   }
 
   OPCOST_HD constexpr status check() const {
@@ -96,7 +101,7 @@ struct baddbmm {
     const bool bias_fits = !bias || broadcasts_to(*bias, {batch, m, n});
     if (!bias_fits) return invalid("baddbmm: bias must broadcast to [batch, m, n]");
     if (!a.is_set()) return invalid("baddbmm: set the element type a");
-    return {};
+    return detail::multiplication_of(*this).check();
   }
 
   OPCOST_HD constexpr product as_product() const {
@@ -109,7 +114,8 @@ struct baddbmm {
             .bias = bias.value_or({batch, m, n}),
             .a = a,
             .b = b.value_or(a),
-            .c = c.value_or(a)};
+            .c = c.value_or(a),
+            .compute = compute};
   }
   OPCOST_HD constexpr opcost::cost cost() const { return as_product().cost(); }
   OPCOST_HD constexpr opcost::label label() const {
@@ -125,6 +131,7 @@ struct addbmm {
   dtype_field<A> a{};
   dtype_field<B> b{};  ///< Follows `a` when dynamic and unset; so does `c`.
   dtype_field<C> c{};
+  maybe<dtype> compute{};  ///< The type of the arithmetic, if not the wider of `a` and `b`.
 
   static constexpr const char* name = "addbmm";
   static constexpr opcost::family family = opcost::family::matmul;
@@ -142,6 +149,7 @@ struct addbmm {
     visit("a", op.a...);
     visit("b", op.b...);
     visit("c", op.c...);
+    visit("compute", op.compute...);
   }
 
   OPCOST_HD constexpr status check() const {
@@ -149,7 +157,7 @@ struct addbmm {
     const bool bias_fits = !bias || broadcasts_to(*bias, {m, n});
     if (!bias_fits) return invalid("addbmm: bias must broadcast to [m, n]");
     if (!a.is_set()) return invalid("addbmm: set the element type a");
-    return {};
+    return detail::multiplication_of(*this).check();
   }
 
   OPCOST_HD constexpr product as_product() const {
@@ -161,7 +169,8 @@ struct addbmm {
             .bias = bias.value_or({m, n}),
             .a = a,
             .b = b.value_or(a),
-            .c = c.value_or(a)};
+            .c = c.value_or(a),
+            .compute = compute};
   }
   OPCOST_HD constexpr opcost::cost cost() const { return as_product().cost(); }
   OPCOST_HD constexpr opcost::label label() const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <opcost/core/config.hpp>
+#include <opcost/ops/detail/multiplication.hpp>
 #include <opcost/ops/detail/window.hpp>
 #include <opcost/ops/gradient.hpp>
 #include <opcost/ops/op.hpp>
@@ -30,6 +31,7 @@ struct conv {
   dtype_field<Y> out_type{};
   /// The layout of a timed kernel: NHWC or NCHW, or if absent the one that its library prefers.
   maybe<bool> channels_last{};
+  maybe<dtype> compute{};  ///< The type of the arithmetic, if not the wider of the inputs'.
 
   static constexpr const char* name = "conv";
   static constexpr opcost::family family = opcost::family::convolution;
@@ -55,6 +57,7 @@ struct conv {
     visit("weight_type", op.weight_type...);
     visit("out_type", op.out_type...);
     visit("channels_last", op.channels_last...);
+    visit("compute", op.compute...);
   }
 
   OPCOST_HD constexpr status check() const {
@@ -64,7 +67,7 @@ struct conv {
       if (const status fit = check_fit(axis); !fit) return fit;
     }
     if (!type.is_set()) return invalid("conv: set the element type");
-    return {};
+    return types().check();
   }
 
   OPCOST_HD constexpr shape kernel_dims() const { return detail::per_axis(kernel, input); }
@@ -98,9 +101,7 @@ struct conv {
   }
 
   /// Each weight meets each output position once; in a transposed convolution, each input position.
-  OPCOST_HD constexpr opcost::flops contraction() const {
-    return {2 * batch * (transposed ? input : output()).elements() * weight_shape().elements()};
-  }
+  OPCOST_HD constexpr opcost::flops contraction() const { return contraction_in(types()); }
 
   OPCOST_HD constexpr opcost::cost cost() const {
     opcost::cost total{.flops = contraction(),
@@ -108,16 +109,14 @@ struct conv {
                        .written = output_bytes()};
     if (bias) {
       total.read += bias_bytes();
-      total.vector_flops = {output_shape().elements()};
+      total.vector_flops = types().add_flops(output_shape().elements());
       total.intermediate = 2 * total.written;
     }
     return total;
   }
 
   OPCOST_HD constexpr output_list outputs() const { return {output_shape()}; }
-  OPCOST_HD constexpr dtype compute_type() const {
-    return wider_of(type, weight_type.value_or(type));
-  }
+  OPCOST_HD constexpr dtype compute_type() const { return types().compute_type(); }
   OPCOST_HD constexpr conv_backward<X, W, Y> backward() const { return {*this}; }
 
   /// `conv_1x64x56x56_128x64x3x3_s2`: input, weights, then stride, dilation and groups if not 1.
@@ -131,6 +130,17 @@ struct conv {
   }
 
  private:
+  friend conv_backward<X, W, Y>;
+
+  OPCOST_HD constexpr detail::multiplication types() const {
+    return {type, weight_type.value_or(type), out_type.value_or(type), compute};
+  }
+
+  OPCOST_HD constexpr opcost::flops contraction_in(const detail::multiplication& as) const {
+    const count positions = batch * (transposed ? input : output()).elements();
+    return as.dot_flops(positions * c_out * kernel_dims().elements(), c_in / groups);
+  }
+
   OPCOST_HD constexpr status check_sizes() const {
     const int rank = input.rank();
     if (rank < 1 || rank > 3) return invalid("conv: input needs 1, 2 or 3 spatial sizes");
@@ -207,22 +217,20 @@ struct conv_backward {
   OPCOST_HD constexpr bool wants_bias() const { return grad_bias.value_or(forward.bias); }
 
   OPCOST_HD constexpr opcost::cost cost() const {
-    const dtype input = forward.type;
-    const dtype weight = forward.weight_type.value_or(input);
-    const dtype output = forward.out_type.value_or(input);
+    const detail::multiplication types = forward.types();
     opcost::cost total;
     if (grad_input || grad_weight || wants_bias()) total.read = forward.output_bytes();
     if (grad_input) {
-      total += {forward.contraction(), forward.weight_bytes(weight),
-                forward.input_bytes(detail::gradient_type(input, output))};
+      total += {forward.contraction_in(types.a_gradient()), forward.weight_bytes(types.b),
+                forward.input_bytes(types.a_gradient().c)};
     }
     if (grad_weight) {
-      total += {forward.contraction(), forward.input_bytes(input),
-                forward.weight_bytes(detail::gradient_type(weight, output))};
+      total += {forward.contraction_in(types.b_gradient()), forward.input_bytes(types.a),
+                forward.weight_bytes(types.b_gradient().c)};
     }
     if (wants_bias()) {
       total.written += forward.bias_bytes();
-      total.vector_flops = {forward.output_shape().elements()};
+      total.vector_flops = types.add_flops(forward.output_shape().elements());
     }
     // Run apart, each gradient reads the output's gradient for itself.
     const int passes = int{grad_input} + int{grad_weight} + int{wants_bias()};
@@ -235,6 +243,11 @@ struct conv_backward {
     return {grad_input ? output{forward.input_shape()} : output{},
             grad_weight ? output{forward.weight_shape()} : output{},
             wants_bias() ? output{forward.c_out} : output{}};
+  }
+  /// The first gradient's, for `fuse`.
+  OPCOST_HD constexpr maybe<bytes> result_bytes() const {
+    if (!grad_input) return {};
+    return forward.input_bytes(forward.types().a_gradient().c);
   }
   OPCOST_HD constexpr dtype compute_type() const { return forward.compute_type(); }
   OPCOST_HD constexpr opcost::label label() const {

@@ -52,8 +52,14 @@ struct elementwise {
     if (all->any_below(0)) return invalid("elementwise: sizes must not be negative");
     const bool uncounted = function == pointwise::custom && !flops_per_element;
     if (uncounted) return invalid("elementwise: a custom function needs flops_per_element");
-    if (per_element() < 0) return invalid("elementwise: flops_per_element must not be negative");
+    const bool negative = flops_per_element.value_or(0) < 0;
+    if (negative) return invalid("elementwise: flops_per_element must not be negative");
     if (!type.is_set()) return invalid("elementwise: set the element type");
+    const bool open = complex_operands() > 0 && traits.complex_flops == 0 && !flops_per_element;
+    if (open) return invalid("elementwise: on complex types this function needs flops_per_element");
+    const bool drops = complex_operands() > 0 && !format_of(result().type).complex &&
+                       function != pointwise::abs && !flops_per_element;
+    if (drops) return invalid("elementwise: a complex operand needs a complex out_type");
     return {};
   }
 
@@ -66,12 +72,15 @@ struct elementwise {
 
   OPCOST_HD constexpr tensor_spec result() const {
     if (function == pointwise::compare) return {*broadcast_operands(), dtype::boolean};
-    return {*broadcast_operands(), out_type.value_or(type)};
+    const bool magnitude = function == pointwise::abs && format_of(type).complex;
+    return {*broadcast_operands(),
+            out_type.value_or(magnitude ? format_of(type).element : dtype{type})};
   }
 
   OPCOST_HD constexpr opcost::cost cost() const {
     opcost::cost total{.flops = {per_element() * result().dims.elements()},
-                       .written = result().distinct_bytes()};
+                       .written = result().distinct_bytes(),
+                       .exact = flops_per_element || !mixes_real_and_complex()};
     for (int i = 0; i < tensors(); ++i) total.read += operand(i).distinct_bytes();
     return total;
   }
@@ -102,10 +111,12 @@ struct elementwise {
     return has_gradient(index) && !(passes && operand(index) == result());
   }
 
-  /// A custom function's gradient is taken as twice its forward count, and marked inexact.
+  /// A custom function's gradient is taken as twice its forward count, and marked inexact. So is
+  /// any gradient of complex operands.
   OPCOST_HD constexpr opcost::cost gradient_cost() const {
     const count elements = result().dims.elements();
-    opcost::cost total{.exact = !flops_per_element};
+    const bool estimated = flops_per_element || complex_operands() > 0;
+    opcost::cost total{.exact = !estimated};
     bool works = false;
     for (int i = 0; i < tensors(); ++i) {
       if (gradient_reads(i)) total.read += operand(i).distinct_bytes();
@@ -115,7 +126,7 @@ struct elementwise {
       if (operand(i).dims.elements() != elements) total.flops += {elements};  // Summed back.
     }
     if (!works) return {};
-    const count each = flops_per_element ? 2 * per_element() : traits_of(function).gradient_flops;
+    const count each = estimated ? 2 * per_element() : traits_of(function).gradient_flops;
     return total + opcost::cost{.flops = {each * elements}, .read = result().distinct_bytes()};
   }
 
@@ -134,7 +145,18 @@ struct elementwise {
 
  private:
   OPCOST_HD constexpr dim per_element() const {
-    return flops_per_element.value_or(traits_of(function).flops);
+    const pointwise_traits traits = traits_of(function);
+    return flops_per_element.value_or(complex_operands() > 0 ? traits.complex_flops : traits.flops);
+  }
+  OPCOST_HD constexpr int complex_operands() const {
+    const bool first = function != pointwise::where && format_of(type).complex;
+    return int{first} + int{y && format_of(y_type.value_or(type)).complex} +
+           int{z && format_of(z_type.value_or(type)).complex};
+  }
+  /// A real operand, which a scalar may be, saves some of the FLOPs that are counted.
+  OPCOST_HD constexpr bool mixes_real_and_complex() const {
+    return complex_operands() > 0 && function != pointwise::where &&
+           complex_operands() < traits_of(function).max_tensors;
   }
   OPCOST_HD constexpr maybe<shape> broadcast_operands() const {
     const maybe<shape> first_two = broadcast(x, y.value_or({}));

@@ -67,6 +67,8 @@ constexpr void append_field(message& text, const Field& field) {
     text << field.c_str();
   } else if constexpr (std::is_same_v<Field, shape>) {
     text << field;
+  } else if constexpr (std::is_same_v<Field, dtype>) {
+    text << to_text(field).c_str();
   } else if constexpr (std::is_enum_v<Field>) {
     const char* name = name_of(field);
     text << (name != nullptr ? name : "invalid");

@@ -17,6 +17,7 @@ struct gemm {
   dtype_field<A> a{};
   dtype_field<B> b{};  ///< Follows `a` when dynamic and unset; so does `c`.
   dtype_field<C> c{};
+  maybe<dtype> compute{};  ///< The type of the arithmetic, if not the wider of `a` and `b`.
 
   static constexpr const char* name = "gemm";
   static constexpr opcost::family family = opcost::family::matmul;
@@ -32,12 +33,13 @@ struct gemm {
     visit("a", op.a...);
     visit("b", op.b...);
     visit("c", op.c...);
+    visit("compute", op.compute...);
   }
 
-  OPCOST_HD constexpr status check() const {
+  OPCOST_HOT OPCOST_HD constexpr status check() const {
     if (m < 0 || n < 0 || k < 0) return invalid("gemm: m, n and k must not be negative");
     if (!a.is_set()) return invalid("gemm: set the element type a");
-    return {};
+    return detail::multiplication_of(*this).check();
   }
 
   /// Autotuners call this in inner loops, so usual sizes and types take a short cut on which
@@ -66,7 +68,8 @@ struct gemm {
             .trans_b = trans_b,
             .a = a,
             .b = b.value_or(a),
-            .c = c.value_or(a)};
+            .c = c.value_or(a),
+            .compute = compute};
   }
   OPCOST_HD constexpr opcost::label label() const { return detail::make_label(name, {m, n, k}); }
 
@@ -82,6 +85,7 @@ struct gemv {
   dtype_field<A> a{};
   dtype_field<B> b{};  ///< Follows `a` when dynamic and unset; so does `c`.
   dtype_field<C> c{};
+  maybe<dtype> compute{};  ///< The type of the arithmetic, if not the wider of `a` and `b`.
 
   static constexpr const char* name = "gemv";
   static constexpr opcost::family family = opcost::family::matmul;
@@ -95,12 +99,13 @@ struct gemv {
     visit("a", op.a...);
     visit("b", op.b...);
     visit("c", op.c...);
+    visit("compute", op.compute...);
   }
 
   OPCOST_HD constexpr status check() const {
     if (m < 0 || k < 0) return invalid("gemv: m and k must not be negative");
     if (!a.is_set()) return invalid("gemv: set the element type a");
-    return {};
+    return detail::multiplication_of(*this).check();
   }
 
   OPCOST_HD constexpr product as_product() const {
@@ -111,7 +116,8 @@ struct gemv {
             .c_dims = m,
             .a = a,
             .b = b.value_or(a),
-            .c = c.value_or(a)};
+            .c = c.value_or(a),
+            .compute = compute};
   }
   OPCOST_HD constexpr opcost::cost cost() const { return as_product().cost(); }
   OPCOST_HD constexpr opcost::label label() const { return detail::make_label(name, {m, k}); }

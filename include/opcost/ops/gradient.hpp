@@ -1,6 +1,7 @@
 #pragma once
 
 #include <opcost/core/config.hpp>
+#include <opcost/ops/detail/multiplication.hpp>
 #include <opcost/ops/op.hpp>
 
 namespace opcost::inline OPCOST_ERROR_MODE {
@@ -21,6 +22,12 @@ struct gradient {
   OPCOST_HD constexpr status check() const { return forward.check(); }
   OPCOST_HD constexpr opcost::cost cost() const { return forward.gradient_cost(); }
   OPCOST_HD constexpr output_list outputs() const { return forward.gradient_outputs(); }
+  /// The first gradient's, for `fuse`, where it does not have the compute type.
+  OPCOST_HD constexpr bytes result_bytes() const
+    requires requires(const Forward& pass) { pass.gradient_result_bytes(); }
+  {
+    return forward.gradient_result_bytes();
+  }
   OPCOST_HD constexpr dtype compute_type() const { return forward.compute_type(); }
   OPCOST_HD constexpr opcost::label label() const { return forward.label() << "_backward"; }
 };
@@ -39,14 +46,5 @@ OPCOST_HD constexpr auto backward(const Op& operation) {
   detail::require_valid(operation);
   return operation.backward();
 }
-
-namespace detail {
-
-/// Gradients of integer, 8-bit and block-scaled operands are held in the output's type.
-OPCOST_HD constexpr dtype gradient_type(dtype operand, dtype output) {
-  return format_of(operand).floating && format_of(operand).bits >= 16 ? operand : output;
-}
-
-}  // namespace detail
 
 }  // namespace opcost::inline OPCOST_ERROR_MODE

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <opcost/core/config.hpp>
+#include <opcost/ops/detail/multiplication.hpp>
 #include <opcost/ops/gradient.hpp>
 #include <opcost/ops/op.hpp>
 
@@ -21,6 +22,7 @@ struct grouped_gemm {
   dtype_field<A> a{};
   dtype_field<B> b{};  ///< Follows `a` when dynamic and unset; so does `c`.
   dtype_field<C> c{};
+  maybe<dtype> compute{};  ///< The type of the arithmetic, if not the wider of `a` and `b`.
 
   static constexpr const char* name = "grouped_gemm";
   static constexpr const char* gradient_name = "grouped_gemm_backward";
@@ -40,6 +42,7 @@ struct grouped_gemm {
     visit("a", op.a...);
     visit("b", op.b...);
     visit("c", op.c...);
+    visit("compute", op.compute...);
   }
 
   /// From the number of rows that each expert got. Set dynamic element types on the result.
@@ -63,7 +66,7 @@ struct grouped_gemm {
     const bool possible = !active || (*active >= fewest_active() && *active <= most_active());
     if (!possible) return invalid("grouped_gemm: active must be from top_k to min(groups, m)");
     if (!a.is_set()) return invalid("grouped_gemm: set the element type a");
-    return {};
+    return detail::multiplication_of(*this).check();
   }
 
   OPCOST_HD constexpr bool routing_is_known() const {
@@ -85,7 +88,7 @@ struct grouped_gemm {
   }
 
   OPCOST_HD constexpr opcost::cost cost() const {
-    return {.flops = {2 * m * n * k},
+    return {.flops = detail::multiplication_of(*this).dot_flops(m * n, k),
             .read = matrix_bytes(a, m, k) + active_weight_bytes(b.value_or(a)),
             .written = matrix_bytes(c.value_or(a), m, n),
             .exact = routing_is_known()};
@@ -94,11 +97,11 @@ struct grouped_gemm {
   /// Gradients of the rows and of the active experts' weights, as one kernel.
   OPCOST_HD constexpr opcost::cost gradient_cost() const {
     const opcost::cost forward = cost();
-    const dtype out = c.value_or(a);
-    return {.flops = 2 * forward.flops,
+    const detail::multiplication rows = detail::multiplication_of(*this).a_gradient();
+    const detail::multiplication weights = detail::multiplication_of(*this).b_gradient();
+    return {.flops = rows.dot_flops(m * n, k) + weights.dot_flops(m * n, k),
             .read = forward.traffic(),
-            .written = matrix_bytes(detail::gradient_type(a, out), m, k) +
-                       active_weight_bytes(detail::gradient_type(b.value_or(a), out)),
+            .written = matrix_bytes(rows.c, m, k) + active_weight_bytes(weights.c),
             .exact = forward.exact};
   }
 
@@ -106,7 +109,12 @@ struct grouped_gemm {
   OPCOST_HD constexpr output_list gradient_outputs() const {
     return {shape{m, k}, shape{groups, n, k}};
   }
-  OPCOST_HD constexpr dtype compute_type() const { return wider_of(a, b.value_or(a)); }
+  OPCOST_HD constexpr bytes gradient_result_bytes() const {
+    return matrix_bytes(detail::multiplication_of(*this).a_gradient().c, m, k);
+  }
+  OPCOST_HD constexpr dtype compute_type() const {
+    return detail::multiplication_of(*this).compute_type();
+  }
   OPCOST_HD constexpr opcost::label label() const {
     return detail::make_label(name, {groups, m, n, k});
   }

@@ -14,6 +14,7 @@ struct linear {
   dtype_field<A> a{};  ///< The activations.
   dtype_field<B> b{};  ///< The weights. Follows `a` when dynamic and unset; so does `c`.
   dtype_field<C> c{};
+  maybe<dtype> compute{};  ///< The type of the arithmetic, if not the wider of `a` and `b`.
 
   static constexpr const char* name = "linear";
   static constexpr opcost::family family = opcost::family::matmul;
@@ -28,12 +29,13 @@ struct linear {
     visit("a", op.a...);
     visit("b", op.b...);
     visit("c", op.c...);
+    visit("compute", op.compute...);
   }
 
   OPCOST_HD constexpr status check() const {
     if (m < 0 || n < 0 || k < 0) return invalid("linear: m, n and k must not be negative");
     if (!a.is_set()) return invalid("linear: set the element type a");
-    return {};
+    return detail::multiplication_of(*this).check();
   }
 
   OPCOST_HD constexpr product as_product() const {
@@ -44,7 +46,8 @@ struct linear {
             .bias = bias ? maybe<shape>{n} : maybe<shape>{},
             .a = a,
             .b = b.value_or(a),
-            .c = c.value_or(a)};
+            .c = c.value_or(a),
+            .compute = compute};
   }
   OPCOST_HD constexpr opcost::cost cost() const { return as_product().cost(); }
   OPCOST_HD constexpr opcost::label label() const { return detail::make_label(name, {m, n, k}); }
@@ -60,6 +63,7 @@ struct addmm {
   dtype_field<A> a{};
   dtype_field<B> b{};  ///< Follows `a` when dynamic and unset; so does `c`.
   dtype_field<C> c{};
+  maybe<dtype> compute{};  ///< The type of the arithmetic, if not the wider of `a` and `b`.
 
   static constexpr const char* name = "addmm";
   static constexpr opcost::family family = opcost::family::matmul;
@@ -76,6 +80,7 @@ struct addmm {
     visit("a", op.a...);
     visit("b", op.b...);
     visit("c", op.c...);
+    visit("compute", op.compute...);
   }
 
   OPCOST_HD constexpr status check() const {
@@ -83,7 +88,7 @@ struct addmm {
     const bool bias_fits = !bias || broadcasts_to(*bias, {m, n});
     if (!bias_fits) return invalid("addmm: bias must broadcast to [m, n]");
     if (!a.is_set()) return invalid("addmm: set the element type a");
-    return {};
+    return detail::multiplication_of(*this).check();
   }
 
   OPCOST_HD constexpr product as_product() const {
@@ -95,7 +100,8 @@ struct addmm {
             .bias = bias.value_or(n),
             .a = a,
             .b = b.value_or(a),
-            .c = c.value_or(a)};
+            .c = c.value_or(a),
+            .compute = compute};
   }
   OPCOST_HD constexpr opcost::cost cost() const { return as_product().cost(); }
   OPCOST_HD constexpr opcost::label label() const { return detail::make_label(name, {m, n, k}); }

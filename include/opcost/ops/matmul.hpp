@@ -15,6 +15,7 @@ struct matmul {
   dtype_field<A> a{};
   dtype_field<B> b{};  ///< Follows `a` when dynamic and unset; so does `c`.
   dtype_field<C> c{};
+  maybe<dtype> compute{};  ///< The type of the arithmetic, if not the wider of `a` and `b`.
 
   static constexpr const char* name = "matmul";
   static constexpr opcost::family family = opcost::family::matmul;
@@ -27,6 +28,7 @@ struct matmul {
     visit("a", op.a...);
     visit("b", op.b...);
     visit("c", op.c...);
+    visit("compute", op.compute...);
   }
 
   OPCOST_HD constexpr status check() const {
@@ -37,7 +39,7 @@ struct matmul {
     const maybe<shape> batch = broadcast(batch_of(lhs), batch_of(rhs));
     if (!batch) return invalid("matmul: the batch dimensions of lhs and rhs must broadcast");
     if (!a.is_set()) return invalid("matmul: set the element type a");
-    return {};
+    return detail::multiplication_of(*this).check();
   }
 
   OPCOST_HD constexpr product as_product() const {
@@ -54,7 +56,8 @@ struct matmul {
             .c_dims = result,
             .a = a,
             .b = b.value_or(a),
-            .c = c.value_or(a)};
+            .c = c.value_or(a),
+            .compute = compute};
   }
   OPCOST_HD constexpr opcost::cost cost() const { return as_product().cost(); }
   OPCOST_HD constexpr opcost::label label() const {

@@ -41,22 +41,23 @@ struct pointwise_traits {
   int flops = 0;           ///< Per element. Each arithmetic step, exp, tanh or erf counts as one.
   int gradient_flops = 0;  ///< Per element, for all operands, from the inputs alone.
   bool transcendental = false;  ///< Needs exp, log or their like; `custom` is assumed to.
+  int complex_flops = 0;  ///< Real FLOPs on complex operands; 0 if that depends on the algorithm.
 };
 
 OPCOST_HD constexpr pointwise_traits traits_of(pointwise function) {
   switch (function) {
-    case pointwise::add: return {"add", 1, 2, 1, 0};
-    case pointwise::sub: return {"sub", 1, 2, 1, 1};
-    case pointwise::mul: return {"mul", 1, 2, 1, 2};
-    case pointwise::div: return {"div", 1, 2, 1, 4};
+    case pointwise::add: return {"add", 1, 2, 1, 0, false, 2};
+    case pointwise::sub: return {"sub", 1, 2, 1, 1, false, 2};
+    case pointwise::mul: return {"mul", 1, 2, 1, 2, false, 6};
+    case pointwise::div: return {"div", 1, 2, 1, 4, false, 11};
     case pointwise::pow: return {"pow", 1, 2, 1, 7};
     case pointwise::min: return {"min", 1, 2, 1, 3};
     case pointwise::max: return {"max", 1, 2, 1, 3};
     case pointwise::compare: return {"compare", 1, 2, 1, 0};
-    case pointwise::where: return {"where", 2, 3, 1, 2};
-    case pointwise::fma: return {"fma", 3, 3, 2, 2};
-    case pointwise::neg: return {"neg", 1, 1, 1, 1};
-    case pointwise::abs: return {"abs", 1, 1, 1, 2};
+    case pointwise::where: return {"where", 2, 3, 1, 2, false, 2};
+    case pointwise::fma: return {"fma", 3, 3, 2, 2, false, 8};
+    case pointwise::neg: return {"neg", 1, 1, 1, 1, false, 2};
+    case pointwise::abs: return {"abs", 1, 1, 1, 2, false, 4};
     case pointwise::sqrt: return {"sqrt", 1, 1, 1, 3};
     case pointwise::rsqrt: return {"rsqrt", 1, 1, 1, 4};
     case pointwise::exp: return {"exp", 1, 1, 1, 2, true};

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <opcost/core/config.hpp>
+#include <opcost/ops/detail/multiplication.hpp>
 #include <opcost/ops/gradient.hpp>
 #include <opcost/ops/op.hpp>
 #include <opcost/ops/reduction.hpp>
@@ -27,6 +28,7 @@ struct product {
   dtype a = dtype::f32;
   dtype b = dtype::f32;
   dtype c = dtype::f32;
+  maybe<dtype> compute{};  ///< The type of the arithmetic, if not the wider of `a` and `b`.
 
   static constexpr const char* name = "product";
   static constexpr opcost::family family = opcost::family::matmul;
@@ -46,6 +48,7 @@ struct product {
     visit("a", op.a...);
     visit("b", op.b...);
     visit("c", op.c...);
+    visit("compute", op.compute...);
   }
 
   OPCOST_HD constexpr status check() const {
@@ -59,7 +62,7 @@ struct product {
     if (!bias_fits) return invalid("product: bias must broadcast to the output");
     const bool same_size = !c_dims || c_dims->elements() == c_shape().elements();
     if (!same_size) return invalid("product: c_dims must hold as many elements as the output");
-    return {};
+    return types().check();
   }
 
   OPCOST_HD constexpr shape batch_dims() const {
@@ -79,20 +82,20 @@ struct product {
 
   OPCOST_HD constexpr opcost::cost cost() const {
     // Block formats keep their scales along k, so both inputs are sized as rows of length k.
-    opcost::cost total{.flops = {2 * batch() * m * n * k},
-                       .read = matrix_bytes(a, a_batch.elements() * m, k) +
-                               matrix_bytes(b, b_batch.elements() * n, k),
+    opcost::cost total{.flops = types().dot_flops(batch() * m * n, k),
+                       .read = detail::stack_bytes(a, a_batch.elements(), m, k) +
+                               detail::stack_bytes(b, b_batch.elements(), n, k),
                        .written = tensor_bytes(c, c_shape())};
     if (bias) {
       total.read += tensor_bytes(c, *bias);
-      total.vector_flops = {c_shape().elements()};
+      total.vector_flops = types().add_flops(c_shape().elements());
       total.intermediate = 2 * total.written;
     }
     return total;
   }
 
   OPCOST_HD constexpr output_list outputs() const { return {c_dims.value_or(c_shape())}; }
-  OPCOST_HD constexpr dtype compute_type() const { return wider_of(a, b); }
+  OPCOST_HD constexpr dtype compute_type() const { return types().compute_type(); }
   OPCOST_HD constexpr product as_product() const { return *this; }
   OPCOST_HD constexpr opcost::label label() const {
     if (batch() == 1) return detail::make_label("gemm", {m, n, k});
@@ -102,15 +105,17 @@ struct product {
   /// dA = dC * B^T, laid out as A is.
   OPCOST_HD constexpr product a_gradient() const {
     const dtype out = detail::gradient_type(a, c);
-    if (trans_a) return {k, m, n, b_batch, c_batch, a_batch, trans_b, true, {}, {}, b, c, out};
-    return {m, k, n, c_batch, b_batch, a_batch, false, !trans_b, {}, {}, c, b, out};
+    if (trans_a)
+      return {k, m, n, b_batch, c_batch, a_batch, trans_b, true, {}, {}, b, c, out, compute};
+    return {m, k, n, c_batch, b_batch, a_batch, false, !trans_b, {}, {}, c, b, out, compute};
   }
 
   /// dB = A^T * dC, laid out as B is.
   OPCOST_HD constexpr product b_gradient() const {
     const dtype out = detail::gradient_type(b, c);
-    if (trans_b) return {n, k, m, c_batch, a_batch, b_batch, true, trans_a, {}, {}, c, a, out};
-    return {k, n, m, a_batch, c_batch, b_batch, !trans_a, false, {}, {}, a, c, out};
+    if (trans_b)
+      return {n, k, m, c_batch, a_batch, b_batch, true, trans_a, {}, {}, c, a, out, compute};
+    return {k, n, m, a_batch, c_batch, b_batch, !trans_a, false, {}, {}, a, c, out, compute};
   }
 
   /// The sum of dC over the axes that the bias was stretched along. A bias as large as the output
@@ -125,6 +130,9 @@ struct product {
     return reduction<>{
         .dims = dims, .axes = axes, .keep_dims = bias->rank() == dims.rank(), .type = c};
   }
+
+ private:
+  OPCOST_HD constexpr detail::multiplication types() const { return {a, b, c, compute}; }
 };
 
 /// The gradients of A, of B and, where it takes work, of the bias.

@@ -22,10 +22,10 @@ struct tensor_view {
   }
 };
 
-/// Bytes of a dense tensor that a kernel can be given; packed and block formats are `unsupported`.
+/// Bytes of a dense tensor that a kernel can be given; all but the plain types are `unsupported`.
 inline std::size_t storage_bytes(const tensor_spec& spec) {
   if (plain_size_of(spec.type) == 0) {
-    throw unsupported(std::string{"no kernel holds data in "} + name_of(spec.type));
+    throw unsupported(std::string{"no kernel holds data in "} + to_text(spec.type).c_str());
   }
   const count size = tensor_bytes(spec.type, spec.dims).value;
   if (size > PTRDIFF_MAX) throw unsupported("an operand is larger than any memory");

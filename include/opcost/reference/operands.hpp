@@ -59,18 +59,28 @@ inline bool has_empty_operand(const operand_list& all) {
          std::any_of(all.outputs.begin(), all.outputs.end(), is_empty);
 }
 
+/// Every built-in kernel, and the reference, takes its arithmetic from its operands.
+inline void require_implied_arithmetic(maybe<dtype> compute, dtype a, dtype b) {
+  if (!compute || *compute == wider_of(a, b)) return;
+  throw unsupported(std::string{"no built-in kernel multiplies "} + to_text(a).c_str() + " by " +
+                    to_text(b).c_str() + " in " + to_text(*compute).c_str());
+}
+
 inline operand_list operands_for(const product& op) {
+  require_implied_arithmetic(op.compute, op.a, op.b);
   operand_list all{{{op.a_shape(), op.a}, {op.b_shape(), op.b}}, {{op.c_shape(), op.c}}};
   if (op.bias) all.inputs.push_back({*op.bias, op.c});
   return all;
 }
 
 inline operand_list operands_for(const grouped_gemm<>& op) {
+  require_implied_arithmetic(op.compute, op.a, op.b.value_or(op.a));
   return {{{{op.m, op.k}, op.a}, {{experts_in_use(op), op.n, op.k}, op.b.value_or(op.a)}},
           {{{op.m, op.n}, op.c.value_or(op.a)}}};
 }
 
 inline operand_list operands_for(const conv<>& op) {
+  require_implied_arithmetic(op.compute, op.type, op.weight_type.value_or(op.type));
   const dtype out = op.out_type.value_or(op.type);
   operand_list all{
       {{op.input_shape(), op.type}, {op.weight_shape(), op.weight_type.value_or(op.type)}},

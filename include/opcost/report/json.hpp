@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <cmath>
 #include <initializer_list>
+#include <opcost/core/custom_format.hpp>
 #include <opcost/core/maybe.hpp>
 #include <opcost/core/shape.hpp>
 #include <opcost/core/units.hpp>
@@ -41,6 +42,7 @@ class json {
   template <class Enum>
     requires std::is_enum_v<Enum>
   json(Enum value) : json(name_of(value)) {}
+  json(dtype type) : json(to_text(type)) {}
   template <class T>
   json(const maybe<T>& value) : json(value ? json(*value) : json()) {}
   template <class T>

@@ -92,7 +92,17 @@ inline std::string device_literal(const device& target) {
 }
 
 inline std::string dtype_literal(dtype type) {
-  return std::string{"opcost::dtype::"} + (type == dtype::boolean ? "boolean" : name_of(type));
+  const dtype_format format = format_of(type);
+  const dtype base = is_custom(type) ? format.element : type;
+  std::string name =
+      std::string{"opcost::dtype::"} + (base == dtype::boolean ? "boolean" : name_of(base));
+  if (base == type) return name;
+  std::vector<std::string> members;
+  const auto add = [&members](const std::string& key, unsigned /*width*/, int member) {
+    members.push_back("." + key + " = " + std::to_string(member));
+  };
+  format_parameters(add, format);
+  return "opcost::dtype_of(" + name + ", {" + join(members) + "})";
 }
 
 inline std::string fit_literal(const kernel_fit& fit, const device& target) {

@@ -36,6 +36,8 @@ std::string text_for_people(const T& value) {
     return three_digits(value);
   } else if constexpr (std::is_convertible_v<T, std::string>) {
     return value;
+  } else if constexpr (std::is_same_v<T, dtype>) {
+    return to_text(value).c_str();
   } else if constexpr (std::is_enum_v<T>) {
     return name_of(value);
   } else if constexpr (requires { value.c_str(); }) {

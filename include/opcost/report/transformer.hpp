@@ -76,11 +76,12 @@ inline void add_step_facts(table& facts, const transformer_cost& costed) {
   if (step.past > 0) call += fmt::format(", past {}", step.past.value());
   if (step.recompute) call += ", with recomputation";
   if (step.last_token) call += ", head on the last token";
-  std::string type_list = fmt::format("weights {}, activations {}", name_of(types.of_weights()),
-                                      name_of(types.of_activations()));
+  std::string type_list =
+      fmt::format("weights {}, activations {}", to_text(types.of_weights()).c_str(),
+                  to_text(types.of_activations()).c_str());
   if (types.of_embeddings() != types.of_weights())
-    type_list += fmt::format(", embeddings {}", name_of(types.of_embeddings()));
-  if (caches) type_list += fmt::format(", KV cache {}", name_of(types.of_kv_cache()));
+    type_list += fmt::format(", embeddings {}", to_text(types.of_embeddings()).c_str());
+  if (caches) type_list += fmt::format(", KV cache {}", to_text(types.of_kv_cache()).c_str());
 
   facts.add({"model", "model"}, costed.model.name)
       .add({"head", "head"}, head_text(costed.model.head))

@@ -48,7 +48,7 @@ inline settings short_cells(const attention<>& op) {
   settings cells{{"phase", op.q_len == 1 ? "decode"
                            : causal      ? "prefill"
                                          : "encoder"},
-                 {"kv_dtype", name_of(op.kv_type.value_or(op.type))},
+                 {"kv_dtype", to_text(op.kv_type.value_or(op.type)).c_str()},
                  {"batch", text_of(op.batch)},
                  {"q_heads", text_of(op.q_heads)},
                  {"q_len", text_of(op.q_len)},

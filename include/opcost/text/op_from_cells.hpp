@@ -108,7 +108,7 @@ inline std::string expand_attention(cell_list& cells) {
   }
   if (!cells.has("dtype")) return "attention";
   const dtype type = parse_cell("dtype", cells.get("dtype"), parse_enum<dtype>);
-  const std::string kv = cells.take("kv_dtype", name_of(type));
+  const std::string kv = cells.take("kv_dtype", to_text(type).c_str());
   if (parse_cell("kv_dtype", kv, parse_enum<dtype>) != type) cells.offer("kv_type", kv);
   if (format_of(type).bits <= 8) cells.offer("out_type", "bf16");
   return "attention";

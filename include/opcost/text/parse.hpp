@@ -4,6 +4,7 @@
 #include <charconv>
 #include <cmath>
 #include <cstdint>
+#include <opcost/core/custom_format.hpp>
 #include <opcost/core/dtype.hpp>
 #include <opcost/core/error.hpp>
 #include <opcost/core/shape.hpp>
@@ -13,6 +14,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <type_traits>
 #include <vector>
 #ifndef __cpp_lib_to_chars
 #include <sstream>
@@ -181,15 +183,69 @@ inline shape parse_shape(std::string_view text) {
   return result;
 }
 
-/// Any enumeration that has a `name_of`, ignoring case, hyphens and underscores.
+namespace detail {
+
+template <class Enum>
+Enum enumerator_named(std::string_view text) {
+  std::string typed{trim(text)};
+  if (typed.starts_with("torch.")) typed.erase(0, typed.find('.') + 1);
+  for (const auto& [spelling, name] : aliases<Enum>) {
+    if (same_name(typed.c_str(), spelling)) typed = name;
+  }
+  return static_cast<Enum>(index_of_name(typed, names_of<Enum>()));
+}
+
+/// `key=value`, or a switch's key alone. `seen` has the keys of the changes before it.
+inline void change_format(dtype_format& format, std::string_view change,
+                          std::vector<const char*>& seen) {
+  const auto equals = change.find('=');
+  const bool has_value = equals != std::string_view::npos;
+  const std::string value = has_value ? lower_case(trim(change.substr(equals + 1))) : "";
+  std::vector<const char*> keys;
+  format_parameters([&](const char* key, unsigned /*width*/) { keys.push_back(key); });
+  const char* const chosen = keys[index_of_name(trim(change.substr(0, equals)), keys)];
+  const auto is_chosen = [chosen](std::string_view key) { return key == chosen; };
+  if (std::any_of(seen.begin(), seen.end(), is_chosen))
+    throw error(std::string{chosen} + " is given twice");
+  seen.push_back(chosen);
+  const auto set = [&]<class T>(const char* key, unsigned /*width*/, T& member) {
+    if (!is_chosen(key)) return;
+    if constexpr (std::is_same_v<T, bool>) {
+      member = !has_value || parse_bool(value);
+    } else {
+      const std::int64_t number = value == "row" ? whole_row : parse_integer(value);
+      if (number < INT32_MIN || number > INT32_MAX) throw error(value + " is out of range");
+      member = static_cast<int>(number);
+    }
+  };
+  naming(chosen, [&] { format_parameters(set, format); });
+}
+
+/// A name, then any changes to that format: `i4:block=64:scale_bytes=2`, `bf16:sparse`.
+OPCOST_NOINLINE inline dtype parse_dtype(std::string_view text) {
+  const auto colon = text.find(':');
+  const auto base = enumerator_named<dtype>(text.substr(0, colon));
+  if (colon == std::string_view::npos) return base;
+  return naming(in_quotes(text), [&] {
+    dtype_format format = format_of(base);
+    std::vector<const char*> seen;
+    for (const std::string_view change : split(text.substr(colon + 1), ":"))
+      change_format(format, change, seen);
+    return pack_format(base, format);
+  });
+}
+
+}  // namespace detail
+
+/// Any enumeration that has a `name_of`, ignoring case, hyphens and underscores. A `dtype` may also
+/// be a custom format, as `to_text` spells it.
 template <class Enum>
 Enum parse_enum(std::string_view text) {
-  std::string typed{detail::trim(text)};
-  if (typed.starts_with("torch.")) typed.erase(0, typed.find('.') + 1);
-  for (const auto& [spelling, name] : detail::aliases<Enum>) {
-    if (detail::same_name(typed.c_str(), spelling)) typed = name;
+  if constexpr (std::is_same_v<Enum, dtype>) {
+    return detail::parse_dtype(text);
+  } else {
+    return detail::enumerator_named<Enum>(text);
   }
-  return static_cast<Enum>(detail::index_of_name(typed, detail::names_of<Enum>()));
 }
 
 }  // namespace opcost

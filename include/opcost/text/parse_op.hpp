@@ -113,7 +113,7 @@ inline any_op parse_op(std::string_view text, std::optional<dtype> fallback = {}
   }
   using detail::sets;
   if (fallback && !sets(given, "dtype") && !sets(given, "type") && !sets(given, "a"))
-    given.push_back({"dtype", name_of(*fallback)});
+    given.push_back({"dtype", to_text(*fallback).c_str()});
   return descriptors().make(name, given);
 }
 

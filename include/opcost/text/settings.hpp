@@ -88,7 +88,7 @@ Field parse_field(std::string_view text) {
     return parse_enum<dtype>(text);
   } else if constexpr (is_type_field<Field>) {
     if (parse_enum<dtype>(text) == Field{}) return {};
-    throw error(std::string{"the type is fixed as "} + name_of(static_cast<dtype>(Field{})));
+    throw error(std::string{"the type is fixed as "} + to_text(dtype{Field{}}).c_str());
   } else if constexpr (requires(Field field) { field.has_value(); }) {
     return parse_field<typename Field::value_type>(text);
   } else {

@@ -57,7 +57,9 @@ inline maybe<dtype> dtype_of_name(std::string_view name) {
     if (opcost::detail::same_name(typed.c_str(), spelling)) return type;
   }
   try {
-    return parse_enum<dtype>(name);
+    // The operator map's rules count real arithmetic.
+    const dtype type = parse_enum<dtype>(name);
+    return format_of(type).complex ? maybe<dtype>{} : type;
   } catch (const error&) {
     return {};
   }

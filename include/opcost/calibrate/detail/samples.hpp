@@ -26,7 +26,7 @@ struct sample_group {
 
 inline std::string name_of_key(const kernel_fit& fit) {
   std::string name = std::string{name_of(fit.group)} + " " + name_of(fit.type);
-  if (fit.stored_type != fit.type) name.append("/").append(name_of(fit.stored_type));
+  if (fit.stored_type != fit.type) name.append("/").append(to_text(fit.stored_type).c_str());
   return fit.library.empty() ? name : name + " of " + fit.library.c_str();
 }
 

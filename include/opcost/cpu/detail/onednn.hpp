@@ -76,7 +76,8 @@ inline dnnl::memory::data_type data_type_of(dtype type) {
     case dtype::i32: return data_type::s32;
     case dtype::i8: return data_type::s8;
     case dtype::u8: return data_type::u8;
-    default: throw unsupported(std::string{"oneDNN has no CPU kernels in "} + name_of(type));
+    default:
+      throw unsupported(std::string{"oneDNN has no CPU kernels in "} + to_text(type).c_str());
   }
 }
 

@@ -51,7 +51,8 @@ inline cudaDataType cublas_type(dtype type) {
     case dtype::f8e5m2: return CUDA_R_8F_E5M2;
     case dtype::i8: return CUDA_R_8I;
     case dtype::i32: return CUDA_R_32I;
-    default: throw unsupported{std::string{"no cuBLAS kernel is used for "} + name_of(type)};
+    default:
+      throw unsupported{std::string{"no cuBLAS kernel is used for "} + to_text(type).c_str()};
   }
 }
 

@@ -25,7 +25,7 @@ inline cudnnDataType_t cudnn_type(dtype type) {
     default:
       throw unsupported{
           std::string{"cuDNN kernels are used in f64, f32, tf32, f16 and bf16, not "} +
-          name_of(type)};
+          to_text(type).c_str()};
   }
 }
 

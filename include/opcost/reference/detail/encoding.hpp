@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <cstring>
 #include <limits>
+#include <opcost/core/custom_format.hpp>
 #include <opcost/core/dtype.hpp>
 #include <opcost/workload/failure.hpp>
 #include <string>
@@ -55,7 +56,7 @@ inline minifloat minifloat_of(dtype type) {
     case dtype::bf16: return {8, 7, true};
     case dtype::f8e4m3: return {4, 3, false};
     case dtype::f8e5m2: return {5, 2, true};
-    default: throw unsupported(std::string{"no kernel holds data in "} + name_of(type));
+    default: throw unsupported(std::string{"no kernel holds data in "} + to_text(type).c_str());
   }
 }
 

@@ -145,7 +145,7 @@ class catalog {
   /// `type` stands for the key `dtype`. Where nothing sets the element type, it is f32.
   any_benchmark make(const std::string& name, settings given, maybe<dtype> type) const {
     if (has_type(name) && !sets(given, "dtype") && (type || !sets(given, at(name).type_key))) {
-      given.push_back({"dtype", name_of(type.value_or(dtype::f32))});
+      given.push_back({"dtype", to_text(type.value_or(dtype::f32)).c_str()});
     }
     return types_.make(name, given);
   }

@@ -45,7 +45,15 @@ inline constexpr auto aliases<dtype> = std::to_array<alias>({{"double", "f64"},
                                                              {"s8", "i8"},
                                                              {"uint8", "u8"},
                                                              {"int4", "i4"},
-                                                             {"boolean", "bool"}});
+                                                             {"boolean", "bool"},
+                                                             {"fp8_1x128", "f8_1x128"},
+                                                             {"fp8_128x128", "f8_128x128"},
+                                                             {"complex32", "c32"},
+                                                             {"chalf", "c32"},
+                                                             {"complex64", "c64"},
+                                                             {"cfloat", "c64"},
+                                                             {"complex128", "c128"},
+                                                             {"cdouble", "c128"}});
 
 template <>
 inline constexpr auto aliases<attention_mask> =
