@@ -42,6 +42,24 @@ inline any_op counted(std::string_view name, family kind, count operations, byte
   return described;
 }
 
+/// A tensor's strides as a descriptor holds them: absent if it is row-major.
+inline maybe<shape> layout_of(const tensor_spec& tensor) {
+  const shape& dims = tensor.dims;
+  if (!tensor.strides || dims.any_below(1) || !opcost::detail::strides_fit(tensor.strides, dims))
+    return {};
+  const shape dense = contiguous_strides(dims);
+  for (int axis = 0; axis < dims.rank(); ++axis) {
+    if (dims[axis] != 1 && (*tensor.strides)[axis] != dense[axis]) return tensor.strides;
+  }
+  return {};
+}
+
+/// Of [batch, channels, ...]. Absent if the strides were not recorded.
+inline maybe<bool> has_channels_last(const tensor_spec& tensor) {
+  if (!tensor.strides || tensor.strides->rank() < 3) return {};
+  return layout_of(tensor) && (*tensor.strides)[1] == 1;
+}
+
 /// Descriptors take dense operands; strides and side inputs change what is read.
 inline any_op reading(const any_op& described, bytes read) {
   cost work = described.cost();

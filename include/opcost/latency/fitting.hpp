@@ -51,9 +51,9 @@ class lowered_op {
     return fit;
   }
 
-  /// Null on a CPU.
-  const kernel_fit* nearest_shipped_fit(const device& target) const {
-    return choose_fit(first(), target, {}, lenders).fit;
+  /// None on a CPU.
+  chosen_fit nearest_fit(const device& target, std::span<const lender> among) const {
+    return choose_fit(first(), target, {}, among);
   }
 
   /// The same sum as `predict` makes.

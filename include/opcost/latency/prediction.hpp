@@ -14,6 +14,7 @@ struct predict_options {
   launch_mode launch = launch_mode::stream;
   cache_state cache = cache_state::cold;
   const char* library = "";  ///< Prefer the constants of this library's kernels, if there are any.
+  bool beside_collective = false;  ///< A collective runs on another stream of the same GPU.
 };
 
 /// An estimate of one call's time, and how it came about. It is neither a bound nor a measurement.

@@ -21,6 +21,9 @@ struct elementwise {
   dtype_field<dynamic> y_type{};
   dtype_field<dynamic> z_type{};
   dtype_field<Out> out_type{};
+  maybe<shape> x_strides{};  ///< In elements; row-major if absent. They do not change the count.
+  maybe<shape> y_strides{};
+  maybe<shape> z_strides{};
 
   static constexpr const char* name = "elementwise";
   static constexpr const char* gradient_name = "elementwise_backward";
@@ -38,6 +41,9 @@ struct elementwise {
     visit("y_type", op.y_type...);
     visit("z_type", op.z_type...);
     visit("out_type", op.out_type...);
+    visit("x_strides", op.x_strides...);
+    visit("y_strides", op.y_strides...);
+    visit("z_strides", op.z_strides...);
   }
 
   OPCOST_HD constexpr int tensors() const { return 1 + int{y.has_value()} + int{z.has_value()}; }
@@ -55,6 +61,10 @@ struct elementwise {
     const bool negative = flops_per_element.value_or(0) < 0;
     if (negative) return invalid("elementwise: flops_per_element must not be negative");
     if (!type.is_set()) return invalid("elementwise: set the element type");
+    const bool laid_out = detail::strides_fit(x_strides, x) &&
+                          detail::strides_fit(y_strides, y.value_or({})) &&
+                          detail::strides_fit(z_strides, z.value_or({}));
+    if (!laid_out) return invalid("elementwise: strides need a step of 0 or more for each size");
     const bool open = complex_operands() > 0 && traits.complex_flops == 0 && !flops_per_element;
     if (open) return invalid("elementwise: on complex types this function needs flops_per_element");
     const bool drops = complex_operands() > 0 && !format_of(result().type).complex &&

@@ -14,6 +14,8 @@ struct copy {
   maybe<shape> source{};  ///< A smaller shape that is broadcast to `dims`.
   dtype_field<T> type{};
   dtype_field<Out> out_type{};  ///< Follows `type` when dynamic and unset.
+  maybe<shape> strides{};  ///< Of the source, in elements; row-major if absent. So is the next.
+  maybe<shape> out_strides{};
 
   static constexpr const char* name = "copy";
   static constexpr const char* gradient_name = "copy_backward";
@@ -26,12 +28,17 @@ struct copy {
     visit("source", op.source...);
     visit("type", op.type...);
     visit("out_type", op.out_type...);
+    visit("strides", op.strides...);
+    visit("out_strides", op.out_strides...);
   }
 
   OPCOST_HD constexpr status check() const {
     if (dims.any_below(0)) return invalid("copy: dims must not be negative");
     if (!broadcasts_to(source_dims(), dims)) return invalid("copy: source must broadcast to dims");
     if (!type.is_set()) return invalid("copy: set the element type");
+    const bool laid_out =
+        detail::strides_fit(strides, source_dims()) && detail::strides_fit(out_strides, dims);
+    if (!laid_out) return invalid("copy: strides need a step of 0 or more for each size");
     return {};
   }
 
@@ -93,6 +100,7 @@ struct cat {
   fixed_list<shape, 16> inputs;
   dim axis = 0;
   dtype_field<T> type{};
+  maybe<shape> strides{};  ///< Of the largest input, in elements; row-major if absent.
 
   static constexpr const char* name = "cat";
   static constexpr opcost::family family = opcost::family::movement;
@@ -103,6 +111,7 @@ struct cat {
     visit("inputs", op.inputs...);
     visit("axis", op.axis...);
     visit("type", op.type...);
+    visit("strides", op.strides...);
   }
 
   OPCOST_HD constexpr status check() const {
@@ -115,6 +124,8 @@ struct cat {
       if (input != inputs[0]) return invalid("cat: inputs may differ only along axis");
     }
     if (!type.is_set()) return invalid("cat: set the element type");
+    const bool laid_out = detail::strides_fit(strides, inputs[0]);
+    if (!laid_out) return invalid("cat: strides need a step of 0 or more for each size");
     return {};
   }
 

@@ -140,6 +140,7 @@ struct batch_norm {
   bool affine = true;
   dtype_field<T> type{};
   dtype_field<Param> param_type{};  ///< Follows `type` when dynamic and unset.
+  maybe<bool> channels_last{};      ///< The layout in memory; channels first if absent.
 
   static constexpr const char* name = "batch_norm";
   static constexpr const char* gradient_name = "batch_norm_backward";
@@ -153,6 +154,7 @@ struct batch_norm {
     visit("affine", op.affine...);
     visit("type", op.type...);
     visit("param_type", op.param_type...);
+    visit("channels_last", op.channels_last...);
   }
 
   OPCOST_HD constexpr status check() const {

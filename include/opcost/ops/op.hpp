@@ -62,6 +62,12 @@ OPCOST_HD constexpr status check(const Op& operation) {
 
 namespace detail {
 
+/// Strides, in elements, give the layout of a timed kernel's operand, which is row-major without
+/// them. They change its prediction and not its count.
+OPCOST_HD constexpr bool strides_fit(const maybe<shape>& strides, const shape& dims) {
+  return !strides || (strides->rank() == dims.rank() && !strides->any_below(0));
+}
+
 template <class Op>
 [[noreturn]] OPCOST_COLD OPCOST_HD void refuse(const Op& operation, const char* rule) {
 #ifndef __CUDA_ARCH__  // A kernel would pay for the message's buffer in stack on every thread.

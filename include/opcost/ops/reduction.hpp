@@ -28,6 +28,7 @@ struct reduction {
   bool keep_dims = false;
   dtype_field<T> type{};
   dtype_field<Out> out_type{};  ///< Follows `type` when dynamic and unset.
+  maybe<shape> strides{};       ///< Of the input, in elements; row-major if absent.
 
   static constexpr const char* name = "reduction";
   static constexpr const char* gradient_name = "reduction_backward";
@@ -42,11 +43,14 @@ struct reduction {
     visit("keep_dims", op.keep_dims...);
     visit("type", op.type...);
     visit("out_type", op.out_type...);
+    visit("strides", op.strides...);
   }
 
   OPCOST_HD constexpr status check() const {
     if (dims.any_below(0)) return invalid("reduction: dims must not be negative");
     if (!type.is_set()) return invalid("reduction: set the element type");
+    const bool laid_out = detail::strides_fit(strides, dims);
+    if (!laid_out) return invalid("reduction: strides need a step of 0 or more for each size");
     unsigned seen = 0;
     for (const dim axis : axes.value_or({})) {
       if (!dims.has_axis(axis)) return invalid("reduction: axes must lie within the rank of dims");

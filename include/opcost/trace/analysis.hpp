@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <opcost/trace/detail/attribution.hpp>
+#include <opcost/trace/detail/collective_times.hpp>
 #include <opcost/trace/detail/ledger.hpp>
 #include <opcost/trace/detail/modules.hpp>
 #include <opcost/trace/detail/phases.hpp>
@@ -22,6 +23,7 @@ class analysis {
         tree_(trace.operators),
         costs_(trace, operators),
         origins_(find_origins(trace, tree_)),
+        collectives_(trace, origins_),
         parts_(attribute(trace, tree_, origins_, costs_)),
         phases_(trace, tree_, [this](index op) { return role_of(op) == aten::role::kernel; }),
         modules_(trace, tree_, phases_),
@@ -48,6 +50,7 @@ class analysis {
   /// What is learnt about an operator beyond its own event.
   struct evidence {
     double time = 0;  ///< In nanoseconds, which stay exact for a hundred days and cannot overflow.
+    double beside_collective = 0;  ///< A part of `time`.
     maybe<dtype> type_hint{};
     bool timed = false;
     bool tf32 = false;
@@ -118,6 +121,7 @@ class analysis {
                             no_index, event.name, time);
     const index op = owner_of(from.op) != no_index ? owner_of(from.op) : from.op;
     evidence_[op].time += time;
+    if (collectives_.beside(event)) evidence_[op].beside_collective += time;
     evidence_[op].timed = true;
     if (is_costed(op)) return books_.count_costed(time);
     books_.add_gap(replayed ? coverage_gap::graph_replay : gap_of(op), refined_cost(op), event.name,
@@ -183,7 +187,7 @@ class analysis {
         continue;
       const bool timed = known.timed && clock_ != trace_clock::none;
       books_.add_call(op, refined_cost(op), is_costed(op), pass,
-                      timed ? std::optional{known.time} : std::nullopt);
+                      timed ? std::optional{known.time} : std::nullopt, 2 * known.beside_collective > known.time);
     }
   }
 
@@ -205,6 +209,7 @@ class analysis {
   nesting<operator_event> tree_;
   call_costs costs_;
   std::vector<origin> origins_;
+  collective_times collectives_;
   std::vector<attribution> parts_;
   phase_finder phases_;
   module_finder modules_;

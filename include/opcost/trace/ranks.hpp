@@ -124,10 +124,9 @@ inline trace_summary combine(std::vector<rank_findings> ranks,
                              const std::optional<profile>& chosen) {
   trace_summary all;
   order_ranks(ranks, all.warnings);
-  estimator of_rank;
-  aggregator sum{[&of_rank](const any_op& operation) {
-    return of_rank && operation.get_if<unknown_work>() == nullptr ? of_rank(operation)
-                                                                  : estimates{};
+  const estimator* current = nullptr;
+  aggregator sum{[&current](const any_op& operation) {
+    return *current && operation.get_if<unknown_work>() == nullptr ? (*current)(operation) : estimates{};
   }};
   for (rank_findings& found : ranks) {
     traced_rank& rank = found.rank;
@@ -135,8 +134,16 @@ inline trace_summary combine(std::vector<rank_findings> ranks,
     const std::optional<profile> limits =
         chosen || listed == nullptr ? chosen : profile_of(*listed);
     if (limits) rank.target = limits->device;
-    of_rank = limits ? estimator_for(*limits, {.launch = launch_mode::none}) : estimator{};
-    for (const record& entry : found.records) sum.add(entry);
+    const auto estimator_if = [&limits](bool beside_collective) {
+      const predict_options traced{.launch = launch_mode::none, .library = traced_library, .beside_collective = beside_collective};
+      return limits ? estimator_for(*limits, traced) : estimator{};
+    };
+    const estimator alone = estimator_if(false);
+    const estimator beside = estimator_if(true);
+    for (std::size_t i = 0; i < found.records.size(); ++i) {
+      current = found.beside_collective[i] ? &beside : &alone;
+      sum.add(found.records[i]);
+    }
     add_time_at_peak(found.records, rank.target, rank.figures);
 
     for (const std::string& warning : found.warnings) all.warnings.push_back(warning);

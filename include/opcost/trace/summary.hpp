@@ -13,6 +13,9 @@ namespace opcost {
 /// When matmuls, convolutions and attention on `float` operands count as TF32.
 enum class tf32_reading : unsigned char { from_kernel_names, always, never };
 
+/// The source of a trace's timings, and the library whose constants its predictions prefer.
+inline constexpr const char* traced_library = "pytorch trace";
+
 /// A GPU as a trace describes it.
 struct traced_device {
   std::int64_t ordinal = -1;
@@ -136,6 +139,8 @@ struct traced_step {
 struct traced_timing {
   any_op op;
   duration time{};
+  event_total total{};
+  bool beside_collective = false;  ///< Such calls are listed apart from those that ran alone.
 };
 
 struct traced_rank {

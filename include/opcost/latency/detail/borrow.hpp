@@ -19,6 +19,7 @@ struct mismatch {
   bool other_decoding = false;  ///< Decoding for another phase of attention, or the reverse.
   bool other_device = false;
   int other_library = 0;  ///< 1 for the usual kernels in place of a library's, 2 for another's.
+  bool other_vendor = false;
   bool other_power_class = false;
   bool other_architecture = false;
   bool other_group = false;
@@ -33,6 +34,7 @@ constexpr bool operator<(const mismatch& a, const mismatch& b) {
   if (a.other_decoding != b.other_decoding) return b.other_decoding;
   if (a.other_device != b.other_device) return b.other_device;
   if (a.other_library != b.other_library) return a.other_library < b.other_library;
+  if (a.other_vendor != b.other_vendor) return b.other_vendor;
   if (a.other_power_class != b.other_power_class) return b.other_power_class;
   if (a.other_architecture != b.other_architecture) return b.other_architecture;
   if (a.other_group != b.other_group) return b.other_group;
@@ -60,6 +62,7 @@ constexpr mismatch mismatch_of(const kernel& work, kernel_group group, const ker
   found.other_units =
       !is_memory_bound(group) && runs_on_vector_units(work.type) != runs_on_vector_units(fit.type);
   found.other_decoding = is_decoding(group) != is_decoding(fit.group);
+  if ((fit.features & bit_of(kernel_feature::whole_programs)) != 0 && fit.group == kernel_group::memory_bound) return found;
   found.other_group = group != fit.group;
   found.other_widths = int{element_bits(work.type) != element_bits(fit.type)} +
                        int{element_bits(work.stored_type) != element_bits(fit.stored_type)};
@@ -115,6 +118,7 @@ constexpr chosen_fit choose_fit(const kernel& work, const device& target,
       if (others != (source.architecture != architecture)) continue;
       const device& fitted_on = source.fitted->device;
       const mismatch devices{.other_device = others || !same_device(target, fitted_on),
+                             .other_vendor = (target.vendor == vendor::amd) != (fitted_on.vendor == vendor::amd),
                              .other_power_class = power_limited != source.power_limited,
                              .other_architecture = others,
                              .architecture_gap = std::max(architecture - source.architecture,

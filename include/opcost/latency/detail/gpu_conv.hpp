@@ -33,6 +33,9 @@ inline constexpr auto constants = std::to_array<latency_constant>({
     {"staged_data_passes", 1.7, 0.2, 20, "Passes over input and output to transform them"},
     {"staged_filter_passes", 2.5, 0.1, 40, "Passes over the filter to transform it"},
     {"staged_us", 15, 0.1, 400, "What its several kernels add to fixed_us"},
+    {"reorder_passes", 3, 0.3, 20, "Over the operands, to put the channels last and back", 0},
+    {"reorder_us", 8, 0.5, 100, "Starting the kernels that do so", 0},
+    {"bias_cycles", 0.8, 0.05, 5, "Per output, in the kernel that PyTorch adds a bias with", 0},
 });
 using values = fitted_values<constants>;
 
@@ -186,6 +189,12 @@ constexpr kernel_time time(const kernel& work, const machine& gpu, values c) {
       consider(as_fused_winograd(work, gpu, c));
     }
   }
+  const bool reorders = conv.channels_first && gpu.peak > 2 * gpu.vector_peak && conv.c_in > 1;
+  const double around =
+      (reorders ? c["reorder_us"] + c["reorder_passes"] * work.traffic() / gpu.bandwidth : 0) +
+      conv.biased_outputs * c["bias_cycles"] / (gpu.sms * gpu.clock);
+  best.memory += around;
+  best.busy += around;
   best.fixed = c["fixed_us"];
   return best;
 }

@@ -32,6 +32,9 @@ inline constexpr auto constants = std::to_array<latency_constant>({
     {"throttle", 0.1, 0.002, 2, "Slowdown under the power limit"},
     {"throttle_us", 500, 10, 1e5, "Time at peak after which half of throttle applies"},
     {"ragged_long_rows", 0.05, 0.001, 20, "Slowdown for long rows that straddle sectors"},
+    {"narrow_access_cycles", 0.22, 0.01, 2, "Per load or store of a tile with unaligned rows", 0},
+    {"batched_tile_us", 0.02, 0.001, 20, "What a batched kernel adds to tile_us", 0},
+    {"cold_us", 1.5, 0.1, 20, "Fetching instructions and the first tiles into a cold cache", 0},
 });
 using values = fitted_values<constants>;
 
@@ -83,6 +86,13 @@ class tiling {
     load_b_ = load * element_bytes(work.stored_type);
     store_ = size / (c["store_rate"] * gpu.clock);
     partial_sums_ = sizes_.m * sizes_.n * 8 / (gpu.bandwidth * c["split_bandwidth"]);
+    // Matrix units are fed by 16-byte copies. Without them every access is an instruction.
+    if (sizes_.narrow_width > 0 && gpu.peak > 2 * gpu.vector_peak && std::min(sizes_.m, sizes_.n) > 1) {
+      const double access = c["narrow_access_cycles"] / (sizes_.narrow_width * gpu.clock);
+      edge_ += access;
+      store_ += access;
+    }
+    tile_us_ = c["tile_us"] + (sizes_.batch > 1 ? c["batched_tile_us"] : 0);
     depth_ = round_up(sizes_.k, 64 / size);
   }
 
@@ -90,7 +100,7 @@ class tiling {
     const double waves = tile.covering(sizes_) * per_sm_;
     const double step = std::max(tile.area() * multiply_add_, tile.m * load_a_ + tile.n * load_b_) +
                         tile.edge() * edge_;
-    const double overhead = c_["tile_us"] + tile.area() * store_;
+    const double overhead = tile_us_ + tile.area() * store_;
     return {waves, step, overhead,
             paid_waves(waves, c_["wave_rounding"]) * (depth_ * step + overhead)};
   }
@@ -130,6 +140,7 @@ class tiling {
   double load_b_;
   double store_;
   double partial_sums_;
+  double tile_us_;
   double depth_;
 };
 
@@ -191,6 +202,7 @@ constexpr kernel_time time(const kernel& work, const machine& gpu, values c) {
   // Power goes with arithmetic, so a long kernel that waits for memory is not slowed.
   result.busy = unthrottled + c["throttle"] * at_peak * smooth_step<1>(at_peak / c["throttle_us"]);
   result.throttle = result.busy / unthrottled;
+  if (gpu.cold) result.busy += c["cold_us"];
   result.fixed = c["fixed_us"] * (work.gemm.batch > 1 ? c["batched_fixed"] : 1);
   return result;
 }

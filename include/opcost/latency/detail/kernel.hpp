@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <opcost/core/dtype.hpp>
 #include <opcost/core/fixed_list.hpp>
 #include <opcost/device/kernel_fit.hpp>
@@ -23,6 +24,7 @@ enum class kernel_feature : unsigned char {
   dilated_or_3d,
   cached_prefix,   ///< Several queries attend to cached keys.
   other_operator,  ///< Has no formula of its own.
+  whole_programs,  ///< Of a fit alone: it has seen every type and group that real programs mix.
 };
 
 struct feature_words {
@@ -46,6 +48,7 @@ constexpr feature_words words_of(kernel_feature feature) {
       return {"cached_prefix", "unequal query and key lengths were not measured"};
     case kernel_feature::other_operator:
       return {"other_operator", "this operator was not measured"};
+    case kernel_feature::whole_programs: return {"whole_programs"};
   }
   return {};
 }
@@ -71,6 +74,8 @@ struct gemm_sizes {
   bool trans_a = false;
   bool trans_b = false;
   bool ragged_k = false;  ///< Rows of length k do not start on a 32-byte memory sector.
+  /// The elements that one load can take, if rows that start off 16 bytes limit it; otherwise 0.
+  double narrow_width = 0;
 };
 
 enum class conv_pass : unsigned char { forward, backward_data, backward_weight };
@@ -88,9 +93,23 @@ struct conv_sizes {
   double taps = 0;
   double stride = 1;      ///< The product over all axes.
   int winograd_side = 0;  ///< 3 or 5 for a square filter that Winograd can serve, otherwise 0.
+  bool channels_first = false;  ///< Known to be so, where matrix units want the channels last.
+  double biased_outputs = 0;    ///< Elements that a bias is added to.
 };
 
 enum class row_work : unsigned char { none, softmax, norm };
+
+/// How PyTorch spreads a memory-bound operator over threads, apart from softmax and the norms of
+/// rows.
+enum class stream_form : unsigned char {
+  vectorised,  ///< Dense operands of one type, several elements to a load.
+  indexed,     ///< An offset is computed, or a type converted, for each element.
+  gathered,    ///< A few blocks loop over elements that they look up: `cat`, embeddings.
+  windowed,    ///< Pooling.
+  reduced,
+  by_channel,  ///< Batch norm in training, where one block has all of a channel.
+  by_row,      ///< One block a row, without statistics: gated activations and quantisation.
+};
 
 /// A memory-bound operator. Those without row statistics are one long row.
 struct stream_sizes {
@@ -104,6 +123,13 @@ struct stream_sizes {
   bool hyperbolic = false;  ///< tanh, which some CPU kernels look up in a table, slowly.
   bool strided = false;     ///< Reduces over other axes than the innermost.
   bool maximum = false;     ///< Max pooling.
+  stream_form form = stream_form::vectorised;
+  double elements = 0;   ///< That threads visit; in pooling, each tap counts.
+  double offsets = 0;    ///< Per element: the axes that do not merge, less one, times the operands.
+  double scattered = 0;  ///< Per element: the memory sectors that it shares with no neighbour.
+  double lines = 1;      ///< The rows, channels or outputs that `form` hands out.
+  bool across = false;   ///< Neighbouring threads of a reduction have different outputs.
+  bool unaligned = false;  ///< Rows do not start on 16 bytes.
 };
 
 struct kernel {
@@ -134,6 +160,13 @@ constexpr double real(dim size) { return static_cast<double>(size.value()); }
 constexpr int element_bits(dtype type) {
   const int plain = plain_size_of(type);
   return plain != 0 ? 8 * plain : format_of(type).bits;
+}
+
+/// Whether every row of this length starts on a multiple of `alignment` bytes, a power of two.
+constexpr bool rows_align(dim length, dtype type, unsigned alignment) {
+  const auto bits =
+      static_cast<std::uint64_t>(length.value()) * static_cast<std::uint64_t>(element_bits(type));
+  return length == 1 || (bits & (8 * alignment - 1)) == 0;
 }
 
 /// With its share of the scales.

@@ -5,6 +5,7 @@
 #include <opcost/latency/detail/lower_attention.hpp>
 #include <opcost/latency/detail/lower_contractions.hpp>
 #include <opcost/latency/detail/lower_experts.hpp>
+#include <opcost/latency/detail/lower_streams.hpp>
 #include <opcost/ops/descriptors.hpp>
 
 // From any operator to the kernels that it runs as.
@@ -23,72 +24,29 @@ constexpr kernel_group group_of(family kind) {
   }
 }
 
+constexpr stream_form form_of(family kind) {
+  switch (kind) {
+    case family::reduction: return stream_form::reduced;
+    case family::pooling: return stream_form::windowed;
+    case family::embedding: return stream_form::gathered;
+    case family::movement: return stream_form::indexed;
+    default: return stream_form::vectorised;
+  }
+}
+
 /// All that an operator's cost says about it.
 constexpr kernel plain_kernel(const cost& counted, family kind, dtype type) {
+  const double elements = std::max(counted.read, counted.written).to_double() / element_bytes(type);
+  // Finding an output's window takes about as long as seven taps of it.
+  const double taps = std::max(counted.flops.to_double(), 7 * counted.written.to_double() / element_bytes(type));
   return {.group = group_of(kind),
           .type = type,
           .stored_type = type,
           .flops = counted.flops.to_double(),
           .read = counted.read.to_double(),
           .written = counted.written.to_double(),
-          .stream = {.columns = std::max(counted.read, counted.written).to_double() /
-                                element_bytes(type)}};
+          .stream = {.columns = elements, .form = form_of(kind), .elements = kind == family::pooling ? taps : elements}};
 }
-
-constexpr void set_rows(kernel& work, const shape& dims, count rows) {
-  work.stream.rows = std::max(rows.to_double(), 1.0);
-  work.stream.columns = dims.elements().to_double() / work.stream.rows;
-}
-
-constexpr void describe(kernel& work, const elementwise<>& op) {
-  const shape dims = op.result().dims;
-  set_rows(work, dims, dims.slice(0, dims.rank() - 1).elements());
-  work.stream.tensors = op.tensors();
-  work.stream.scalar_operand = op.tensors() < traits_of(op.function).max_tensors;
-  work.stream.power = op.function == pointwise::pow;
-  work.stream.transcendental = traits_of(op.function).transcendental;
-  work.stream.hyperbolic = op.function == pointwise::tanh || op.function == pointwise::gelu_tanh;
-}
-
-constexpr void describe(kernel& work, const softmax<>& op) {
-  shape others = op.dims;
-  others.set(op.axis, 1);
-  set_rows(work, op.dims, others.elements());
-  work.stream.work = row_work::softmax;
-  work.stream.strided = op.dims.slice(op.dims.index_of(op.axis) + 1, op.dims.rank()).elements() > 1;
-  work.set(kernel_feature::other_operator, work.stream.strided);
-}
-
-constexpr void describe(kernel& work, const layer_norm<>& op) {
-  set_rows(work, op.dims, op.as_norm().stats_dims.elements());
-  work.stream.work = row_work::norm;
-}
-
-constexpr void describe(kernel& work, const rms_norm<>& op) {
-  set_rows(work, op.dims, op.as_norm().stats_dims.elements());
-  work.stream.work = row_work::norm;
-  work.set(kernel_feature::other_operator);
-}
-
-constexpr void describe(kernel& work, const batch_norm<>& op) {
-  set_rows(work, op.dims, op.dims[0] * op.dims[1]);
-  work.stream.strided = true;
-  // A channel's statistics span the whole batch, so the input is read for them and read again.
-  if (op.training) work.read *= 2;
-  work.set(kernel_feature::other_operator);
-}
-
-constexpr void describe(kernel& work, const reduction<>& op) {
-  set_rows(work, op.dims, op.output().elements());
-  work.stream.strided = op.dims.rank() > 0 && !op.reduces(op.dims.rank() - 1);
-}
-
-constexpr void describe(kernel& work, const pool<>& op) {
-  work.stream.maximum = op.function == pooling::max;
-}
-
-/// It only scatters, whatever the forward pass computed.
-constexpr void describe(kernel& /*work*/, const pool_backward<>& /*op*/) {}
 
 template <class Forward>
   requires requires(kernel& work, const Forward& op) { describe(work, op); }

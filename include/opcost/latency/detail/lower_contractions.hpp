@@ -11,13 +11,6 @@
 
 namespace opcost::detail::latency {
 
-/// Whether every row of this length starts on a multiple of `alignment` bytes, a power of two.
-constexpr bool rows_align(dim length, dtype type, unsigned alignment) {
-  const auto bits =
-      static_cast<std::uint64_t>(length.value()) * static_cast<std::uint64_t>(element_bits(type));
-  return length == 1 || (bits & (8 * alignment - 1)) == 0;
-}
-
 constexpr void describe(kernel& work, const product& op) {
   work.group = kernel_group::gemm;
   work.stored_type = op.b;
@@ -37,9 +30,15 @@ constexpr void describe(kernel& work, const product& op) {
     (folds ? sizes.m : sizes.batch) *= outputs;
   }
   work.set(kernel_feature::batched, sizes.batch > 1);
-  work.set(kernel_feature::unaligned, !rows_align(op.trans_a ? op.m : op.k, op.a, 16) ||
-                                          !rows_align(op.trans_b ? op.k : op.n, op.b, 16) ||
-                                          !rows_align(op.n, op.c, 16));
+  const auto aligned = [&op](unsigned to) {
+    return rows_align(op.trans_a ? op.m : op.k, op.a, to) &&
+           rows_align(op.trans_b ? op.k : op.n, op.b, to) && rows_align(op.n, op.c, to);
+  };
+  if (aligned(16)) return;
+  work.set(kernel_feature::unaligned);
+  // Libraries take one kernel for the worst of the three operands.
+  const double width = aligned(8) ? 8 : aligned(4) ? 4 : 1;
+  sizes.narrow_width = std::max(width / element_bytes(work.type), 1.0);
 }
 
 /// A batch of products, with the rows shared evenly among the experts in use.
@@ -98,7 +97,9 @@ constexpr void describe(kernel& work, const conv<>& op, conv_pass pass = conv_pa
                .out_columns = real(to[-1]),
                .taps = filter.elements().to_double(),
                .stride = stride,
-               .winograd_side = winograd ? static_cast<int>(filter[0]) : 0};
+               .winograd_side = winograd ? static_cast<int>(filter[0]) : 0,
+               .channels_first = !op.channels_last.value_or(true)};
+  if (op.bias && op.channels_last) work.conv.biased_outputs = op.output_shape().elements().to_double();
   work.set(kernel_feature::backward, pass != conv_pass::forward);
   work.set(kernel_feature::grouped, op.groups > 1);
   work.set(kernel_feature::other_filter, filter != shape{3, 3} || stride != 1);
@@ -118,6 +119,7 @@ constexpr fixed_list<kernel, 2> kernels_of(const conv_backward<>& op, const cost
       work.written = counted.written.to_double() * (whole.written / own.written.to_double());
     }
     describe(work, op.forward, pass);
+    work.conv.biased_outputs = 0;
     stretch(work, whole.flops / own.flops.to_double());
     kernels.push_back(work);
   };

@@ -56,9 +56,13 @@ class predictor {
                      const kernel_fit& fit) const {
     const mismatch& differs = chosen.differs;
     const bool halved = differs.other_device && has_halved_rate(work);
-    const kernel_time time =
+    kernel_time time =
         halved ? time_at_halved_rate(work, hardware, fit) : time_by(fit, work, hardware, *target_);
-    const fixed_cost fixed = fixed_cost_of(time, fit.launch, conditions_.launch, is_cpu(*target_));
+    fixed_cost fixed = fixed_cost_of(time, fit.launch, conditions_.launch, is_cpu(*target_));
+    const double crowding = conditions_.beside_collective ? collective_slowdown(*target_) : 1;
+    time.throttle *= crowding;
+    time.busy *= crowding;
+    fixed.startup *= crowding;
     // The margin keeps the result above the roofline through the change of unit.
     const double floor = floor_us(work, hardware, time) * (1 + 1e-12);
     const double us = total_us(time, fixed, floor);

@@ -57,6 +57,11 @@ constexpr bool is_power_limited(const device& target) {
   return target.id == "t4" || target.id == "l4" || target.id == "p4";
 }
 
+/// How much longer a kernel takes beside a collective, which holds some SMs and loads the memory.
+constexpr double collective_slowdown(const device& target) {
+  return target.vendor == vendor::nvidia ? 1.5 : 1;
+}
+
 constexpr bool same_device(const device& a, const device& b) {
   return a.bandwidth == b.bandwidth && a.sm_count == b.sm_count && a.id == b.id.c_str() &&
          a.peaks == b.peaks;

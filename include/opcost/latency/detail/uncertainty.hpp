@@ -29,13 +29,15 @@ constexpr error_range unmeasured_part(const kernel& work, const kernel_fit& fit,
   const auto differs = [](dtype a, dtype b) {
     return element_bits(a) != element_bits(b) || runs_on_vector_units(a) != runs_on_vector_units(b);
   };
-  const bool other_type =
-      differs(work.type, fit.type) || differs(work.stored_type, fit.stored_type);
+  const bool serves_all = (fit.features & bit_of(kernel_feature::whole_programs)) != 0;
+  const bool other_type = !serves_all &&
+      (differs(work.type, fit.type) || differs(work.stored_type, fit.stored_type));
+  const bool other_group = !serves_all && group != fit.group;
   const char* type_caveat = "this element type was not measured";
   if (other_type && !is_memory_bound(group)) return {unmeasured_spread, type_caveat};
 
   unsigned unseen = work.features & ~fit.features;
-  if (is_memory_bound(group) && group != fit.group)
+  if (is_memory_bound(group) && other_group)
     unseen |= bit_of(kernel_feature::other_operator);
   // A batch runs the same main loop, so it comes last and counts for less.
   const unsigned grave = unseen & ~bit_of(kernel_feature::batched);
@@ -45,7 +47,7 @@ constexpr error_range unmeasured_part(const kernel& work, const kernel_fit& fit,
   const double mild = unmeasured_spread / 3;
   if (unseen != 0) return {mild, words_of(kernel_feature::batched).caveat};
   if (other_type) return {mild, type_caveat};
-  if (group != fit.group) return {mild, "this phase of attention was not measured"};
+  if (other_group) return {mild, "this phase of attention was not measured"};
   return {};
 }
 

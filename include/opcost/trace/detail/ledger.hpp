@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <numeric>
 #include <opcost/trace/detail/call_costs.hpp>
 #include <opcost/trace/detail/modules.hpp>
 #include <opcost/trace/detail/origins.hpp>
@@ -33,6 +34,7 @@ struct rank_findings {
   bool states_rank = false;
   bool damaged = false;
   std::vector<record> records{};
+  std::vector<bool> beside_collective{};  ///< For each of `records`.
   std::vector<uncosted_work> uncosted{};
   std::vector<named_total> collectives{};
   std::vector<named_total> transfers{};
@@ -76,15 +78,15 @@ class ledger {
     gaps_[{gap, cost, kernel}].add(time);
   }
 
-  void add_call(index op, index cost, bool costed, phase pass, std::optional<double> time) {
-    const call_key key{cost, costed, modules_.path_of(op), pass, time.has_value()};
+  void add_call(index op, index cost, bool costed, phase pass, std::optional<double> time, bool beside_collective) {
+    const call_key key{cost, costed, modules_.path_of(op), pass, time.has_value(), beside_collective};
     const auto [entry, is_new] = call_places_.try_emplace(key, calls_.size());
     const nanoseconds start = trace_.operators[op].time.start;
     if (is_new) calls_.push_back({key, start});
     calls_[entry->second].total.add(time.value_or(0));
     calls_[entry->second].first_start = std::min(calls_[entry->second].first_start, start);
     if (!costed) return;
-    if (time > 0.0) samples_[cost].push_back(static_cast<float>(*time));
+    if (time > 0.0) samples_[{cost, beside_collective}].push_back(static_cast<float>(*time));
     step* const during = costs_[cost].is_matrix_work() ? step_at(start) : nullptr;
     if (during != nullptr) during->matrix_flops += costs_[cost].op->cost().flops;
   }
@@ -105,6 +107,7 @@ class ledger {
         .collectives = named(collectives_),
         .transfers = named(transfers_),
         .warnings = warnings(clock)};
+    for (const call_group& group : calls_) found.beside_collective.push_back(std::get<5>(group.key));
     for (const step& one : steps_) {
       found.rank.steps.push_back({trace_.names[one.event.name],
                                   to_duration(one.event.time.length()), one.kernels.total(),
@@ -133,8 +136,8 @@ class ledger {
     flops matrix_flops{};
   };
 
-  /// The cost, whether it is known, the module, the phase, and whether the time is known.
-  using call_key = std::tuple<index, bool, index, phase, bool>;
+  /// The cost, whether it is known, the module, the phase, whether the time is known, and whether a collective ran beside.
+  using call_key = std::tuple<index, bool, index, phase, bool, bool>;
 
   struct call_group {
     call_key key;
@@ -166,7 +169,7 @@ class ledger {
     std::vector<record> all;
     all.reserve(calls_.size());
     for (const call_group& group : calls_) {
-      const auto [cost, costed, path, pass, timed] = group.key;
+      const auto [cost, costed, path, pass, timed, beside] = group.key;
       const std::string& name = trace_.names[costs_[cost].name];
       all.push_back({modules_.text(path), costed ? *costs_[cost].op : any_op{unknown_work{name}},
                      pass, group.total.calls,
@@ -177,10 +180,11 @@ class ledger {
 
   std::vector<traced_timing> timings() {
     std::vector<traced_timing> all;
-    for (auto& [cost, times] : samples_) {
+    for (auto& [key, times] : samples_) {
       std::sort(times.begin(), times.end());
       const double median = (double{times[(times.size() - 1) / 2]} + times[times.size() / 2]) / 2;
-      all.push_back({*costs_[cost].op, {median / 1e9}});
+      const tally sum{times.size(), std::accumulate(times.begin(), times.end(), 0.0)};
+      all.push_back({*costs_[key.first].op, {median / 1e9}, sum.total(), key.second});
     }
     return all;
   }
@@ -257,7 +261,7 @@ class ledger {
   std::map<std::tuple<coverage_gap, index, index>, tally> gaps_;
   std::map<call_key, std::size_t> call_places_;
   std::vector<call_group> calls_;
-  std::map<index, std::vector<float>> samples_;
+  std::map<std::pair<index, bool>, std::vector<float>> samples_;
 };
 
 }  // namespace opcost::detail::kineto

@@ -55,6 +55,9 @@ inline conv<> conv_of_operands(call_reader& in, const conv_schema& at) {
   conv<> described = conv_of_shapes(x.dims, weight.dims, transposed, groups);
   described.type = x.type;
   described.weight_type = weight.type;
+  // PyTorch runs with the channels last if either operand has them so.
+  if (x.dims.rank() == weight.dims.rank()) described.channels_last = has_channels_last(x);
+  if (has_channels_last(weight).value_or(false)) described.channels_last = true;
   return described;
 }
 
@@ -134,8 +137,10 @@ inline any_op map_conv_backward(call_reader& in, const conv_schema& at) {
   } else {
     read_geometry(in, at, forward);
   }
+  // Where the mask was not recorded, three channels are taken for an image, which has no gradient.
+  const bool image = forward.c_in == 3 && in.is_unrecorded(at.output_mask);
   const auto wants = [&](int which) {
-    return in.flag_in_or(at.output_mask, "output_mask", which, which < 2);
+    return in.flag_in_or(at.output_mask, "output_mask", which, which == 1 || (which == 0 && !image));
   };
   const conv_backward<> described{forward, wants(0), wants(1), at.masks_bias && wants(2)};
   const any_op result = described;

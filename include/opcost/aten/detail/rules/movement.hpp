@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <opcost/aten/detail/rules/views.hpp>
 #include <opcost/aten/detail/types.hpp>
 #include <opcost/aten/operator_map.hpp>
@@ -8,10 +9,13 @@
 
 namespace opcost::aten::detail {
 
-inline any_op copy_of(const tensor_spec& from, const shape& dims, dtype type) {
+inline any_op copy_of(const tensor_spec& from, const shape& dims, dtype type,
+                      const maybe<shape>& out_strides = {}) {
   copy<> described{.dims = dims, .type = from.type};
   if (from.dims.elements() != dims.elements()) described.source = from.dims;
   if (type != from.type) described.out_type = type;
+  if (from.dims == described.source_dims()) described.strides = layout_of(from);
+  described.out_strides = out_strides;
   return reading(described, dims.elements() == 0 ? bytes{} : from.distinct_bytes());
 }
 
@@ -22,7 +26,7 @@ inline any_op map_copy(call_reader& in) {
   const tensor_spec from = in.tensor(1);
   if (!broadcasts_to(from.dims, to.dims) && from.dims.elements() != to.dims.elements())
     throw error("the source must broadcast to the destination");
-  return copy_of(from, to.dims, to.type);
+  return copy_of(from, to.dims, to.type, layout_of(to));
 }
 
 inline any_op map_clone(call_reader& in) {
@@ -144,6 +148,10 @@ inline any_op map_cat(call_reader& in) {
       described.inputs = {output_shape(described)};
     described.inputs.push_back(part);
   }
+  const auto largest = std::max_element(members.begin(), members.end(), [](auto& a, auto& b) {
+    return a.dims.elements() < b.dims.elements();
+  });
+  if (!stacks) described.strides = layout_of(*largest);
   return reading(described, read);
 }
 

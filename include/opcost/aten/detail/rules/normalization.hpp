@@ -123,7 +123,8 @@ inline batch_norm<> batch_norm_of(call_reader& in, int input, int weight, bool t
           .training = training,
           .affine = in.has_tensor(weight),
           .type = x.type,
-          .param_type = parameter_type(in, weight, weight + 1, x.type)};
+          .param_type = parameter_type(in, weight, weight + 1, x.type),
+          .channels_last = has_channels_last(x).value_or(false) ? maybe<bool>{true} : maybe<bool>{}};
 }
 
 /// (input, weight, bias, running_mean, running_var, ...).

@@ -82,12 +82,15 @@ inline any_op map_pointwise(call_reader& in, const pointwise_schema& schema) {
   };
   elementwise<> described{.function = schema.function, .x = inputs[0].dims};
   described.type = schema.function == pointwise::where ? operands.working_type : type_of(0);
+  described.x_strides = layout_of(inputs[0]);
   if (inputs.size() > 1) {
     described.y = inputs[1].dims;
+    described.y_strides = layout_of(inputs[1]);
     if (type_of(1) != described.type) described.y_type = type_of(1);
   }
   if (inputs.size() > 2) {
     described.z = inputs[2].dims;
+    described.z_strides = layout_of(inputs[2]);
     if (type_of(2) != described.type) described.z_type = type_of(2);
   }
   if (result.type != described.type) described.out_type = result.type;

@@ -15,6 +15,7 @@ namespace opcost::aten::detail {
 inline reduction<> reduction_of(call_reader& in, reducer function, int axes, int keep_dims) {
   const tensor_spec x = in.tensor(0);
   reduction<> described{.dims = x.dims, .function = function, .type = x.type};
+  described.strides = layout_of(x);
   const shape given = in.sizes_or(axes, "dim", {});
   if (given.rank() > 0 && x.dims.rank() > 0) described.axes = given;
   described.keep_dims = in.has_value(keep_dims) && in.flag_or(keep_dims, "keepdim", false);
