@@ -2,6 +2,7 @@
 
 #include <opcost/device/roofline.hpp>
 #include <opcost/ops.hpp>
+#include <opcost/ops/varlen_attention.hpp>
 
 using namespace opcost;
 
@@ -23,6 +24,14 @@ __global__ void count_in_kernel(int n, dtype type, double* total) {
   const sequence steps{"steps", block, gemv<f16>{n, n}, backward(gemv<f16>{n, n})};
   *total = (matrices + others + cost_of(steps)).flops.to_double() + label_of(steps).size() +
            output_shape(block).rank();
+}
+
+static_assert(!check(gemm<bf16>{13, -17, 53}));
+
+__global__ void count_packed_batch(const int* offsets, double* total) {
+  const int two[]{offsets[0], offsets[1]};
+  *total = both_passes(varlen_attention<f16>{sequence_lengths::from_offsets(two), {7}, 8, 8, 64})
+               .flops.to_double();
 }
 
 // The host code beside a kernel may ask for a composite's bound.

@@ -27,6 +27,7 @@ BROKEN_RULES = {
 MISUSES = {
     "gemm<f16> g{.m = 1, .n = 2};": "gemm<f16> g{.m = 1, .n = 2, .k = 3};",
     "gemm<f16> g{1, 2, 3.5};": "gemm<f16> g{1, 2, 3U};",
+    "gemm<> g{1, 2, dtype::f16};": "enum { k = 3 }; gemm<> g{1, 2, k};",
     "gemm<char*> g{1, 2, 3};": "gemm<float> g{1, 2, 3};",
     "gemm<f16> g{.m = 1, .n = 2, .k = 3, .a = dtype::f32};": "gemm<> g{1, 2, 3};",
     "bool b = flops{1} == bytes{1};": "bool b = bytes{1} == bytes{1};",
@@ -38,13 +39,20 @@ class Messages(unittest.TestCase):
         lines = [f"constexpr auto bad{i} = {call};\n" for i, call in enumerate(BROKEN_RULES)]
         printed = errors_of(PRELUDE + "".join(lines)) or ""
         for rule in BROKEN_RULES.values():
-            self.assertIn(rule, printed)
+            self.assertIn(rule, printed.replace("\\'", "'"))  # GCC quotes it as a literal.
 
     def test_misuse_does_not_compile(self):
         corrected = [f"namespace n{i} {{ {good} }}\n" for i, good in enumerate(MISUSES.values())]
         self.assertIsNone(errors_of(PRELUDE + "".join(corrected)))
         for bad in MISUSES:
             self.assertIsNotNone(errors_of(PRELUDE + bad), bad)
+
+    def test_an_older_standard_stops_at_the_first_header(self):
+        for header in ("ops.hpp", "opcost.hpp", "core/count.hpp", "text/registry.hpp"):
+            printed = errors_of(f"#include <opcost/{header}>", "-std=c++17") or ""
+            errors = [line for line in printed.splitlines() if "error: " in line]
+            self.assertEqual(len(errors), 1, printed)
+            self.assertIn("opcost needs C++20", errors[0])
 
     def test_a_registry_refuses_a_type_of_another_kind(self):
         printed = errors_of("""

@@ -1,7 +1,9 @@
 #pragma once
 
 #if __cplusplus < 202002L && !defined(_MSC_VER)
-#error "opcost needs C++20: compile with -std=c++20"
+// After an #error compilers carry on, with thousands more. They stop at a file that is missing.
+#define OPCOST_MESSAGE_AS_FILE "opcost needs C++20: compile with -std=c++20"
+#include OPCOST_MESSAGE_AS_FILE
 #endif
 
 #define OPCOST_VERSION "0.1.0"

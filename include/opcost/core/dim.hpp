@@ -10,6 +10,19 @@ namespace opcost::inline OPCOST_ERROR_MODE {
 template <class T>
 concept integer = std::is_integral_v<T> && !std::is_same_v<T, bool> && sizeof(T) <= 8;
 
+namespace detail {
+
+/// An enumeration whose values have a `name_of`, such as `dtype`, lists choices and not sizes.
+template <class T>
+concept size_enum = std::is_enum_v<T> && integer<std::underlying_type_t<T>> &&
+                    !requires(T choice) { name_of(choice); };
+
+/// `std::integral_constant`, CuTe's `Int<128>` and the like.
+template <class T>
+concept size_constant = std::is_empty_v<T> && integer<std::remove_cv_t<decltype(T::value)>>;
+
+}  // namespace detail
+
 /// A size. It has no default, so a forgotten field does not compile. Sums and differences are
 /// checked, and a product is a `count`.
 class dim {
@@ -20,6 +33,12 @@ class dim {
       if (value_ < 0) fail("dim: a size must be below 2^63");
     }
   }
+
+  template <detail::size_enum Enum>
+  OPCOST_HD constexpr dim(Enum value) : dim(static_cast<std::underlying_type_t<Enum>>(value)) {}
+
+  template <detail::size_constant Constant>
+  OPCOST_HD constexpr dim(Constant /*value*/) : dim(Constant::value) {}
 
   OPCOST_HD constexpr std::int64_t value() const { return value_; }
   OPCOST_HD constexpr operator std::int64_t() const { return value_; }
@@ -32,6 +51,9 @@ namespace detail {
 
 template <class T>
 concept size_like = integer<T> || std::is_same_v<T, dim>;
+
+template <class T>
+concept size_source = size_like<T> || size_enum<T> || size_constant<T>;
 
 /// Operands that would otherwise reach the built-in, wrapping operators.
 template <class A, class B>

@@ -18,7 +18,7 @@ class shape {
 
   constexpr shape() = default;
 
-  template <detail::size_like First, detail::size_like... Rest>
+  template <detail::size_source First, detail::size_source... Rest>
   OPCOST_HD constexpr shape(First first, Rest... rest)
       : sizes_{dim{first}.value(), dim{rest}.value()...}, rank_(1 + sizeof...(Rest)) {
     static_assert(sizeof...(Rest) < max_rank, "shape: at most 8 dimensions");

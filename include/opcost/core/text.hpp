@@ -1,9 +1,11 @@
 #pragma once
 
 #include <opcost/core/config.hpp>
+#include <opcost/core/cost.hpp>
 #include <opcost/core/count.hpp>
 #include <opcost/core/dtype.hpp>
 #include <opcost/core/fixed_text.hpp>
+#include <opcost/core/maybe.hpp>
 #include <opcost/core/shape.hpp>
 #include <opcost/core/units.hpp>
 #include <type_traits>
@@ -53,6 +55,26 @@ template <class Stream, class Type>
 auto operator<<(Stream& out, const Type& type) -> decltype(out.put('0')) {
   const char* name = name_of(type);
   return out << (name != nullptr ? name : "invalid");
+}
+
+/// In microseconds, with the stream's precision: `12.5 us`.
+template <class Stream>
+auto operator<<(Stream& out, const duration& time) -> decltype(out.put('0')) {
+  return out << time.us() << " us";
+}
+
+/// `flops=23426 read=3180 written=442`, and the other members unless they have their defaults.
+template <class Stream>
+auto operator<<(Stream& out, const cost& work) -> decltype(out.put('0')) {
+  out << "flops=" << work.flops << " read=" << work.read << " written=" << work.written;
+  if (work.vector_flops != flops{}) out << " vector_flops=" << work.vector_flops;
+  if (work.intermediate != bytes{}) out << " intermediate=" << work.intermediate;
+  return out << (work.exact ? "" : " exact=false");
+}
+
+template <class Stream, class T>
+auto operator<<(Stream& out, const maybe<T>& value) -> decltype(out << *value, out.put('0')) {
+  return value ? out << *value : out << "unknown";
 }
 
 }  // namespace opcost::inline OPCOST_ERROR_MODE

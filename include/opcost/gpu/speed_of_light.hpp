@@ -28,6 +28,20 @@ struct kernel_rating {
   std::optional<kernel_timing> vendor{};
   maybe<double> ratio_to_vendor{};  ///< The time over the vendor's: below 1 is faster.
   std::string why_no_vendor{};
+
+  /// `250 us, 80% of the roofline (plausible), 1.1 times the vendor's time`.
+  template <class Stream>
+  friend auto operator<<(Stream& out, const kernel_rating& rating) -> decltype(out.put('0')) {
+    out << rating.time.median << ", ";
+    if (rating.share_of_roofline) {
+      out << 100 * *rating.share_of_roofline << "% of the roofline (" << name_of(rating.verdict)
+          << "), ";
+    } else {
+      out << "no roofline, ";
+    }
+    if (rating.ratio_to_vendor) return out << *rating.ratio_to_vendor << " times the vendor's time";
+    return out << "no vendor's time" << (rating.vendor ? "" : ": ") << rating.why_no_vendor;
+  }
 };
 
 struct rating_options {

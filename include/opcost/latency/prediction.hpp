@@ -3,6 +3,7 @@
 #include <opcost/core/config.hpp>
 #include <opcost/core/fixed_text.hpp>
 #include <opcost/core/maybe.hpp>
+#include <opcost/core/text.hpp>
 #include <opcost/core/units.hpp>
 #include <opcost/device/device.hpp>
 #include <opcost/device/kernel_fit.hpp>
@@ -52,5 +53,16 @@ struct prediction {
   const char* caveat = nullptr;
   library_name library{};  ///< Whose kernels the constants describe.
 };
+
+/// `212 us (190 us to 240 us), limited by compute`, then whatever makes it less certain.
+template <class Stream>
+auto operator<<(Stream& out, const prediction& expected) -> decltype(out.put('0')) {
+  if (!expected.time) return out << "no prediction: " << expected.reason;
+  out << *expected.time << " (" << expected.low << " to " << expected.high << ")";
+  if (expected.limited_by != limit::none) out << ", limited by " << name_of(expected.limited_by);
+  if (expected.borrowed) out << "; borrowed constants";
+  if (expected.caveat != nullptr) out << "; " << expected.caveat;
+  return out;
+}
 
 }  // namespace opcost::inline OPCOST_ERROR_MODE

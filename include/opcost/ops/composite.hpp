@@ -66,9 +66,14 @@ OPCOST_HD constexpr bool is_plain(const Op& operation) {
   }
 }
 
+template <class T>
+concept comparable = requires(const T& value) { value == value; };
+
 /// A tuple, which kernels cannot take from the standard library.
 template <class... Steps>
-struct step_list {};
+struct step_list {
+  constexpr bool operator==(const step_list&) const = default;
+};
 
 template <class First, class... Rest>
 struct step_list<First, Rest...> {
@@ -78,6 +83,12 @@ struct step_list<First, Rest...> {
   OPCOST_EITHER_SIDE
   OPCOST_HD constexpr explicit step_list(const First& head, const Rest&... tail)
       : first(head), rest{tail...} {}
+
+  constexpr bool operator==(const step_list& other) const
+    requires(comparable<First> && (comparable<Rest> && ...))
+  {
+    return first == other.first && rest == other.rest;
+  }
 };
 
 /// A `maybe` stands for one step or none, and a container for each that it holds.
@@ -141,6 +152,12 @@ class composite {
  public:
   OPCOST_EITHER_SIDE
   OPCOST_HD constexpr explicit composite(const Steps&... steps) : steps_{steps...} {}
+
+  constexpr bool operator==(const composite& other) const
+    requires(comparable<Steps> && ...)
+  {
+    return steps_ == other.steps_;
+  }
 
   OPCOST_HD constexpr status check() const {
     status verdict;

@@ -13,7 +13,7 @@
 //
 //   static void fields(auto&& visit, auto&... op) { visit("m", op.m...); ... }
 //
-// With one descriptor the list prints or parses it; with two it copies one into the other.
+// With one descriptor the list prints or parses it; with two it copies or compares them.
 // All of this is host code: kernels count, and do not print.
 
 namespace opcost::inline OPCOST_ERROR_MODE {
@@ -29,6 +29,19 @@ struct copy_field {
   template <class To, class From>
   constexpr void operator()(const char* /*key*/, To& to, const From& from) const {
     to = from;
+  }
+};
+
+struct compare_field {
+  bool& same;
+
+  template <class Field>
+  constexpr void operator()(const char* /*key*/, const Field& a, const Field& b) const {
+    if constexpr (requires { a.is_set(); }) {
+      same = same && a.is_set() == b.is_set() && a.value_or({}) == b.value_or({});
+    } else {
+      same = same && a == b;
+    }
   }
 };
 

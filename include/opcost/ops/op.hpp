@@ -19,6 +19,18 @@ concept op = requires(const Op& candidate) {
   requires std::is_same_v<std::remove_cvref_t<decltype(candidate.cost())>, cost>;
 };
 
+/// Descriptors of one type are equal if their fields are. A field that is left to follow another
+/// differs from one that is given the same value.
+template <op Op>
+  requires requires(const Op& operation) {
+    Op::fields(detail::ignore_field{}, operation, operation);
+  }
+constexpr bool operator==(const Op& a, const Op& b) {
+  bool same = true;
+  Op::fields(detail::compare_field{same}, a, b);
+  return same;
+}
+
 using label = fixed_text<160>;
 
 /// One shape per output; absent for a gradient that is switched off.
@@ -90,6 +102,7 @@ OPCOST_HOT OPCOST_HD constexpr auto ask(const Op& operation, Question question) 
   verdict = opcost::check(operation);
   if (verdict) return question(operation);
 #endif
+  if (broken_rule(verdict.rule)) fail(verdict.rule);
   refuse(operation, verdict.rule);
 }
 

@@ -17,6 +17,14 @@ struct sequence : detail::composite<Steps...> {
   OPCOST_HD constexpr sequence(const char* title, const Steps&... steps)
       : detail::composite<Steps...>(steps...), name(title) {}
 
+  constexpr bool operator==(const sequence& other) const
+    requires(detail::comparable<Steps> && ...)
+  {
+    int same = 0;
+    while (name[same] != '\0' && name[same] == other.name[same]) ++same;
+    return name[same] == other.name[same] && this->steps_ == other.steps_;
+  }
+
   template <class Visit>
   OPCOST_HD constexpr void for_each_step(Visit& visit) const {
     detail::for_each_in(this->steps_,
@@ -51,6 +59,12 @@ struct sequence<First, Second> {
   const char* name;
   First first;
   maybe<Second> second;
+
+  constexpr bool operator==(const sequence& other) const
+    requires(detail::comparable<First> && detail::comparable<Second>)
+  {
+    return both() == other.both();
+  }
 
   template <class Visit>
   OPCOST_HD constexpr void for_each_step(Visit& visit) const {

@@ -1,8 +1,6 @@
 #pragma once
 
-#include <cstddef>
 #include <cstdint>
-#include <initializer_list>
 #include <opcost/core/config.hpp>
 #include <opcost/core/count.hpp>
 #include <opcost/core/dim.hpp>
@@ -97,8 +95,11 @@ class sequence_lengths {
   /// Not given, which is not the same as an empty batch.
   constexpr sequence_lengths() = default;
 
-  OPCOST_HD constexpr sequence_lengths(std::initializer_list<length_run> runs) {
-    keep(sequence_lengths(runs.begin(), runs.size(), form::lengths));
+  template <class... Runs>
+    requires(sizeof...(Runs) > 0 && (std::is_convertible_v<Runs, length_run> && ...))
+  OPCOST_HD constexpr sequence_lengths(Runs... each) {
+    const length_run runs[]{each...};
+    keep(sequence_lengths(runs, sizeof...(Runs), form::lengths));
   }
 
   template <detail::length_range Range>
@@ -193,7 +194,7 @@ class sequence_lengths {
 #ifdef __CUDA_ARCH__
     return false;
 #else
-    return !std::is_constant_evaluated();
+    return !__builtin_is_constant_evaluated();
 #endif
   }
 
@@ -218,7 +219,7 @@ class sequence_lengths {
     const bool fits = runs <= runs_in_place;
     if (!fits && !can_allocate()) fail("sequence_lengths: put over 16 lengths in a named array");
     release();
-    if (!fits && can_allocate()) heap_ = new length_run[static_cast<std::size_t>(runs)];
+    if (!fits && can_allocate()) heap_ = new length_run[static_cast<std::uint64_t>(runs)];
     length_run* const kept = fits ? in_place_ : heap_;
     for (std::int64_t run = 0, entry = 0; run < runs; ++run) kept[run] = other.next_run(entry);
     outside_ = heap_;
