@@ -3,6 +3,7 @@
 #include <opcost/core/config.hpp>
 #include <opcost/core/cost.hpp>
 #include <opcost/core/count.hpp>
+#include <opcost/core/custom_format.hpp>
 #include <opcost/core/dtype.hpp>
 #include <opcost/core/fixed_text.hpp>
 #include <opcost/core/maybe.hpp>
@@ -53,8 +54,7 @@ auto operator<<(Stream& out, const fixed_text<Capacity>& text) -> decltype(out.p
 template <class Stream, class Type>
   requires std::is_same_v<Type, dtype>
 auto operator<<(Stream& out, const Type& type) -> decltype(out.put('0')) {
-  const char* name = name_of(type);
-  return out << (name != nullptr ? name : "invalid");
+  return out << to_text(type).c_str();
 }
 
 /// In microseconds, with the stream's precision: `12.5 us`.
