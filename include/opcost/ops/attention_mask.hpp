@@ -148,7 +148,8 @@ struct mask_form {
   /// `density` times `whole`, to the nearest integer.
   OPCOST_HD constexpr count share_of(count whole) const {
     const count fraction = static_cast<std::uint64_t>(*density * 0x1p64);
-    return fraction * whole.high() + (fraction * whole.low() + (1ULL << 63U)).high();
+    const count half = 1ULL << 63U;
+    return fraction * whole.high() + (fraction * whole.low() + half).high();
   }
 
   OPCOST_HD constexpr unmasked in_chunks(dim queries, dim keys) const {
