@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <iterator>
 #include <opcost/latency/constants.hpp>
 #include <opcost/latency/predict.hpp>
 #include <string>
@@ -29,16 +30,20 @@ class lowered_op {
                        [this](const kernel& work, const machine& hardware) {
                          kernels_.push_back({work, hardware});
                        });
+    if (!reason.empty() || kernels_.empty()) {
+      obstacle_ = reason.empty() ? "the operator does no work" : reason.c_str();
+      return;
+    }
+    const auto streams = [](const placed_kernel& each) { return is_memory_bound(each.work.group); };
+    if (!std::all_of(kernels_.begin(), kernels_.end(), streams)) {
+      std::copy_if(kernels_.begin(), kernels_.end(), std::back_inserter(side_kernels_), streams);
+      std::erase_if(kernels_, streams);
+    }
     const auto differs = [&](const placed_kernel& each) {
       return !same_key(latency::starting_fit(each.work, target), starting_fit(target));
     };
-    if (!reason.empty()) {
-      obstacle_ = reason.c_str();
-    } else if (kernels_.empty()) {
-      obstacle_ = "the operator does no work";
-    } else if (std::any_of(kernels_.begin(), kernels_.end(), differs)) {
+    if (std::any_of(kernels_.begin(), kernels_.end(), differs))
       obstacle_ = "the time covers kernels of different kinds";
-    }
   }
 
   /// Why no one fit describes it. What follows holds only if this is empty.
@@ -56,14 +61,25 @@ class lowered_op {
     return choose_fit(first(), target, {}, lenders).fit;
   }
 
-  /// The same sum as `predict` makes.
+  /// Memory-bound kernels beside a contraction, such as one that quantises its input, are not
+  /// fitted with it.
+  bool has_side_kernels() const { return !side_kernels_.empty(); }
+
+  /// What `predict` gives for those.
+  double side_us(const profile& target, launch_mode launch) const {
+    double total = 0;
+    for (const placed_kernel& each : side_kernels_) {
+      const std::span own{target.fits.begin(), target.fits.end()};
+      const kernel_fit* fit = choose_fit(each.work, target.device, own, lenders).fit;
+      total += each.us(fit != nullptr ? *fit : latency::starting_fit(each.work, target.device), target.device, launch);
+    }
+    return total;
+  }
+
+  /// The same sum as `predict` makes, without the side kernels.
   double predicted_us(const kernel_fit& fit, const device& target, launch_mode launch) const {
     double total = 0;
-    for (const auto& [work, hardware] : kernels_) {
-      const kernel_time time = time_by(fit, work, hardware, target);
-      const fixed_cost fixed = fixed_cost_of(time, fit.launch, launch, is_cpu(target));
-      total += total_us(time, fixed, floor_us(work, hardware, time));
-    }
+    for (const placed_kernel& each : kernels_) total += each.us(fit, target, launch);
     return total;
   }
 
@@ -97,11 +113,18 @@ class lowered_op {
   struct placed_kernel {
     kernel work;
     machine hardware;
+
+    double us(const kernel_fit& fit, const device& target, launch_mode launch) const {
+      const kernel_time time = time_by(fit, work, hardware, target);
+      const fixed_cost fixed = fixed_cost_of(time, fit.launch, launch, is_cpu(target));
+      return total_us(time, fixed, floor_us(work, hardware, time));
+    }
   };
 
   const kernel& first() const { return kernels_.front().work; }
 
   std::vector<placed_kernel> kernels_;
+  std::vector<placed_kernel> side_kernels_;
   std::string obstacle_;
 };
 

@@ -17,6 +17,7 @@ struct sample {
   latency::lowered_op op;
   launch_mode launch;
   double us;
+  double side_us = 0;  ///< The part of `us` that other constants predict.
 };
 
 struct sample_group {
@@ -31,7 +32,7 @@ inline std::string name_of_key(const kernel_fit& fit) {
 }
 
 inline double predicted_us(const sample& timed, const kernel_fit& fit, const device& target) {
-  return timed.op.predicted_us(fit, target, timed.launch);
+  return timed.side_us + timed.op.predicted_us(fit, target, timed.launch);
 }
 
 inline launch_mode commonest_launch(const std::vector<sample>& samples) {
@@ -41,7 +42,12 @@ inline launch_mode commonest_launch(const std::vector<sample>& samples) {
   return std::max_element(votes.begin(), votes.end(), fewer)->first;
 }
 
-/// Rows that cannot be fitted are counted in `left_out`, by reason.
+/// Predicts the samples' side kernels from what has been fitted so far.
+inline void settle_side_kernels(sample_group& group, const profile& so_far) {
+  for (sample& timed : group.samples) timed.side_us = timed.op.side_us(so_far, timed.launch);
+}
+
+/// Groups with side kernels come last. Rows that cannot be fitted are counted in `left_out`, by reason.
 inline std::vector<sample_group> sort_into_groups(std::span<const timing_row> rows,
                                                   const device& target,
                                                   std::map<std::string, int>& left_out) {
@@ -65,6 +71,12 @@ inline std::vector<sample_group> sort_into_groups(std::span<const timing_row> ro
     group.fit.launch = commonest_launch(group.samples);
     group.fit.rows = static_cast<int>(group.samples.size());
   }
+  std::stable_partition(groups.begin(), groups.end(), [](const sample_group& group) {
+    return std::none_of(group.samples.begin(), group.samples.end(),
+                        [](const sample& timed) { return timed.op.has_side_kernels(); });
+  });
+  const profile unfitted{.device = target};
+  for (sample_group& group : groups) settle_side_kernels(group, unfitted);
   return groups;
 }
 

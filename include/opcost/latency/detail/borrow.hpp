@@ -98,7 +98,9 @@ constexpr chosen_fit choose_fit(const kernel& work, const device& target,
     for (const kernel_fit& fit : fits) {
       if (!can_serve(fit.group, group)) continue;
       mismatch differs = mismatch_of(work, group, fit, devices);
-      if (!(fit.library == library)) differs.other_library = fit.library.empty() ? 1 : 2;
+      // A library that was timed on some other kernel says little about this one.
+      const bool alike = fit.library.empty() || (!differs.other_group && differs.other_types == 0);
+      if (!alike || !(fit.library == library)) differs.other_library = fit.library.empty() ? 1 : 2;
       if (improves(differs)) best = {&fit, &fitted_on, differs};
     }
   };

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <opcost/text/detail/cell_list.hpp>
+#include <string>
+
+// Short forms of timing tables for the kernels of today's models. Each takes its columns out of a
+// row, puts the descriptor's fields in, and gives the descriptor's name.
+
+namespace opcost::detail::fitting {
+
+/// `type` with the scales that a column `scaling` names. Blocks are the usual ones of that type.
+inline dtype with_scaling(dtype type, const std::string& scaling, bool weights) {
+  const dtype_format format = format_of(type);
+  const std::size_t kind = parse_cell("scaling", scaling, [](const auto& text) {
+    return index_of_name(text, {"row", "block", "none", "tensor", "static"});
+  });
+  if (kind > 1 || format.block != 0 || format.bits > 8) return type;
+  const int scale_bytes = format.floating ? 4 : 2;
+  if (kind == 0) return dtype_of(type, {.block = whole_row, .scale_bytes = scale_bytes});
+  const int block_rows = weights && format.floating ? 128 : 1;
+  return dtype_of(type, {.block = 128, .scale_bytes = scale_bytes, .block_rows = block_rows});
+}
+
+/// `dtype` is the arithmetic, and a narrow product writes 16 bits.
+inline void expand_narrow_gemm(cell_list& cells) {
+  if (!cells.has("weight_dtype") && !cells.has("scaling")) return;
+  const dtype type = cells.take_type("dtype");
+  const dtype weights = cells.has("weight_dtype") ? cells.take_type("weight_dtype") : type;
+  const std::string scaling = cells.take("scaling", format_of(weights).floating ? "none" : "row");
+  cells.offer("a", with_scaling(type, scaling, false));
+  cells.offer("b", with_scaling(weights, scaling, true));
+  const dtype wide = format_of(type).floating ? dtype::bf16 : dtype::f16;
+  cells.offer("c", format_of(type).bits <= 8 ? wide : type);
+}
+
+inline std::string expand_quantize(cell_list& cells) {
+  const std::string scaling = cells.take("scaling", "static");
+  const dtype out = cells.take_type(cells.has("out_type") ? "out_type" : "out_dtype");
+  cells.offer("out_type", with_scaling(out, scaling, false));
+  return "quantize";
+}
+
+inline std::string expand_experts(cell_list& cells) {
+  const std::string routing = cells.take("routing", "balanced");
+  if (!cells.has("local_rows") && !same_name(routing.c_str(), "balanced")) {
+    throw error("routing: " + in_quotes(routing) + " needs the columns local_rows and local_experts");
+  }
+  if (cells.has("tp")) {
+    const auto parts = parse_cell("tp", cells.take("tp"), parse_integer);
+    const auto width = parse_cell("width", cells.take("width"), parse_integer);
+    if (parts < 1 || width % parts != 0) throw error("tp must divide width");
+    cells.offer("width", std::to_string(width / parts));
+  }
+  if (cells.has("weight_dtype") || cells.has("scaling")) {
+    const dtype type = cells.take_type("dtype");
+    const dtype weights = cells.has("weight_dtype") ? cells.take_type("weight_dtype") : type;
+    const bool narrow = format_of(type).bits <= 8;  // The layer itself quantises its input.
+    cells.offer("type", narrow ? dtype::bf16 : type);
+    cells.offer("weight_type", with_scaling(weights, cells.take("scaling", "none"), true));
+    if (narrow) cells.offer("compute", type);
+  }
+  return "routed_experts";
+}
+
+/// As engines run it: decoding is recurrent, and a prefill goes in chunks.
+inline std::string expand_delta_rule(cell_list& cells) {
+  if (cells.has("phase")) {
+    const bool decodes = parse_cell("phase", cells.take("phase"), [](const auto& text) {
+      return index_of_name(text, {"prefill", "decode"}) == 1;
+    });
+    cells.offer(decodes ? "initial_state" : "chunk", decodes ? "true" : "64");
+    cells.offer("final_state", "true");
+  }
+  return "gated_delta_rule";
+}
+
+}  // namespace opcost::detail::fitting
