@@ -46,7 +46,7 @@ subdir('gpu')
 # A folder of doctest files is a suite. Suites that use the same headers share an executable, which
 # makes the build several times shorter, so names that are local to a file must not clash.
 suites = {
-  'counting': ['attention', 'composites', 'core', 'devices', 'matmul', 'memory_bound', 'pitfalls', 'windows'],
+  'counting': ['attention', 'attention_masks', 'composites', 'core', 'devices', 'formats', 'matmul', 'memory_bound', 'pitfalls', 'windows'],
   'latency': ['behaviour', 'borrowing', 'compile_time', 'properties'],
   'aten': ['contractions', 'map', 'memory_bound', 'recorded'],
   'profiler': ['empirical', 'memory', 'scopes', 'windows'],
@@ -65,9 +65,9 @@ endif
 if program.found() and files_dep.found()
   suites += {
     'aten': suites['aten'] + ['call_lists'],
-    'calibrate': ['accuracy', 'commands', 'fit', 'live', 'profiles', 'stored', 'timings'],
+    'calibrate': ['accuracy', 'commands', 'fit', 'live', 'profiles', 'stored', 'table_forms', 'timings'],
     'fuzz': ['replay'],
-    'library': ['aggregate', 'output_file', 'reference', 'sampling', 'settings', 'text'],
+    'library': ['aggregate', 'attention', 'output_file', 'reference', 'sampling', 'settings', 'text'],
     'model': ['builder', 'command', 'config'],
     'profiler': suites['profiler'] + ['reports'],
     'trace': ['attribution', 'reading', 'reference', 'reports', 'utilisation'],

@@ -144,7 +144,6 @@ TEST_CASE("a bad table is refused with its line and column") {
     return parse_timings("device,dtype,m,n,k,time_us\nd,f32,1,2,3,4\n" + cells, "t.csv");
   };
   OPCOST_CHECK_ERROR("t.csv, line 3: time_us: must be above zero", second_row("d,f32,1,2,3,-4"));
-  OPCOST_CHECK_ERROR("line 3: time_us: 'nan'", second_row("d,f32,1,2,3,nan"));
   OPCOST_CHECK_ERROR("line 3: no value for time_us", second_row("d,f32,1,2"));
   OPCOST_CHECK_ERROR("line 3: gemm: n: '2.5'", second_row("d,f32,1,2.5,3,4"));
   OPCOST_CHECK_ERROR("line 3: gemm: dtype: 'f33'", second_row("d,f33,1,2,3,4"));

@@ -18,6 +18,7 @@
 #include <opcost/ops/routed_experts.hpp>
 #include <opcost/ops/scan.hpp>
 #include <opcost/ops/softmax.hpp>
+#include <opcost/ops/varlen_attention.hpp>
 #include <opcost/ops/view.hpp>
 
 namespace opcost::inline OPCOST_ERROR_MODE {
@@ -29,13 +30,13 @@ struct op_list {};
 using descriptor_list =
     op_list<gemm<>, gemv<>, linear<>, addmm<>, bmm<>, baddbmm<>, addbmm<>, matmul<>, product,
             grouped_gemm<>, grouped_gemm_backward<>, routed_experts<>, routed_experts_backward<>,
-            conv<>, conv_backward<>, attention<>, attention_backward<>, gated_delta_rule<>,
-            gated_delta_rule_backward<>, selective_scan<>, selective_scan_backward<>, elementwise<>,
-            elementwise_backward<>, reduction<>, reduction_backward<>, softmax<>,
-            softmax_backward<>, layer_norm<>, layer_norm_backward<>, rms_norm<>,
-            rms_norm_backward<>, batch_norm<>, batch_norm_backward<>, pool<>, pool_backward<>,
-            embedding<>, embedding_backward<>, copy<>, copy_backward<>, cat<>, fill<>, quantize<>,
-            view<>>;
+            conv<>, conv_backward<>, attention<>, attention_backward<>, varlen_attention<>,
+            varlen_attention_backward<>, gated_delta_rule<>, gated_delta_rule_backward<>,
+            selective_scan<>, selective_scan_backward<>, elementwise<>, elementwise_backward<>,
+            reduction<>, reduction_backward<>, softmax<>, softmax_backward<>, layer_norm<>,
+            layer_norm_backward<>, rms_norm<>, rms_norm_backward<>, batch_norm<>,
+            batch_norm_backward<>, pool<>, pool_backward<>, embedding<>, embedding_backward<>,
+            copy<>, copy_backward<>, cat<>, fill<>, quantize<>, view<>>;
 
 namespace detail {
 

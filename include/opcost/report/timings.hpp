@@ -55,6 +55,7 @@ inline std::string timings_csv(const timing_table& timings) {
       conditions.insert(conditions.begin(), {"threads", std::to_string(row.threads)});
     if (!row.validation_layer.empty())
       conditions.push_back({"validation_layer", row.validation_layer});
+    if (!row.library.empty()) conditions.push_back({"library", row.library.c_str()});
     if (row.fewer_flops) conditions.push_back({"fewer_flops", "1"});
     conditions.insert(conditions.end(), row.details.begin(), row.details.end());
     detail::timing_csv::add_columns(columns, cells);

@@ -106,6 +106,13 @@ inline settings extended_short_cells(const any_op& op, const setting& type) {
 }
 
 inline settings cells_of_op(const any_op& op) {
+  const std::vector<any_op> steps = op.steps();
+  if (steps.size() == 2 && steps[1].as_product() &&
+      after_quantizing(steps[1]).description() == op.description()) {
+    settings cells = cells_of_op(steps[1]);
+    cells.push_back({"quantize_a", "1"});
+    return cells;
+  }
   const settings fields = op.settings();
   const auto leads = [](const setting& field) { return field.key == "type" || field.key == "a"; };
   const auto leading = std::find_if(fields.begin(), fields.end(), leads);

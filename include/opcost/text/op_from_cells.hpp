@@ -1,61 +1,24 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
+#include <opcost/ops/sequence.hpp>
 #include <opcost/text/descriptors.hpp>
+#include <opcost/text/detail/table_columns.hpp>
+#include <set>
 #include <string>
 #include <string_view>
 #include <utility>
 
 // From the cells of a timing table's row to its operator. docs/calibration.md lists the columns:
-// a short form for the four common tables, and any descriptor's own fields.
+// a short form for each public table, and any descriptor's own fields.
 
 namespace opcost::detail::fitting {
-
-/// A row's filled cells. Those of the short form are taken out and put back as descriptor fields.
-class cell_list {
- public:
-  explicit cell_list(settings cells) : cells_(std::move(cells)) {}
-
-  const settings& all() const { return cells_; }
-  bool has(std::string_view key) const { return find(key) != cells_.end(); }
-  std::string get(std::string_view key) const { return has(key) ? find(key)->value : ""; }
-
-  std::string take(std::string_view key, const std::string& fallback) {
-    const auto found = find(key);
-    if (found == cells_.end()) return fallback;
-    std::string value = found->value;
-    cells_.erase(found);
-    return value;
-  }
-
-  std::string take(std::string_view key) {
-    if (!has(key)) throw error("no value for " + std::string{key});
-    return take(key, "");
-  }
-
-  /// A descriptor's own field wins over the short form.
-  void offer(const std::string& key, const std::string& value) {
-    if (!has(key)) cells_.push_back({key, value});
-  }
-
- private:
-  settings::const_iterator find(std::string_view key) const {
-    return std::find_if(cells_.begin(), cells_.end(),
-                        [key](const setting& cell) { return cell.key == key; });
-  }
-
-  settings cells_;
-};
-
-/// Parses a cell, and names its column in an error.
-template <class Parse>
-auto parse_cell(std::string_view key, const std::string& text, Parse parse) {
-  return naming(key, [&] { return parse(text); });
-}
 
 inline std::string by(const std::string& a, const std::string& b) { return a + "x" + b; }
 
 inline std::string expand_gemm(cell_list& cells) {
+  expand_narrow_gemm(cells);
   const std::string batch = cells.take("batch", "1");
   const bool batched = parse_cell("batch", batch, parse_integer) != 1;
   std::string bias = lower_case(cells.take("bias", "none"));
@@ -88,20 +51,27 @@ inline std::string expand_conv(cell_list& cells) {
   pair("kernel", "kh", "kw");
   pair("stride", "stride_h", "stride_w");
   pair("padding", "pad_h", "pad_w");
-  const std::size_t pass = parse_cell("pass", cells.take("pass", "forward"), [](const auto& text) {
-    return index_of_name(text, {"forward", "backward_data", "backward_weight"});
-  });
+  if (cells.has("layout")) {
+    const std::size_t layout = cells.take_choice(
+        "layout", "", {"channels_first", "channels_last", "nchw", "nhwc", "ncdhw", "ndhwc"});
+    cells.offer("channels_last", layout % 2 == 1 ? "true" : "false");
+  }
+  const std::size_t pass = cells.take_choice(
+      "pass", "forward", {"forward", "backward_data", "backward_weight", "backward"});
   if (pass == 0) return "conv";
-  cells.offer(pass == 1 ? "grad_weight" : "grad_input", "false");
+  if (pass != 3) cells.offer(pass == 1 ? "grad_weight" : "grad_input", "false");
   return "conv_backward";
 }
 
 inline std::string expand_attention(cell_list& cells) {
   // The phase follows from the lengths and the mask; it only says whether to expect a mask.
-  const std::string phase = cells.take("phase", "encoder");
-  const std::size_t index = parse_cell("phase", phase, [](const auto& text) {
-    return index_of_name(text, {"encoder", "prefill", "decode"});
-  });
+  const std::size_t index = cells.take_choice("phase", "encoder", {"encoder", "prefill", "decode"});
+  // One cached vector for all heads, longer than a value, is absorbed latent attention.
+  const auto size = [&](const char* key) { return parse_cell(key, cells.get(key), parse_integer); };
+  const bool sized = cells.has("kv_heads") && cells.has("v_dim") && cells.has("head_dim");
+  if (index == 2 && sized && size("kv_heads") == 1 && size("v_dim") < size("head_dim"))
+    cells.offer("shared_kv", "true");
+  if (cells.has("pass")) cells.offer("save_stats", "true");
   if (parse_cell("causal", cells.take("causal", index == 0 ? "0" : "1"), parse_bool)) {
     const bool square = !cells.has("kv_len") || cells.get("kv_len") == cells.get("q_len");
     cells.offer("mask", square ? "causal" : "causal_bottom_right");
@@ -124,6 +94,7 @@ inline std::string expand_memory_bound(cell_list& cells, std::string name) {
     cells.offer(same_name(name.c_str(), "elementwise") ? "x" : "dims", dims);
     return name;
   }
+  if (name == "silu_and_mul") name = "swiglu";
   constexpr std::string_view scalar = "_scalar";
   const bool with_scalar = name.ends_with(scalar);
   if (with_scalar) name.resize(name.size() - scalar.size());
@@ -138,6 +109,9 @@ inline std::string expand_memory_bound(cell_list& cells, std::string name) {
 inline std::string implied_operator(const cell_list& cells) {
   if (cells.has("c_in")) return "conv";
   if (cells.has("q_heads")) return "attention";
+  if (cells.has("k_heads")) return "gated_delta_rule";
+  if (cells.has("experts") && !cells.has("m")) return "routed_experts";
+  if (cells.has("out_dtype") && cells.has("cols")) return "quantize";
   if (cells.has("m") || cells.has("k")) return "gemm";
   throw error("no operator: give op, or the columns of a gemm, a convolution or attention");
 }
@@ -145,20 +119,49 @@ inline std::string implied_operator(const cell_list& cells) {
 /// The column of `copy`'s field `source`, since the column of that name is the row's provenance.
 inline constexpr const char* source_field_column = "op_source";
 
-inline any_op op_from_cells(settings filled) {
+/// People keep such columns beside timings as remarks, so they count only for an operator that has
+/// them.
+inline constexpr std::array remark_columns{"bytes", "ep",    "experts", "hidden", "layout",
+                                           "nodes", "ranks", "routing", "tokens", "tp"};
+
+/// A product with the kernel that quantises its input from bf16.
+inline any_op after_quantizing(const any_op& op) {
+  const maybe<product> form = op.as_product();
+  if (!form) throw error("quantize_a goes with a matrix product");
+  const quantize<> first{concat(form->a_batch, {form->m, form->k}), dtype::bf16, form->a};
+  return sequence<any_op, any_op>{"quantize_gemm", first, op};
+}
+
+/// Adds the columns that it ignored to `remarks`, if given.
+inline any_op op_from_cells(settings filled, std::set<std::string>* remarks = nullptr) {
   cell_list cells{std::move(filled)};
   if (cells.has(source_field_column)) cells.offer("source", cells.take(source_field_column));
+  const bool quantizes = cells.take_flag("quantize_a");
   std::string name = cells.has("op") ? lower_case(cells.take("op")) : implied_operator(cells);
+  if (name == "quantize" && cells.has("out_dtype")) expand_quantize(cells);
   if (name == "gemm") {
     name = expand_gemm(cells);
   } else if (name == "conv") {
     name = expand_conv(cells);
   } else if (name == "attention") {
     name = expand_attention(cells);
+  } else if (name == "routed_experts") {
+    expand_experts(cells);
+  } else if (name == "gated_delta_rule") {
+    expand_delta_rule(cells);
   } else if (cells.has("cols") || (cells.has("rows") && !descriptors().contains(name))) {
     name = expand_memory_bound(cells, name);
   }
-  return descriptors().make(name, cells.all());
+  if (cells.take_choice("pass", "forward", {"forward", "backward"}) == 1) name += "_backward";
+  for (const char* column : remark_columns) {
+    if (!cells.has(column)) continue;
+    const std::vector<std::string> keys = descriptors().keys(name);
+    if (std::find(keys.begin(), keys.end(), column) != keys.end()) continue;
+    cells.take(column);
+    if (remarks != nullptr) remarks->insert(in_quotes(column));
+  }
+  const any_op op = descriptors().make(name, cells.all());
+  return quantizes ? after_quantizing(op) : op;
 }
 
 }  // namespace opcost::detail::fitting

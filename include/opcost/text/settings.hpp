@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <opcost/ops/fields.hpp>
 #include <opcost/text/parse.hpp>
+#include <opcost/text/parse_lengths.hpp>
 #include <opcost/workload/setting.hpp>
 #include <string>
 #include <string_view>
@@ -80,8 +81,15 @@ Field parse_field(std::string_view text) {
     return static_cast<Field>(parse_real(text));
   } else if constexpr (std::is_same_v<Field, std::string>) {
     return std::string{text};
+  } else if constexpr (requires(Field field) { field.truncated(); }) {
+    const Field copy{std::string{text}.c_str()};
+    if (copy.truncated())
+      throw error("at most " + std::to_string(Field::capacity) + " characters fit");
+    return copy;
   } else if constexpr (std::is_same_v<Field, shape>) {
     return parse_shape(text);
+  } else if constexpr (std::is_same_v<Field, sequence_lengths>) {
+    return parse_lengths(text);
   } else if constexpr (std::is_enum_v<Field>) {
     return parse_enum<Field>(text);
   } else if constexpr (std::is_same_v<Field, dtype_field<dynamic>>) {

@@ -24,9 +24,14 @@ struct setting_writer {
   template <class Field>
   OPCOST_COLD void operator()(const char* key, const Field& field) const {
     if (!is_given(field)) return;
-    message value;
-    append_field(value, field);
-    add(key, value.c_str());
+    if constexpr (spells_itself<Field>) {
+      add(key, "");
+      field.spell([this](const char* piece) { written.back().value += piece; });
+    } else {
+      message value;
+      append_field(value, field);
+      add(key, value.c_str());
+    }
   }
 
   OPCOST_COLD void add(const char* key, const char* value) const {

@@ -74,7 +74,8 @@ inline std::string folded_heading(std::string_view heading) {
   return folded;
 }
 
-/// The commonest of comma, semicolon, tab and bar in the line that has the folded `heading`.
+/// The commonest of comma, semicolon, tab and bar in the line that has `heading` as a folded cell.
+/// A title may have the same word.
 inline char separator_of(std::string_view text, std::string_view heading) {
   while (!text.empty()) {
     const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
@@ -84,7 +85,9 @@ inline char separator_of(std::string_view text, std::string_view heading) {
       return std::count(line.begin(), line.end(), a) < std::count(line.begin(), line.end(), b);
     };
     const char separator = std::max({',', ';', '\t', '|'}, rarer);
-    if (std::count(line.begin(), line.end(), separator) > 1) return separator;
+    for (const std::string_view cell : split(line, {&separator, 1})) {
+      if (cell != line && folded_heading(cell) == heading) return separator;
+    }
   }
   return ',';
 }

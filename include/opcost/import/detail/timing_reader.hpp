@@ -35,16 +35,18 @@ inline std::map<std::string, known_column> known_columns() {
   const auto add = [&columns](const std::string& key, content holds) {
     columns.try_emplace(folded_heading(key), known_column{key, holds});
   };
-  for (const char* key : {"device", "source", "launch", "cache", "dtype", "op", "pass", "phase",
-                          "kv_dtype", "validation_layer"})
+  for (const char* key :
+       {"device", "source", "launch", "cache", "dtype", "op", "pass", "phase", "kv_dtype",
+        "validation_layer", "library", "layout", "routing", "scaling", "weight_dtype", "out_dtype"})
     add(key, content::text);
   for (const char* key : timing_detail_keys) add(key, content::text);
   for (const char* key :
-       {"time_us",  "threads",  "batch",    "m",        "n",          "k",       "trans_a",
-        "trans_b",  "c_in",     "c_out",    "h",        "w",          "kh",      "kw",
-        "stride_h", "stride_w", "pad_h",    "pad_w",    "groups",     "q_heads", "kv_heads",
-        "q_len",    "kv_len",   "head_dim", "v_dim",    "causal",     "window",  "kv_write",
-        "rows",     "cols",     "width",    "channels", "fewer_flops"})
+       {"time_us", "threads",  "batch",       "m",        "n",          "k",
+        "trans_a", "trans_b",  "c_in",        "c_out",    "h",          "w",
+        "kh",      "kw",       "stride_h",    "stride_w", "pad_h",      "pad_w",
+        "groups",  "q_heads",  "kv_heads",    "q_len",    "kv_len",     "head_dim",
+        "v_dim",   "causal",   "window",      "kv_write", "rows",       "cols",
+        "width",   "channels", "fewer_flops", "tp",       "quantize_a", "deterministic"})
     add(key, content::number);
   add(fitting::source_field_column, content::field);
   for (const std::string& name : descriptors().names()) {
@@ -71,9 +73,12 @@ class table_reader {
   timing_table read() {
     for_each_row([this](const row_cells& cells) { note_decimal_mark(cells); });
     for_each_row([this](const row_cells& cells) { add_row(cells); });
+    if (table_.rows.empty() && !untimed_lines_.empty())
+      throw error(name_ + ", line " + untimed_lines_.front() + ": no value for time_us");
     if (table_.rows.empty() && table_.failures.empty())
       throw error(name_ + ": there are no rows under the header");
     if (!ignored_.empty()) add_note("ignored columns: " + join(ignored_));
+    if (!untimed_lines_.empty()) note_untimed_rows();
     if (assumed_launch_) add_note("rows without launch are taken as stream");
     if (commented_rows_ > 0)
       add_note("rows skipped as they start with #: " + std::to_string(commented_rows_));
@@ -91,6 +96,15 @@ class table_reader {
 
   void add_note(const std::string& text) { table_.notes.push_back(name_ + ": " + text); }
 
+  void note_untimed_rows() {
+    constexpr std::size_t most_named = 10;
+    const std::size_t rows = untimed_lines_.size();
+    untimed_lines_.resize(std::min(rows, most_named));
+    add_note("left out for want of a time_us: " + std::string{rows == 1 ? "line " : "lines "} +
+             join(untimed_lines_) +
+             (rows > most_named ? " and " + std::to_string(rows - most_named) + " more" : ""));
+  }
+
   template <class Visit>
   void for_each_row(Visit visit) {
     columns_.clear();
@@ -103,6 +117,8 @@ class table_reader {
         // Whatever stands above the first header is a title.
         if (is_decoration(cells) || take_header(cells) || columns_.empty()) continue;
         if (!cells.front().starts_with('#')) {
+          line_ = records.line();
+          cut_short_ = cells.size() < columns_.size();
           visit(filled(cells));
         } else if (cells.size() > 2 && (cells[0] == "# failed" || cells[0] == "# fatal")) {
           table_.failures.push_back({cells[1], cells[2], cells[0] == "# fatal"});
@@ -150,8 +166,7 @@ class table_reader {
       if (cells[i].empty()) continue;
       if (i >= columns_.size()) throw error("the row has more cells than the header");
       const known_column& column = columns_[i];
-      const bool needed = column.key == "time_us" || column.key == "device";
-      if (!column.key.empty() && (needed || !is_missing(cells[i])))
+      if (!column.key.empty() && (column.key == "device" || !is_missing(cells[i])))
         result.push_back({column, cells[i]});
     }
     return result;
@@ -232,6 +247,8 @@ class table_reader {
     settings given;
     for (const filled_cell& cell : row) given.push_back({cell.column.key, value_of(cell)});
     fitting::cell_list cells{std::move(given)};
+    if (!cells.has("time_us") && !cut_short_)
+      return untimed_lines_.push_back(std::to_string(line_));
     const std::string name = cells.take("device");
     if (device_names_.insert(name).second && device_names_.size() > most_devices)
       throw error("a table has at most " + std::to_string(most_devices) + " devices");
@@ -245,13 +262,25 @@ class table_reader {
     const duration time = parse_cell("time_us", cells.take("time_us"), time_from);
     take_device(name, cells);
     const std::string layer = cells.take("validation_layer", "");
-    const bool fewer_flops = parse_cell("fewer_flops", cells.take("fewer_flops", "0"), parse_bool);
+    const bool fewer_flops = cells.take_flag("fewer_flops");
+    const library_name library = take_library(cells);
     settings details;
     for (const char* key : timing_detail_keys) {
       if (cells.has(key)) details.push_back({key, cells.take(key)});
     }
     table_.rows.push_back({name, source, launch, cache, static_cast<int>(threads),
-                           fitting::op_from_cells(cells.all()), time, layer, fewer_flops, details});
+                           fitting::op_from_cells(cells.all(), &ignored_), time, layer, fewer_flops,
+                           details, library, line_});
+  }
+
+  /// NCCL's collectives are the usual ones, and so have no name.
+  static library_name take_library(fitting::cell_list& cells) {
+    // For a convolution, `kernel` is the filter's size.
+    const bool by_kernel = cells.has("experts") && !cells.has("library");
+    std::string name = lower_case(cells.take(by_kernel ? "kernel" : "library", ""));
+    if (name == "nccl") name.clear();
+    if (cells.take_flag("deterministic")) name += name.empty() ? "deterministic" : " deterministic";
+    return name.c_str();
   }
 
   /// The first row that states a device's limits counts.
@@ -278,6 +307,8 @@ class table_reader {
   std::string name_;
   char separator_;
   char decimal_mark_ = 0;
+  std::size_t line_ = 0;
+  bool cut_short_ = false;  ///< The line has fewer cells than the header.
   std::map<std::string, known_column> known_ = known_columns();
   std::vector<known_column> columns_;
   bool has_device_column_ = false;
@@ -289,6 +320,7 @@ class table_reader {
   std::set<std::string> restated_;
   bool assumed_launch_ = false;
   std::size_t commented_rows_ = 0;
+  std::vector<std::string> untimed_lines_;
 };
 
 }  // namespace opcost::detail::timing_csv

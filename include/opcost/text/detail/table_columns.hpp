@@ -4,7 +4,7 @@
 #include <string>
 
 // Short forms of timing tables for the kernels of today's models. Each takes its columns out of a
-// row, puts the descriptor's fields in, and gives the descriptor's name.
+// row and puts the descriptor's fields in.
 
 namespace opcost::detail::fitting {
 
@@ -33,17 +33,17 @@ inline void expand_narrow_gemm(cell_list& cells) {
   cells.offer("c", format_of(type).bits <= 8 ? wide : type);
 }
 
-inline std::string expand_quantize(cell_list& cells) {
+inline void expand_quantize(cell_list& cells) {
   const std::string scaling = cells.take("scaling", "static");
-  const dtype out = cells.take_type(cells.has("out_type") ? "out_type" : "out_dtype");
+  const dtype out = cells.take_type("out_dtype");
   cells.offer("out_type", with_scaling(out, scaling, false));
-  return "quantize";
 }
 
-inline std::string expand_experts(cell_list& cells) {
+inline void expand_experts(cell_list& cells) {
   const std::string routing = cells.take("routing", "balanced");
   if (!cells.has("local_rows") && !same_name(routing.c_str(), "balanced")) {
-    throw error("routing: " + in_quotes(routing) + " needs the columns local_rows and local_experts");
+    throw error("routing: " + in_quotes(routing) +
+                " needs the columns local_rows and local_experts");
   }
   if (cells.has("tp")) {
     const auto parts = parse_cell("tp", cells.take("tp"), parse_integer);
@@ -59,19 +59,14 @@ inline std::string expand_experts(cell_list& cells) {
     cells.offer("weight_type", with_scaling(weights, cells.take("scaling", "none"), true));
     if (narrow) cells.offer("compute", type);
   }
-  return "routed_experts";
 }
 
 /// As engines run it: decoding is recurrent, and a prefill goes in chunks.
-inline std::string expand_delta_rule(cell_list& cells) {
-  if (cells.has("phase")) {
-    const bool decodes = parse_cell("phase", cells.take("phase"), [](const auto& text) {
-      return index_of_name(text, {"prefill", "decode"}) == 1;
-    });
-    cells.offer(decodes ? "initial_state" : "chunk", decodes ? "true" : "64");
-    cells.offer("final_state", "true");
-  }
-  return "gated_delta_rule";
+inline void expand_delta_rule(cell_list& cells) {
+  if (!cells.has("phase")) return;
+  const bool decodes = cells.take_choice("phase", "", {"prefill", "decode"}) == 1;
+  cells.offer(decodes ? "initial_state" : "chunk", decodes ? "true" : "64");
+  cells.offer("final_state", "true");
 }
 
 }  // namespace opcost::detail::fitting
