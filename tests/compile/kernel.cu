@@ -2,7 +2,6 @@
 
 #include <opcost/device/roofline.hpp>
 #include <opcost/ops.hpp>
-#include <opcost/ops/varlen_attention.hpp>
 
 using namespace opcost;
 

@@ -19,6 +19,7 @@ BROKEN_RULES = {
     "cost_of(conv<f16>{1, 4, 6, {5, 5}, 3, 1, 0, 1, 3})": "conv: groups must divide c_in",
     "cost_of(conv<f16>{1, 4, 6, {5, 5}, 7})": "kernel must fit in the padded input",
     "cost_of(attention<f16>{1, 8, 3, 4, 4, 16})": "kv_heads must divide q_heads",
+    "cost_of(varlen_attention<f16>{{1, 2}, {3}, 8, 8, 16})": "must list as many sequences",
     "cost_of(fuse(gemm<f16>{3, 5, 7}, softmax<f16>{4}))": "must read the result of the one before",
     "output_shape(elementwise<f16>{.x = 3, .y = 4})": "x, y and z must broadcast together",
 }

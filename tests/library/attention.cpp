@@ -42,6 +42,12 @@ TEST_CASE("an any_op outlives thousands of lengths, and its description holds th
   CHECK(op.backward().outputs()[0] == maybe<shape>{5000 * 5001 / 2, 1, 1});
 }
 
+TEST_CASE("a density is written as it was given") {
+  const any_op op =
+      parse_op("attention batch=1 q_heads=1 q_len=8 head_dim=4 density=0.3 dtype=f32");
+  CHECK(op.description().find(" density=0.3 ") != std::string::npos);
+}
+
 TEST_CASE("attention that no kernel runs is unsupported, and is not run as plain attention") {
   const std::string sizes = " batch=1 q_heads=2 q_len=8 head_dim=4 dtype=f32 ";
   for (const std::string pass : {"attention", "attention_backward"}) {

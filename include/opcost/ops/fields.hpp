@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdio>
+#include <cstdlib>
 #include <opcost/core/config.hpp>
 #include <opcost/core/element.hpp>
 #include <opcost/core/fixed_list.hpp>
@@ -71,8 +72,10 @@ constexpr void append_field(message& text, const Field& field) {
   } else if constexpr (size_like<Field>) {
     text << dim{field};
   } else if constexpr (std::is_floating_point_v<Field>) {
+    const auto value = static_cast<double>(field);
     char digits[32]{};
-    std::snprintf(digits, sizeof digits, "%.17g", static_cast<double>(field));
+    std::snprintf(digits, sizeof digits, "%.15g", value);  // 0.3, and not 0.29999999999999999.
+    if (std::strtod(digits, nullptr) != value) std::snprintf(digits, sizeof digits, "%.17g", value);
     text << digits;
   } else if constexpr (spells_itself<Field>) {
     field.spell([&text](const char* piece) { text << piece; });
