@@ -103,6 +103,7 @@ class sequence_lengths {
   }
 
   template <detail::length_range Range>
+  // NOLINTNEXTLINE(bugprone-forwarding-reference-overload): this class is no `length_range`.
   OPCOST_HD constexpr sequence_lengths(Range&& lengths)
       : sequence_lengths(static_cast<Range&&>(lengths), form::lengths) {}
 
