@@ -117,8 +117,8 @@ class calibrate_command final : public command {
     if (timings.rows.empty()) throw error("there are no timings to fit");
     const std::string& name = timings.rows.front().device;
     const device target = device_of(timings, name);
-    const device* known = detail::fitting::known_device(timings, name);
-    if (known == nullptr || known->peaks != target.peaks || known->bandwidth != target.bandwidth) {
+    const maybe<device> known = limits_known(timings, name);
+    if (!known || known->peaks != target.peaks || known->bandwidth != target.bandwidth) {
       note("limits of " + name + " that are not known are estimated from its best timings");
     }
     return profile_fitted_to(timings.rows, target);

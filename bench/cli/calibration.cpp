@@ -1,5 +1,6 @@
 #include "calibration.hpp"
 
+#include <opcost/calibrate/device_names.hpp>
 #include <opcost/device/lookup.hpp>
 #include <opcost/import/timings.hpp>
 #include <opcost/report/profile.hpp>
@@ -14,6 +15,12 @@ timing_table timings_from(const std::vector<std::string>& paths) {
   for (const std::string& text : all.notes) note(text);
   if (all.rows.empty()) throw error(detail::join(paths) + ": there are failures, but no timings");
   return all;
+}
+
+maybe<device> limits_known(const timing_table& timings, const std::string& name) {
+  const board_match found = detail::fitting::known_device(timings, name);
+  if (!found.note.empty()) note(found.note.c_str());
+  return found.limits;
 }
 
 std::string machine_text(const profile& fitted, const device* reached) {

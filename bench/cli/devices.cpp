@@ -1,4 +1,4 @@
-#include <opcost/device/lookup.hpp>
+#include <opcost/device/board.hpp>
 #include <opcost/report/devices.hpp>
 
 #include "command.hpp"
@@ -13,11 +13,17 @@ class devices_command final : public command {
             "opcost devices\nopcost devices h100-sxm a100-sxm-80gb --format json"};
   }
 
-  void declare(arguments& args) override { args.option("ids", ids_, "ID", "Only these devices"); }
+  void declare(arguments& args) override {
+    args.option("ids", ids_, "ID", "Only these, by id or by a driver's name");
+  }
 
   exit_status run(output_format format) override {
     std::vector<device> chosen;
-    for (const std::string& id : ids_) chosen.push_back(device_named(id.c_str()));
+    for (const std::string& id : ids_) {
+      const board_match found = board_named(id.c_str());
+      if (!found.note.empty()) note(found.note.c_str());
+      chosen.push_back(*found.limits);
+    }
     const table rows = ids_.empty() ? devices_table(datasheets) : devices_table(chosen);
     switch (format) {
       case output_format::table: print(rows.to_text() + "\nPeaks are dense, in TFLOP/s.\n"); break;

@@ -95,8 +95,11 @@ class validate_command final : public command {
   validation score_files(const std::optional<profile>& named) const {
     const timing_table timings = timings_from(files_);
     const std::vector<std::string> names = timings.device_names();
-    const auto is_named = [&named](const std::string& name) {
-      return named && detail::fitting::same_device_name(name, named->device.id.c_str());
+    const auto is_named = [&](const std::string& name) {
+      if (!named) return false;
+      const maybe<device> known = detail::fitting::known_device(timings, name).limits;
+      return detail::fitting::same_device_name(name, named->device.id.c_str()) ||
+             (known && known->id == named->device.id);
     };
     const bool for_all = named && std::none_of(names.begin(), names.end(), is_named);
     if (for_all) {
@@ -121,12 +124,12 @@ class validate_command final : public command {
   }
 
   static profile own_profile(const timing_table& timings, const std::string& name) {
-    const device* known = detail::fitting::known_device(timings, name);
-    if (known == nullptr || known->vendor == vendor::cpu) {
+    const maybe<device> known = limits_known(timings, name);
+    if (!known || known->vendor == vendor::cpu) {
       note("no constants ship for " + detail::in_quotes(name) +
            ": fit it with `opcost calibrate --timings FILE -o PROFILE`, and give --device PROFILE");
     }
-    return profile_of(known != nullptr ? *known : device{.id = name.c_str()});
+    return profile_of(known.value_or({.id = name.c_str()}));
   }
 
   static std::string render(const validation& result, const error_summary& errors,

@@ -2,7 +2,7 @@
 
 #include <opcost/calibrate/timing_row.hpp>
 #include <opcost/core/spelling.hpp>
-#include <opcost/device/lookup.hpp>
+#include <opcost/device/board.hpp>
 #include <string>
 
 namespace opcost::detail::fitting {
@@ -23,10 +23,17 @@ inline const device* stated_device(const timing_table& timings, const std::strin
   return nullptr;
 }
 
-/// Those limits, otherwise the datasheet; null if neither exists.
-inline const device* known_device(const timing_table& timings, const std::string& name) {
+/// What is known of a table's device: the limits that the table states, or else those that
+/// `match_board` finds from its name and its stated properties, with the note of what it assumed.
+inline board_match known_device(const timing_table& timings, const std::string& name) {
   const device* stated = stated_device(timings, name);
-  return stated != nullptr ? stated : find_device(name.c_str());
+  if (stated == nullptr) return match_board({name.c_str()});
+  if (stated->vendor == vendor::cpu || stated->peaks.highest() || stated->bandwidth)
+    return {.limits = *stated};
+  board_match found =
+      match_board({name.c_str(), stated->sm_count, stated->memory, stated->compute_capability});
+  if (!found.limits) found.limits = *stated;
+  return found;
 }
 
 }  // namespace opcost::detail::fitting

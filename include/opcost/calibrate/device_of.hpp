@@ -79,8 +79,7 @@ inline device with_limits_from(std::span<const timing_row> rows, device stated) 
 /// in the device table is a CPU if its rows have `threads`.
 inline device device_of(const timing_table& table, const std::string& name) {
   const std::vector<timing_row> rows = table.rows_of(name);
-  const device* known = detail::fitting::known_device(table, name);
-  device stated = known != nullptr ? *known : device{.id = name.c_str()};
+  device stated = detail::fitting::known_device(table, name).limits.value_or({.id = name.c_str()});
   if (stated.vendor == vendor::other && !rows.empty() && rows.front().threads > 0) {
     stated.vendor = vendor::cpu;
     stated.sm_count = rows.front().threads;

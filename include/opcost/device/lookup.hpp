@@ -9,16 +9,16 @@ namespace opcost::inline OPCOST_ERROR_MODE {
 
 namespace detail {
 
-/// Whole names only: "NVIDIA L4" begins "NVIDIA L40S".
-constexpr bool has_driver_name(const device& candidate, const char* name) {
+/// Calls `take` with each of a device's driver names.
+constexpr void for_each_driver_name(const device& listed, auto&& take) {
   decltype(device::driver_names) entry;
-  for (const char* letter = candidate.driver_names.c_str();; ++letter) {
+  for (const char* letter = listed.driver_names.c_str();; ++letter) {
     if (*letter != '|' && *letter != '\0') {
       entry.push_back(*letter);
       continue;
     }
-    if (!entry.empty() && same_name(entry.c_str(), name)) return true;
-    if (*letter == '\0') return false;
+    if (!entry.empty()) take(entry.c_str());
+    if (*letter == '\0') return;
     entry = {};
   }
 }
@@ -38,12 +38,18 @@ constexpr bool has_driver_name(const device& candidate, const char* name) {
 }  // namespace detail
 
 /// By id or by the driver's name, ignoring case, spaces, hyphens and underscores. Null if unknown.
+/// `match_board` also finds the names that the table lacks.
 constexpr const device* find_device(const char* name) {
+  // Folding is slow in a constant expression, and the shipped constants name their devices by id.
   for (const device& candidate : datasheets) {
-    if (detail::same_name(candidate.id.c_str(), name)) return &candidate;
+    if (candidate.id == name) return &candidate;
   }
+  const detail::folded_name wanted = detail::fold(name);
   for (const device& candidate : datasheets) {
-    if (detail::has_driver_name(candidate, name)) return &candidate;
+    bool same = detail::fold(candidate.id.c_str()) == wanted;
+    detail::for_each_driver_name(
+        candidate, [&](const char* entry) { same = same || detail::fold(entry) == wanted; });
+    if (same) return &candidate;
   }
   return nullptr;
 }

@@ -131,9 +131,7 @@ inline trace_summary combine(std::vector<rank_findings> ranks,
   }};
   for (rank_findings& found : ranks) {
     traced_rank& rank = found.rank;
-    const device* listed = rank.recorded_on ? datasheet_of(*rank.recorded_on) : nullptr;
-    const std::optional<profile> limits =
-        chosen || listed == nullptr ? chosen : profile_of(*listed);
+    const std::optional<profile> limits = chosen ? chosen : profile_of_recorded(rank, all.hints);
     if (limits) rank.target = limits->device;
     of_rank = limits ? estimator_for(*limits, {.launch = launch_mode::none}) : estimator{};
     for (const record& entry : found.records) sum.add(entry);

@@ -3,7 +3,7 @@
 #include <cuda_runtime_api.h>
 
 #include <cstddef>
-#include <opcost/device/lookup.hpp>
+#include <opcost/device/board.hpp>
 #include <opcost/gpu/error.hpp>
 #include <string>
 
@@ -100,10 +100,20 @@ inline device_info select_device(int ordinal) {
           .runtime_version = cuda_version_text(runtime)};
 }
 
-/// The datasheet with that name and SM count. Any other GPU, a partition of a known one too, gets
-/// what it reports of itself, with no peaks and no bandwidth: those come from calibration.
+/// The limits that `match_board` finds; what it assumed is their `source`. Any other GPU, a
+/// partition of a known one too, gets what it reports of itself, with no peaks and no bandwidth:
+/// those come from calibration.
 inline device datasheet_of(const device_info& info) {
-  if (const device* known = find_device(info.name.c_str(), info.sm_count)) return *known;
+  const board_match found = match_board({info.name.c_str(), info.sm_count, bytes{info.memory_bytes},
+                                         info.compute_capability.c_str()});
+  if (found.limits) {
+    device known = *found.limits;
+    if (find_device(info.name.c_str()) == nullptr) known.source = found.note.c_str();
+    // A few datasheets lack these.
+    if (!known.sm_count) known.sm_count = info.sm_count;
+    if (!known.cache) known.cache = bytes{info.l2_bytes};
+    return known;
+  }
   const std::string id = info.name.substr(0, 64) + " (" + std::to_string(info.sm_count) + " SMs)";
   return {.id = id.c_str(),
           .vendor = vendor::nvidia,

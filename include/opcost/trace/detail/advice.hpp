@@ -1,21 +1,44 @@
 #pragma once
 
 #include <algorithm>
-#include <opcost/device/lookup.hpp>
+#include <climits>
+#include <cstdint>
+#include <opcost/device/board.hpp>
+#include <opcost/latency/predict.hpp>
 #include <opcost/text/parse.hpp>
 #include <opcost/trace/summary.hpp>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
 
 namespace opcost::detail::kineto {
 
-/// Null for a name that the table lacks, and for a partition of a GPU that it has.
-inline const device* datasheet_of(const traced_device& recorded) {
-  const device* listed = find_device(recorded.name.c_str());
-  const bool differs = listed != nullptr && recorded.sm_count && listed->sm_count &&
-                       *listed->sm_count != *recorded.sm_count;
-  return differs ? nullptr : listed;
+inline board_match datasheet_of(const traced_device& recorded) {
+  board reported{recorded.name.c_str()};
+  if (recorded.sm_count > 0)
+    reported.sm_count = static_cast<int>(std::min<std::int64_t>(*recorded.sm_count, INT_MAX));
+  if (recorded.memory_bytes > 0) reported.memory = bytes{*recorded.memory_bytes};
+  if (recorded.compute_major > 0 && recorded.compute_minor) {
+    reported.compute_capability << std::to_string(*recorded.compute_major).c_str() << "."
+                                << std::to_string(*recorded.compute_minor).c_str();
+  }
+  return match_board(reported);
+}
+
+/// The profile of the GPU that the trace names, if it is known. What was assumed goes to `hints`.
+inline std::optional<profile> profile_of_recorded(const traced_rank& rank,
+                                                  std::vector<std::string>& hints) {
+  if (!rank.recorded_on) return {};
+  const board_match found = datasheet_of(*rank.recorded_on);
+  if (!found.limits) return {};
+  const std::string hint =
+      std::string{"The trace's device: "} + found.note.c_str() + ". --device overrides this.";
+  if (!found.note.empty() && std::find(hints.begin(), hints.end(), hint) == hints.end())
+    hints.push_back(hint);
+  profile fitted = profile_of(*found.limits);
+  fitted.device = *found.limits;  // Its memory may be another size.
+  return fitted;
 }
 
 inline std::string described(const traced_device& recorded) {
@@ -46,9 +69,10 @@ inline std::string contradiction(const traced_rank& rank, const device& chosen) 
   if (rank.clock == trace_clock::host)
     return is_cpu ? "" : start + "the trace has no GPU kernels, so its times are the CPU's" + end;
   if (!rank.recorded_on) return is_cpu ? start + "the trace was recorded on a GPU" + end : "";
-  const device* listed = datasheet_of(*rank.recorded_on);
+  const auto listed = datasheet_of(*rank.recorded_on).candidates;
   const device* named = find_device(chosen.id.c_str());
-  const bool other_model = listed != nullptr && named != nullptr && listed != named;
+  const bool other_model = !listed.empty() && named != nullptr &&
+                           std::find(listed.begin(), listed.end(), named) == listed.end();
   if (!other_model && resembles(*rank.recorded_on, chosen)) return {};
   return start + "the trace was recorded on " + described(*rank.recorded_on) + end;
 }
@@ -61,14 +85,8 @@ inline std::string unknown_device_hint(const traced_rank& rank) {
   if (!rank.recorded_on)
     return "The trace does not name its GPU" + unknown +
            "an id from `opcost devices`, or a profile.";
-  std::vector<std::string> alike;
-  for (const device& candidate : datasheets) {
-    if (rank.recorded_on->sm_count && candidate.sm_count && resembles(*rank.recorded_on, candidate))
-      alike.emplace_back(candidate.id.c_str());
-  }
-  return "The trace's device, " + described(*rank.recorded_on) + ", is not in the table" + unknown +
-         (alike.empty() ? "an id from `opcost devices`, or a profile."
-                        : "an id or a profile; these are alike: " + join(alike) + ".");
+  return std::string{"The trace's device: "} + datasheet_of(*rank.recorded_on).note.c_str() +
+         unknown + "an id from `opcost devices`, or a profile.";
 }
 
 inline const char* remedy_for(coverage_gap gap) {
