@@ -29,16 +29,16 @@ constexpr void for_each_word(const char* text, auto&& take) {
   }
 }
 
-constexpr bool is_among(const word& wanted, const char* words) {
-  bool found = false;
-  for_each_word(words, [&](const word& one) { found = found || one == wanted; });
-  return found;
+constexpr bool is_among(const word& wanted, const auto*... words) {
+  return ((wanted == words) || ...);
 }
 
-/// They say nothing of the limits. "VF" is a whole card that a virtual machine was given.
-inline constexpr const char* idle_words =
-    "nvidia tesla geforce grid amd instinct radeon graphics device gpu vf oam hf lc ac "
-    "generation edition hbm2 hbm2e";
+/// These say nothing of the limits. "VF" is a whole card that a virtual machine was given.
+constexpr bool is_idle(const word& one) {
+  return is_among(one, "nvidia", "tesla", "geforce", "grid", "amd", "instinct", "radeon",
+                  "graphics", "device", "gpu", "vf", "oam", "hf", "lc", "ac", "generation",
+                  "edition", "hbm2", "hbm2e");
+}
 
 struct parsed_name {
   fixed_list<word, 16> words{};  ///< Without the idle ones and the size.
@@ -48,7 +48,7 @@ struct parsed_name {
 
   constexpr bool has(const word& wanted) const {
     bool found = false;
-    for (const word& one : words) found = found || one == wanted;
+    for (const word& one : words) found = found || one == wanted.c_str();
     return found;
   }
 
@@ -64,7 +64,7 @@ struct parsed_name {
     for (const word& one : words) {
       const char* letter = one.c_str();
       while (*letter != '\0' && !is_digit(*letter)) ++letter;
-      found = found || (*letter != '\0' && !is_among(one, "hbm3 hbm3e"));
+      found = found || (*letter != '\0' && !is_among(one, "hbm3", "hbm3e"));
     }
     return found;
   }
@@ -79,15 +79,15 @@ struct parsed_name {
     unsigned gib = 0;
     for (; is_digit(*unit) && gib < 100; ++unit)
       gib = 10 * gib + static_cast<unsigned>(*unit - '0');
-    const bool is_profile = gib > 0 && is_among(unit, "a b c q");
-    if (is_profile || (gib > 0 && is_among(unit, "g gb"))) {
+    const bool is_profile = gib > 0 && is_among(unit, "a", "b", "c", "q");
+    if (is_profile || (gib > 0 && is_among(unit, "g", "gb"))) {
       memory = gib * 1_GiB;
       is_virtual = is_virtual || is_profile;
     } else if (one == "mig") {
       is_mig = true;
-    } else if (is_among(one, "sxm2 sxm4 sxm5 sxm6")) {
+    } else if (is_among(one, "sxm2", "sxm4", "sxm5", "sxm6")) {
       add_word("sxm");
-    } else if (!is_among(one, idle_words) && !has(one) && words.size() < words.capacity) {
+    } else if (!is_idle(one) && !has(one) && words.size() < words.capacity) {
       words.push_back(one);
     }
   }
