@@ -72,6 +72,19 @@ TEST_CASE("any descriptor field may be a column") {
         text_of_op(embedding<>{.rows = 50, .width = 8, .indices = {2, 3}, .type = dtype::f32}));
 }
 
+TEST_CASE("a custom format and the type of the arithmetic go through a table's cells") {
+  const dtype own = dtype_of(dtype::awq, {.block = 64});
+  const any_op op =
+      gemm<>{.m = 3, .n = 5, .k = 64, .a = dtype::f32, .b = own, .compute = dtype::i8};
+  CHECK(op_in("dtype,m,n,k,b,compute", "f32,3,5,64,awq:block=64,int8") == op.description());
+  const any_op cached = attention<>{
+      .batch = 1, .q_heads = 2, .q_len = 3, .head_dim = 64, .type = dtype::f16, .kv_type = own};
+  for (const any_op& written : {op, cached}) {
+    const settings cells = detail::fitting::cells_of_op(written);
+    CHECK(detail::fitting::op_from_cells(cells).description() == written.description());
+  }
+}
+
 TEST_CASE("a row's conditions are read, and are a hot cache on a GPU where absent") {
   const timing_table read = parse_timings(
       "device,source,launch,dtype,m,n,k,time_us,cache,threads,who\n"

@@ -150,3 +150,25 @@ TEST_CASE("the output check fails on a wrong value, a NaN or another type") {
   CHECK_FALSE(compare_outputs(operation, actual, expected).passed());
   OPCOST_CHECK_ERROR("not those of operands_of", reference_outputs(operation, expected));
 }
+
+TEST_CASE("no kernel stands in for another format or another type of arithmetic") {
+  const auto refusal = [](const any_op& op) {
+    return testing::error_from<unsupported>([&] { random_inputs(op); });
+  };
+  for (const dtype type :
+       {dtype::q4_k, dtype::c64, dtype_of(dtype::f16, {.block = 4, .scale_bytes = 1})})
+    CHECK(testing::contains(refusal(gemm<>{.m = 2, .n = 3, .k = 4, .a = type}),
+                            to_text(type).c_str()));
+  const auto check_refused = [&](auto op) {
+    op.compute = dtype::f32;
+    CHECK(refusal(op) == "no error");
+    op.compute = dtype::i8;
+    CHECK(testing::contains(refusal(op), "f32 by f32 in i8"));
+    CHECK(testing::contains(refusal(any_op{op}.backward()), "f32 by f32 in i8"));
+  };
+  check_refused(grouped_gemm<>{.groups = 1, .m = 2, .n = 3, .k = 4, .a = dtype::f32});
+  check_refused(
+      conv<>{.batch = 1, .c_in = 2, .c_out = 3, .input = 4, .kernel = 1, .type = dtype::f32});
+  CHECK(
+      testing::contains(refusal(gemm<f32>{.m = 2, .n = 3, .k = 4, .compute = dtype::i8}), "in i8"));
+}

@@ -14,7 +14,7 @@ namespace detail {
 OPCOST_HD constexpr void require_valid_format(const dtype_format& format) {
   const auto outside = [](int value, int least, int most) { return value < least || value > most; };
   if (format.name == nullptr) fail("format: the base is no element format");
-  if (format.complex) fail("format: a complex type cannot be changed, or made");
+  if (format.complex) fail("format: a custom format cannot be complex");
   const bool too_wide = outside(format.bits, 1, format_of(format.element).bits);
   if (too_wide) fail("format: bits must be from 1 to the width of the element type");
   const bool bad_block = outside(format.block, whole_row, longest_block);
@@ -58,7 +58,6 @@ OPCOST_HD constexpr dtype dtype_of(dtype base, const dtype_format& changes) {
   const auto change = [](const char* /*key*/, unsigned /*width*/, auto& member, auto given,
                          auto unset) { member = given != unset ? given : member; };
   detail::format_parameters(change, format, changes, defaults);
-  if (changes.block != 0) format.block_rows = changes.block_rows;
   format.complex = format.complex || changes.complex;
   return detail::pack_format(base, format);
 }

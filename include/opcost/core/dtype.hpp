@@ -13,8 +13,9 @@ namespace detail {
 
 // A custom format is its own `dtype` value, so it needs no registry and works in templates and
 // kernels. From the lowest bit up: the row of its element, the parameters, and a mark.
-inline constexpr unsigned element_width = 6;
-inline constexpr unsigned custom_mark = 62;
+inline constexpr unsigned element_width = 7;
+inline constexpr unsigned custom_mark = 63;
+static_assert(format_rows < 1U << element_width);
 
 /// Calls `visit(key, width in a dtype, member...)` for each parameter of a custom format.
 template <class Visit, class... Formats>
