@@ -19,7 +19,8 @@ __global__ void count_in_kernel(int n, dtype type, double* total) {
   const cost others = both_passes(conv<f16>{1, n, n, {n, n}, 1}, attention<f16>{1, n, n, n, n, n},
                                   elementwise<f16>{.x = n}, softmax<f16>{n}, layer_norm<f16>{n},
                                   pool<f16>{1, n, n, 1}, embedding<f16>{n, n, n}, copy<f16>{n},
-                                  quantize<f16, mxfp4>{n});
+                                  quantize<f16, mxfp4>{n},
+                                  collective<f16>{collective_kind::all_gather, {2 * n}, n});
   const auto block = fuse(rms_norm<f16>{{n, n}}, linear<f16>{n, n, n}, softmax<f16>{{n, n}});
   const sequence steps{"steps", block, gemv<f16>{n, n}, backward(gemv<f16>{n, n})};
   *total = (matrices + others + cost_of(steps)).flops.to_double() + label_of(steps).size() +

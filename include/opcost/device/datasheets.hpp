@@ -3,6 +3,7 @@
 #include <opcost/core/config.hpp>
 #include <opcost/core/units.hpp>
 #include <opcost/device/device.hpp>
+#include <opcost/device/links.hpp>
 
 namespace opcost::inline OPCOST_ERROR_MODE {
 
@@ -231,9 +232,18 @@ inline constexpr device rows[] = {
 };
 // clang-format on
 
+inline constexpr auto with_links = [] {
+  struct {
+    device all[sizeof rows / sizeof rows[0]];
+  } table;
+  device* next = table.all;
+  for (const device& row : rows) (*next++ = row).links = link_table::usual_links(row.id);
+  return table;
+}();
+
 }  // namespace detail::datasheet
 
 /// Every built-in device.
-inline constexpr const auto& datasheets = detail::datasheet::rows;
+inline constexpr const auto& datasheets = detail::datasheet::with_links.all;
 
 }  // namespace opcost::inline OPCOST_ERROR_MODE

@@ -6,6 +6,7 @@
 #include <opcost/core/fixed_text.hpp>
 #include <opcost/core/maybe.hpp>
 #include <opcost/core/units.hpp>
+#include <opcost/device/interconnect.hpp>
 
 namespace opcost::inline OPCOST_ERROR_MODE {
 
@@ -101,6 +102,7 @@ struct device {
   maybe<bytes> cache{};            ///< L2 on a GPU, the last level on a CPU.
   fixed_text<128> driver_names{};  ///< What drivers call it, separated by `|`.
   fixed_text<160> source{};
+  interconnect links{};
 
   constexpr bool operator==(const device&) const = default;
 };

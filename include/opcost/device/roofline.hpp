@@ -3,11 +3,12 @@
 #include <opcost/core/config.hpp>
 #include <opcost/core/cost.hpp>
 #include <opcost/device/device.hpp>
+#include <opcost/device/link_bound.hpp>
 #include <opcost/ops/composite.hpp>
 
 namespace opcost::inline OPCOST_ERROR_MODE {
 
-enum class limit : unsigned char { none, compute, memory, launch };
+enum class limit : unsigned char { none, compute, memory, launch, link };
 
 constexpr const char* name_of(limit kind) {
   switch (kind) {
@@ -15,6 +16,7 @@ constexpr const char* name_of(limit kind) {
     case limit::compute: return "compute";
     case limit::memory: return "memory";
     case limit::launch: return "launch";
+    case limit::link: return "link";
   }
   return nullptr;
 }
@@ -22,13 +24,19 @@ constexpr const char* name_of(limit kind) {
 /// A time that no kernel beats, unless its data stays in cache or it does fewer FLOPs than the
 /// textbook algorithm. It is not a prediction.
 struct bound {
-  duration time;  ///< The larger of the two below. For a sequence, each is a sum over its kernels.
+  duration time;  ///< The largest of the three. For a sequence, each is a sum over its kernels.
   duration compute;
   duration memory;
   limit limited_by = limit::none;  ///< `none` for an operator that does no work; never `launch`.
+  duration link{};                 ///< For collectives.
 };
 
 namespace detail {
+
+OPCOST_HD constexpr limit largest_of(duration compute, duration memory, duration link) {
+  if (link > compute && link > memory) return limit::link;
+  return compute > memory ? limit::compute : limit::memory;
+}
 
 template <op Op>
 constexpr maybe<flop_rate> own_peak(const Op& part, const device& target) {
@@ -83,11 +91,16 @@ constexpr maybe<bound> roofline(const cost& work, maybe<flop_rate> peak,
   return bound{memory, compute, memory, limit::memory};
 }
 
-/// The bounds of separate kernels add, and the larger of the two sums names the limit.
+/// The bounds of separate kernels add, and the largest of the sums names the limit.
 template <op Op>
 constexpr maybe<bound> roofline(const Op& operation, const device& target) {
-  const auto of_kernel = [&](const auto& step) {
-    return roofline(cost_of(step), peak_for(step, target), target.bandwidth);
+  const auto of_kernel = [&](const auto& step) -> maybe<bound> {
+    const maybe<bound> local = roofline(cost_of(step), peak_for(step, target), target.bandwidth);
+    const detail::link_time link = detail::link_bound(step, target);
+    if (!local || link.obstacle != nullptr) return {};
+    if (link.time > local->time)
+      return bound{link.time, local->compute, local->memory, limit::link, link.time};
+    return bound{local->time, local->compute, local->memory, local->limited_by, link.time};
   };
   if (detail::is_plain(operation)) return of_kernel(operation);
   detail::require_valid(operation);
@@ -96,11 +109,14 @@ constexpr maybe<bound> roofline(const Op& operation, const device& target) {
   opcost::for_each_step(operation, [&](const auto& step) {
     const maybe<bound> own = of_kernel(step);
     known = known && own;
-    if (own) sum = {sum.time + own->time, sum.compute + own->compute, sum.memory + own->memory};
+    if (!own) return;
+    sum.time += own->time;
+    sum.compute += own->compute;
+    sum.memory += own->memory;
+    sum.link += own->link;
   });
   if (!known) return {};
-  if (sum.time > duration{})
-    sum.limited_by = sum.compute > sum.memory ? limit::compute : limit::memory;
+  if (sum.time > duration{}) sum.limited_by = detail::largest_of(sum.compute, sum.memory, sum.link);
   return sum;
 }
 
@@ -109,6 +125,8 @@ template <op Op>
 constexpr message why_no_bound(const Op& operation, const device& target) {
   if (roofline(operation, target)) return {};
   message text{target.id.c_str()};
+  if (const char* obstacle = detail::link_bound(operation, target).obstacle)
+    return text << " " << obstacle;
   if (!target.bandwidth) return text << " has no known memory bandwidth";
   text << " has no known peak rate";
   maybe<dtype> type;

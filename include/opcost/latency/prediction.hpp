@@ -52,6 +52,7 @@ struct prediction {
   /// What about this operator was never measured; null if nothing.
   const char* caveat = nullptr;
   library_name library{};  ///< Whose kernels the constants describe.
+  duration link{};         ///< A collective's waiting and sending, which overlaps `memory`.
 };
 
 /// `212 us (190 us to 240 us), limited by compute`, then whatever makes it less certain.

@@ -3,6 +3,7 @@
 #include <opcost/core/config.hpp>
 #include <opcost/ops/attention.hpp>
 #include <opcost/ops/bmm.hpp>
+#include <opcost/ops/collective.hpp>
 #include <opcost/ops/conv.hpp>
 #include <opcost/ops/elementwise.hpp>
 #include <opcost/ops/embedding.hpp>
@@ -36,7 +37,7 @@ using descriptor_list =
             reduction<>, reduction_backward<>, softmax<>, softmax_backward<>, layer_norm<>,
             layer_norm_backward<>, rms_norm<>, rms_norm_backward<>, batch_norm<>,
             batch_norm_backward<>, pool<>, pool_backward<>, embedding<>, embedding_backward<>,
-            copy<>, copy_backward<>, cat<>, fill<>, quantize<>, view<>>;
+            copy<>, copy_backward<>, cat<>, fill<>, quantize<>, view<>, collective<>>;
 
 namespace detail {
 

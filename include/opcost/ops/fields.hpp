@@ -7,6 +7,7 @@
 #include <opcost/core/fixed_text.hpp>
 #include <opcost/core/maybe.hpp>
 #include <opcost/core/shape.hpp>
+#include <opcost/core/units.hpp>
 #include <type_traits>
 
 // A descriptor lists its fields once, as
@@ -19,6 +20,9 @@
 namespace opcost::inline OPCOST_ERROR_MODE {
 
 namespace detail {
+
+/// Stands for a required size in bytes that a parser has yet to fill.
+OPCOST_HD constexpr bytes unset_bytes() { return {count::from_halves(1, 0)}; }
 
 struct ignore_field {
   template <class... Fields>
@@ -76,6 +80,8 @@ constexpr void append_field(message& text, const Field& field) {
     text << digits;
   } else if constexpr (spells_itself<Field>) {
     field.spell([&text](const char* piece) { text << piece; });
+  } else if constexpr (std::is_same_v<Field, bytes>) {
+    text << to_text(field.value).c_str();
   } else if constexpr (requires { field.c_str(); }) {
     text << field.c_str();
   } else if constexpr (std::is_same_v<Field, shape>) {

@@ -113,6 +113,7 @@ inline std::string implied_operator(const cell_list& cells) {
   if (cells.has("experts") && !cells.has("m")) return "routed_experts";
   if (cells.has("out_dtype") && cells.has("cols")) return "quantize";
   if (cells.has("m") || cells.has("k")) return "gemm";
+  if (cells.has("collective")) return "collective";
   throw error("no operator: give op, or the columns of a gemm, a convolution or attention");
 }
 
@@ -121,8 +122,9 @@ inline constexpr const char* source_field_column = "op_source";
 
 /// People keep such columns beside timings as remarks, so they count only for an operator that has
 /// them.
-inline constexpr std::array remark_columns{"bytes", "ep",    "experts", "hidden", "layout",
-                                           "nodes", "ranks", "routing", "tokens", "tp"};
+inline constexpr std::array remark_columns{"bytes",   "collective", "kind",   "ep",
+                                           "experts", "hidden",     "layout", "nodes",
+                                           "ranks",   "routing",    "tokens", "tp"};
 
 /// A product with the kernel that quantises its input from bf16.
 inline any_op after_quantizing(const any_op& op) {
@@ -145,6 +147,8 @@ inline any_op op_from_cells(settings filled, std::set<std::string>* remarks = nu
     name = expand_conv(cells);
   } else if (name == "attention") {
     name = expand_attention(cells);
+  } else if (name == "collective") {
+    if (cells.has("collective")) cells.offer("kind", cells.take("collective"));
   } else if (name == "routed_experts") {
     expand_experts(cells);
   } else if (name == "gated_delta_rule") {

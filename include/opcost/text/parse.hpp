@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <cmath>
 #include <cstdint>
@@ -9,6 +10,7 @@
 #include <opcost/core/error.hpp>
 #include <opcost/core/shape.hpp>
 #include <opcost/core/spelling.hpp>
+#include <opcost/core/units.hpp>
 #include <opcost/text/detail/aliases.hpp>
 #include <opcost/text/strings.hpp>
 #include <optional>
@@ -144,6 +146,22 @@ inline std::int64_t parse_integer(std::string_view text) {
   }
   if (value > INT64_MAX) throw refuse(" is too large: the limit is 2^63 - 1");
   return negative ? -value.to_dim().value() : value.to_dim().value();
+}
+
+/// As `parse_integer`, or with a unit: `512B`, `64KiB` and `1GiB`, or the decimal `25MB`.
+inline bytes parse_bytes(std::string_view text) {
+  std::string number{detail::trim(text)};
+  std::erase(number, ' ');
+  if (number.size() > 1 && number.ends_with('B')) {
+    number.pop_back();
+    const auto prefix = std::string_view{"kKMG"}.find(number.back());
+    if (prefix != std::string_view::npos)
+      number.replace(number.size() - 1, 1, std::array{"e3", "e3", "e6", "e9"}[prefix]);
+  }
+  const std::int64_t value =
+      detail::naming("a size is as 4096, 64KiB or 25MB", [&] { return parse_integer(number); });
+  if (value < 0) throw error(detail::in_quotes(text) + " must not be negative");
+  return {value};
 }
 
 inline double parse_real(std::string_view text) {

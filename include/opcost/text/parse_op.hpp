@@ -29,7 +29,10 @@ inline std::vector<op_synonym> op_synonyms() {
                               {"sdpa", "attention"},
                               {"scaled_dot_product_attention", "attention"},
                               {"log_softmax", "softmax", {{"log", "true"}}},
-                              {"concat", "cat"}};
+                              {"concat", "cat"},
+                              {"send_recv", "collective", {{"kind", "send"}}}};
+  for (const char* name : names_of<collective_kind>())
+    all.push_back({name, "collective", {{"kind", name}}});
   for (const op_synonym& windowed : {op_synonym{"conv", "conv"},
                                      {"conv_transpose", "conv", {{"transposed", "true"}}},
                                      {"max_pool", "pool", {{"function", "max"}}},

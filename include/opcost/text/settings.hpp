@@ -73,6 +73,8 @@ Field parse_field(std::string_view text) {
     return parse_bool(text);
   } else if constexpr (std::is_same_v<Field, dim>) {
     return parse_integer(text);
+  } else if constexpr (std::is_same_v<Field, bytes>) {
+    return parse_bytes(text);
   } else if constexpr (integer<Field>) {
     const std::int64_t value = parse_integer(text);
     if (!std::in_range<Field>(value)) throw error(in_quotes(text) + " is out of range");
@@ -114,6 +116,10 @@ template <class Field>
 bool is_required(const Field& field) {
   if constexpr (std::is_same_v<Field, dim>) {
     return field == unset;
+  } else if constexpr (std::is_same_v<Field, bytes>) {
+    return field == unset_bytes();
+  } else if constexpr (std::is_enum_v<Field>) {
+    return name_of(field) == nullptr;
   } else if constexpr (std::is_same_v<Field, shape>) {
     return field == shape{unset};
   } else if constexpr (requires {

@@ -64,13 +64,15 @@ struct totals {
   /// The path with the most calls, and their number. Only in rows of operators.
   std::string common_path{};
   std::uint64_t common_path_calls = 0;
+  partial_time link_bound{};
 
   void add(const totals& other) {
     calls += other.calls;
     work += other.work;
     matrix_flops += other.matrix_flops;
-    for (const auto part : {&totals::time, &totals::bound, &totals::compute_bound,
-                            &totals::memory_bound, &totals::predicted, &totals::lost}) {
+    for (const auto part :
+         {&totals::time, &totals::bound, &totals::compute_bound, &totals::memory_bound,
+          &totals::link_bound, &totals::predicted, &totals::lost}) {
       (this->*part).add(other.*part);
     }
   }
@@ -78,6 +80,7 @@ struct totals {
   std::optional<limit> limited_by() const {
     if (!bound.any_known) return std::nullopt;
     if (bound.known == duration{}) return limit::none;
+    if (link_bound.known > std::max(compute_bound.known, memory_bound.known)) return limit::link;
     return compute_bound.known > memory_bound.known ? limit::compute : limit::memory;
   }
 };
@@ -148,6 +151,7 @@ inline totals totals_of(const record& entry, const estimates& one_call) {
   result.bound.add(all_calls(&bound::time));
   result.compute_bound.add(all_calls(&bound::compute));
   result.memory_bound.add(all_calls(&bound::memory));
+  result.link_bound.add(all_calls(&bound::link));
   result.predicted.add(one_call.predicted ? std::optional{*one_call.predicted * repeats}
                                           : std::nullopt);
   const bool comparable = entry.time && one_call.bound && result.work.exact;

@@ -35,9 +35,9 @@ inline std::map<std::string, known_column> known_columns() {
   const auto add = [&columns](const std::string& key, content holds) {
     columns.try_emplace(folded_heading(key), known_column{key, holds});
   };
-  for (const char* key :
-       {"device", "source", "launch", "cache", "dtype", "op", "pass", "phase", "kv_dtype",
-        "validation_layer", "library", "layout", "routing", "scaling", "weight_dtype", "out_dtype"})
+  for (const char* key : {"device", "source", "launch", "cache", "dtype", "op", "pass", "phase",
+                          "kv_dtype", "validation_layer", "library", "collective", "layout",
+                          "routing", "scaling", "weight_dtype", "out_dtype"})
     add(key, content::text);
   for (const char* key : timing_detail_keys) add(key, content::text);
   for (const char* key :

@@ -3,6 +3,7 @@
 #include <array>
 #include <opcost/core/dtype.hpp>
 #include <opcost/ops/attention_mask.hpp>
+#include <opcost/ops/collective.hpp>
 #include <utility>
 
 namespace opcost::detail {
@@ -62,5 +63,9 @@ inline constexpr auto aliases<attention_mask> =
                           {"sliding", "sliding_window"},
                           {"window", "sliding_window"},
                           {"full", "none"}});
+
+template <>
+inline constexpr auto aliases<collective_kind> =
+    std::to_array<alias>({{"send_recv", "send"}, {"recv", "send"}});
 
 }  // namespace opcost::detail
