@@ -1,13 +1,15 @@
 #include "operator_choice.hpp"
 
 #include <algorithm>
-#include <opcost/device/lookup.hpp>
+#include <opcost/device/board.hpp>
 #include <opcost/latency/predict.hpp>
 #include <opcost/text/parse_op.hpp>
 
 #ifdef OPCOST_WITH_FILES
 #include <opcost/import/profile.hpp>
 #endif
+
+#include "command.hpp"
 
 namespace opcost::cli {
 
@@ -34,11 +36,14 @@ std::string operator_help() {
 
 profile profile_from(const std::string& id_or_path) {
 #ifdef OPCOST_WITH_FILES
-  return load_profile(id_or_path);
+  std::string assumed;
+  const profile found = load_profile(id_or_path, &assumed);
+  if (!assumed.empty()) note(assumed);
+  return found;
 #else
   if (id_or_path.ends_with(".json"))
     throw error("this opcost was built without simdjson, so it cannot read profiles");
-  return profile_of(device_named(id_or_path.c_str()));
+  return profile_of(*board_named(id_or_path.c_str()).limits);
 #endif
 }
 

@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 #include <cstddef>
-#include <opcost/device/lookup.hpp>
+#include <opcost/device/board.hpp>
 #include <opcost/device/profile.hpp>
 #include <opcost/import/detail/json_input.hpp>
 #include <opcost/import/detail/profile_reader.hpp>
@@ -26,13 +26,17 @@ inline profile read_profile(const std::string& path) {
   return parse_profile(read_text_file(path, std::size_t{16} << 20U), path);
 }
 
-/// What `--device` takes: an id or driver name from the device table, or else a profile's path.
-inline profile load_profile(const std::string& id_or_path) {
-  if (const device* listed = find_device(id_or_path.c_str())) return profile_of(*listed);
-
-  const bool is_file = id_or_path == "-" || id_or_path.find_first_of("/.") != std::string::npos ||
-                       ::access(id_or_path.c_str(), F_OK) == 0;
-  return is_file ? read_profile(id_or_path) : profile_of(device_named(id_or_path.c_str()));
+/// What `--device` takes: an id, a board's name, or else a profile's path. `assumed` is told what
+/// an unlisted board was taken for.
+inline profile load_profile(const std::string& id_or_path, std::string* assumed = nullptr) {
+  // Drivers write "MI250X/MI250" and "MIG 1g.5gb" too, but always after a space.
+  const bool like_path = id_or_path.find_first_of("/.") < id_or_path.find(' ') ||
+                         id_or_path.ends_with(".json") || id_or_path == "-";
+  const bool is_file = like_path || ::access(id_or_path.c_str(), F_OK) == 0;
+  if (is_file && find_device(id_or_path.c_str()) == nullptr) return read_profile(id_or_path);
+  const board_match found = board_named(id_or_path.c_str());
+  if (assumed != nullptr) *assumed = found.note.c_str();
+  return profile_of(*found.limits);
 }
 
 }  // namespace opcost

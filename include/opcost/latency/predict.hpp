@@ -21,7 +21,8 @@ inline constexpr auto lenders = [] {
 /// The device with the constants that ship for it, which are none unless it was measured.
 constexpr profile profile_of(const device& target) {
   for (const profile* measured : detail::measured::profiles) {
-    if (detail::latency::same_device(measured->device, target)) return *measured;
+    if (!detail::latency::same_device(measured->device, target)) continue;
+    return {.device = target, .source = measured->source, .fits = measured->fits};
   }
   return {.device = target};
 }

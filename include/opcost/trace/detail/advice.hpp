@@ -36,9 +36,7 @@ inline std::optional<profile> profile_of_recorded(const traced_rank& rank,
       std::string{"The trace's device: "} + found.note.c_str() + ". --device overrides this.";
   if (!found.note.empty() && std::find(hints.begin(), hints.end(), hint) == hints.end())
     hints.push_back(hint);
-  profile fitted = profile_of(*found.limits);
-  fitted.device = *found.limits;  // Its memory may be another size.
-  return fitted;
+  return profile_of(*found.limits);
 }
 
 inline std::string described(const traced_device& recorded) {
