@@ -3,6 +3,7 @@
 #include <opcost/core/config.hpp>
 #include <opcost/ops/attention.hpp>
 #include <opcost/ops/bmm.hpp>
+#include <opcost/ops/collective.hpp>
 #include <opcost/ops/conv.hpp>
 #include <opcost/ops/elementwise.hpp>
 #include <opcost/ops/embedding.hpp>
@@ -18,6 +19,7 @@
 #include <opcost/ops/routed_experts.hpp>
 #include <opcost/ops/scan.hpp>
 #include <opcost/ops/softmax.hpp>
+#include <opcost/ops/varlen_attention.hpp>
 #include <opcost/ops/view.hpp>
 
 namespace opcost::inline OPCOST_ERROR_MODE {
@@ -29,13 +31,13 @@ struct op_list {};
 using descriptor_list =
     op_list<gemm<>, gemv<>, linear<>, addmm<>, bmm<>, baddbmm<>, addbmm<>, matmul<>, product,
             grouped_gemm<>, grouped_gemm_backward<>, routed_experts<>, routed_experts_backward<>,
-            conv<>, conv_backward<>, attention<>, attention_backward<>, gated_delta_rule<>,
-            gated_delta_rule_backward<>, selective_scan<>, selective_scan_backward<>, elementwise<>,
-            elementwise_backward<>, reduction<>, reduction_backward<>, softmax<>,
-            softmax_backward<>, layer_norm<>, layer_norm_backward<>, rms_norm<>,
-            rms_norm_backward<>, batch_norm<>, batch_norm_backward<>, pool<>, pool_backward<>,
-            embedding<>, embedding_backward<>, copy<>, copy_backward<>, cat<>, fill<>, quantize<>,
-            view<>>;
+            conv<>, conv_backward<>, attention<>, attention_backward<>, varlen_attention<>,
+            varlen_attention_backward<>, gated_delta_rule<>, gated_delta_rule_backward<>,
+            selective_scan<>, selective_scan_backward<>, elementwise<>, elementwise_backward<>,
+            reduction<>, reduction_backward<>, softmax<>, softmax_backward<>, layer_norm<>,
+            layer_norm_backward<>, rms_norm<>, rms_norm_backward<>, batch_norm<>,
+            batch_norm_backward<>, pool<>, pool_backward<>, embedding<>, embedding_backward<>,
+            copy<>, copy_backward<>, cat<>, fill<>, quantize<>, view<>, collective<>>;
 
 namespace detail {
 

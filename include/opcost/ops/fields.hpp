@@ -1,24 +1,29 @@
 #pragma once
 
 #include <cstdio>
+#include <cstdlib>
 #include <opcost/core/config.hpp>
 #include <opcost/core/element.hpp>
 #include <opcost/core/fixed_list.hpp>
 #include <opcost/core/fixed_text.hpp>
 #include <opcost/core/maybe.hpp>
 #include <opcost/core/shape.hpp>
+#include <opcost/core/units.hpp>
 #include <type_traits>
 
 // A descriptor lists its fields once, as
 //
 //   static void fields(auto&& visit, auto&... op) { visit("m", op.m...); ... }
 //
-// With one descriptor the list prints or parses it; with two it copies one into the other.
+// With one descriptor the list prints or parses it; with two it copies or compares them.
 // All of this is host code: kernels count, and do not print.
 
 namespace opcost::inline OPCOST_ERROR_MODE {
 
 namespace detail {
+
+/// Stands for a required size in bytes that a parser has yet to fill.
+OPCOST_HD constexpr bytes unset_bytes() { return {count::from_halves(1, 0)}; }
 
 struct ignore_field {
   template <class... Fields>
@@ -29,6 +34,19 @@ struct copy_field {
   template <class To, class From>
   constexpr void operator()(const char* /*key*/, To& to, const From& from) const {
     to = from;
+  }
+};
+
+struct compare_field {
+  bool& same;
+
+  template <class Field>
+  constexpr void operator()(const char* /*key*/, const Field& a, const Field& b) const {
+    if constexpr (requires { a.is_set(); }) {
+      same = same && a.is_set() == b.is_set() && a.value_or({}) == b.value_or({});
+    } else {
+      same = same && a == b;
+    }
   }
 };
 
@@ -58,11 +76,15 @@ constexpr void append_field(message& text, const Field& field) {
   } else if constexpr (size_like<Field>) {
     text << dim{field};
   } else if constexpr (std::is_floating_point_v<Field>) {
+    const auto value = static_cast<double>(field);
     char digits[32]{};
-    std::snprintf(digits, sizeof digits, "%.17g", static_cast<double>(field));
+    std::snprintf(digits, sizeof digits, "%.15g", value);  // 0.3, and not 0.29999999999999999.
+    if (std::strtod(digits, nullptr) != value) std::snprintf(digits, sizeof digits, "%.17g", value);
     text << digits;
   } else if constexpr (spells_itself<Field>) {
     field.spell([&text](const char* piece) { text << piece; });
+  } else if constexpr (std::is_same_v<Field, bytes>) {
+    text << to_text(field.value).c_str();
   } else if constexpr (requires { field.c_str(); }) {
     text << field.c_str();
   } else if constexpr (std::is_same_v<Field, shape>) {

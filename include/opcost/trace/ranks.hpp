@@ -130,9 +130,7 @@ inline trace_summary combine(std::vector<rank_findings> ranks,
   }};
   for (rank_findings& found : ranks) {
     traced_rank& rank = found.rank;
-    const device* listed = rank.recorded_on ? datasheet_of(*rank.recorded_on) : nullptr;
-    const std::optional<profile> limits =
-        chosen || listed == nullptr ? chosen : profile_of(*listed);
+    const std::optional<profile> limits = chosen ? chosen : profile_of_recorded(rank, all.hints);
     if (limits) rank.target = limits->device;
     const auto estimator_if = [&limits](bool beside_collective) {
       const predict_options traced{.launch = launch_mode::none, .library = traced_library, .beside_collective = beside_collective};
