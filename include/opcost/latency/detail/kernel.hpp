@@ -25,6 +25,9 @@ enum class kernel_feature : unsigned char {
   cached_prefix,   ///< Several queries attend to cached keys.
   other_operator,  ///< Has no formula of its own.
   whole_programs,  ///< Of a fit alone: it has seen every type and group that real programs mix.
+  uneven_lengths,  ///< Sequences of different lengths in one call.
+  sparse_mask,     ///< Attention in chunks, or to chosen keys or blocks.
+  recurrence,      ///< A scan, which a CPU predicts as small products.
 };
 
 struct feature_words {
@@ -49,6 +52,10 @@ constexpr feature_words words_of(kernel_feature feature) {
     case kernel_feature::other_operator:
       return {"other_operator", "this operator was not measured"};
     case kernel_feature::whole_programs: return {"whole_programs"};
+    case kernel_feature::uneven_lengths:
+      return {"uneven_lengths", "sequences of different lengths were not measured"};
+    case kernel_feature::sparse_mask: return {"sparse_mask", "sparse masks were not measured"};
+    case kernel_feature::recurrence: return {"recurrence", "scans were not measured"};
   }
   return {};
 }
