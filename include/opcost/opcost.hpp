@@ -6,6 +6,7 @@
 #include <opcost/aten/operators.hpp>
 #include <opcost/device/lookup.hpp>
 #include <opcost/device/roofline.hpp>
+#include <opcost/device/tiling.hpp>
 #include <opcost/latency/predict.hpp>
 #include <opcost/measure/empirical_model.hpp>
 #include <opcost/measure/host_timer.hpp>
