@@ -25,29 +25,44 @@ foreach name, libraries : examples
   test(name, example, suite: 'examples', timeout: 120)
 endforeach
 
+# One C++20 file serves a caller that is built as C, and one that is built as C++17.
+costs = static_library(
+  'costs',
+  'c_interface/costs.cpp',
+  dependencies: [opcost_dep, precompiled_dep],
+  override_options: ['optimization=0'],
+)
+callers = {'cpp17': configure_file(input: 'c_interface/caller.c', output: 'caller.cpp', copy: true)}
+if add_languages('c', required: false, native: false)
+  callers += {'c99': 'c_interface/caller.c'}
+endif
+foreach language, source : callers
+  caller = executable(
+    language + '_caller',
+    source,
+    include_directories: 'c_interface',
+    link_with: costs,
+    link_language: 'cpp',
+    override_options: language == 'c99' ? ['c_std=c99'] : ['cpp_std=c++17'],
+  )
+  test(language + '_caller', caller, suite: 'examples')
+endforeach
+
 # nvcc compiles the kernel, and the project's own compiler links it.
-if gpu_dep.found() and nvcc.found()
-  speed_of_light_object = custom_target(
-    input: 'speed_of_light.cu',
-    output: 'speed_of_light.o',
-    depfile: 'speed_of_light.o.d',
+foreach name : gpu_dep.found() and nvcc.found() ? ['speed_of_light', 'choose_tile'] : []
+  object = custom_target(
+    input: name + '.cu',
+    output: name + '.o',
+    depfile: name + '.o.d',
     command: [
       nvcc,
       ['-std=c++20', '-I' + meson.project_source_root() / 'include', '-Xcompiler=-fPIC'],
       ['-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'],
     ],
   )
-  test(
-    'speed_of_light',
-    executable(
-      'speed_of_light',
-      speed_of_light_object,
-      dependencies: cuda_libraries_dep,
-      link_language: 'cpp',
-    ),
-    suite: 'examples',
-  )
-endif
+  example = executable(name, object, dependencies: cuda_libraries_dep, link_language: 'cpp')
+  test(name, example, suite: 'examples')
+endforeach
 
 if is_variable('suite_dep') and cpu_dep.found()
   test(

@@ -29,6 +29,9 @@ class arguments {
   void option(const char* names, std::string& value, const char* placeholder, const char* help);
   void option(const char* names, std::vector<std::string>& values, const char* placeholder,
               const char* help);
+  /// Takes one value each time that it is given, and so leaves positional arguments alone.
+  void repeated(const char* names, std::vector<std::string>& values, const char* placeholder,
+                const char* help);
   void option(const char* names, std::optional<std::int64_t>& value, const char* placeholder,
               const char* help);
   void option(const char* names, std::optional<double>& value, const char* placeholder,

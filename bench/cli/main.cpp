@@ -160,6 +160,11 @@ void arguments::option(const char* names, std::vector<std::string>& values, cons
   subcommand_.add_option(names, values, help)->type_name(placeholder);
 }
 
+void arguments::repeated(const char* names, std::vector<std::string>& values,
+                         const char* placeholder, const char* help) {
+  subcommand_.add_option(names, values, help)->type_name(placeholder)->allow_extra_args(false);
+}
+
 void arguments::option(const char* names, std::optional<std::int64_t>& value,
                        const char* placeholder, const char* help) {
   parsed(names, placeholder, help,

@@ -28,7 +28,9 @@ commands = files(
   'main.cpp',
   'measure.cpp',
   'model.cpp',
+  'occupancy.cpp',
   'operator_choice.cpp',
+  'tile.cpp',
   'validate.cpp',
 ) + (files_dep.found() ? files('compare.cpp', 'trace.cpp') : [])
 

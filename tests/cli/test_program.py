@@ -112,6 +112,43 @@ class Measure(ProgramTest):
         self.assert_refused("measure gemm m=8 n=8 k=8 --backend tpu", "cuda, cpu")
 
 
+class Planning(ProgramTest):
+    CUBE = "gemm m=4k n=4k k=4k dtype=bf16"
+    WIDE = "--tile 128x256x64,stages=4,threads=384,registers=168"
+
+    def test_occupancy_names_its_limit(self):
+        line = "occupancy --threads 256 --registers 96 --shared-memory 48KiB --device h100-sxm"
+        held = self.answer(line)
+        fields = [held[key] for key in ("blocks_per_sm", "warps_per_sm", "limited_by")]
+        self.assertEqual(fields, [2, 16, "registers"])
+        self.assertEqual(held["blocks_by_shared_memory"], 4)
+        self.assertIn("25.0%", run(line).stdout)
+        self.assertIsNone(self.answer("occupancy --threads 64 --device t4")["blocks_by_registers"])
+
+    def test_the_best_of_several_tiles_is_marked(self):
+        line = f"tile --tile 64x64x64 --tile 512x512x512 {self.WIDE} {self.CUBE} --device h100-sxm"
+        tiles = self.answer(line)["tiles"]
+        self.assertEqual([tile["best"] for tile in tiles], [False, False, True])
+        self.assertEqual((tiles[2]["blocks"], tiles[2]["shared_memory_bytes"]), (512, 192 * 1024))
+        self.assertEqual((tiles[1]["fits"], tiles[1]["waves"]), (False, None))
+        self.assertIn("more shared memory", run(line).stdout)
+        rows = csv.DictReader(run(f"{line} --format csv").stdout.splitlines())
+        self.assertEqual([row["blocks"] for row in rows], ["4096", "64", "512"])
+
+    def test_a_tile_that_does_not_fit_is_an_answer(self):
+        (tile,) = self.answer(f"tile {self.CUBE} {self.WIDE} --device l4")["tiles"]
+        self.assertEqual((tile["fits"], tile["best"]), (False, False))
+
+    def test_bad_input_names_its_cause(self):
+        self.assert_refused("occupancy --device t4", "--threads")
+        self.assert_refused("occupancy --threads 64 --device mi300x", "gfx942")
+        self.assert_refused("occupancy --threads 64 --shared-memory=-1 --device t4", "negative")
+        self.assert_refused(f"tile {self.CUBE} {self.WIDE}", "--device")
+        self.assert_refused(f"tile {self.CUBE} --tile 64x64 --device l4", "MxNxK")
+        self.assert_refused(f"tile {self.CUBE} --tile 8x8x8,stage=2 --device l4", "nearest: stages")
+        self.assert_refused(f"tile softmax dims=8 dtype=f32 {self.WIDE} --device l4", "softmax")
+
+
 class Frame(ProgramTest):
     def test_devices_lists_ids_with_null_for_the_unknown(self):
         devices = {device["id"]: device for device in self.answer("devices")["devices"]}

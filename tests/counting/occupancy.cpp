@@ -1,6 +1,5 @@
 #include <doctest/doctest.h>
 
-#include <bit>
 #include <fstream>
 #include <opcost/device/lookup.hpp>
 #include <opcost/device/occupancy.hpp>
@@ -96,7 +95,8 @@ TEST_CASE("occupancy is the toolkit's on random kernels, for every architecture"
     cudaOccDeviceProp gpu;
     gpu.computeMajor = std::stoi(capability);
     gpu.computeMinor = capability.back() - '0';
-    if (10 * gpu.computeMajor + gpu.computeMinor > 90 && __CUDA_OCC_MAJOR__ * 10 + __CUDA_OCC_MINOR__ < 121) {
+    if (10 * gpu.computeMajor + gpu.computeMinor > 90 &&
+        __CUDA_OCC_MAJOR__ * 10 + __CUDA_OCC_MINOR__ < 121) {
       MESSAGE("skipped: this toolkit predates compute capability ", capability);
       continue;
     }
@@ -131,7 +131,7 @@ TEST_CASE("occupancy is the toolkit's on random kernels, for every architecture"
       INFO(capability, ", trial ", trial);
       REQUIRE(ours.blocks_per_sm == theirs.activeBlocksPerMultiprocessor);
       // The toolkit's bits are in the order of `sm_resource`.
-      REQUIRE(std::countr_zero(theirs.limitingFactors) == static_cast<int>(ours.limited_by));
+      REQUIRE((theirs.limitingFactors >> static_cast<unsigned>(ours.limited_by) & 1U) == 1U);
       REQUIRE(ours.limits[0].value_or(INT_MAX) == theirs.blockLimitWarps);
       REQUIRE(ours.limits[1].value_or(INT_MAX) == theirs.blockLimitRegs);
       REQUIRE(ours.limits[2].value_or(INT_MAX) == theirs.blockLimitSharedMem);

@@ -27,7 +27,8 @@ struct draws {
     return types[(*this)(0, 4)];
   }
   tiling tile() {
-    return {.m = (*this)(1, 16), .n = (*this)(1, 16), .k = (*this)(3, 40), .split_k = (*this)(1, 3)};
+    return {
+        .m = (*this)(1, 16), .n = (*this)(1, 16), .k = (*this)(3, 40), .split_k = (*this)(1, 3)};
   }
 };
 
@@ -119,9 +120,15 @@ TEST_CASE("the plan of a product is a loop over its tiles") {
     const int m = draw(0, 40), n = draw(0, 40), k = draw(0, 90);
     const int outputs = draw(0, 3), passes = draw(1, 2);
     const bool bias = draw(0, 1) == 0;
-    const product op{.m = m, .n = n, .k = k, .a_batch = {outputs, passes}, .b_batch = passes,
-                     .c_batch = {outputs, 1}, .bias = bias ? maybe<shape>{shape{n}} : maybe<shape>{},
-                     .a = draw.type(), .b = draw.type()};
+    const product op{.m = m,
+                     .n = n,
+                     .k = k,
+                     .a_batch = {outputs, passes},
+                     .b_batch = passes,
+                     .c_batch = {outputs, 1},
+                     .bias = bias ? maybe<shape>{shape{n}} : maybe<shape>{},
+                     .a = draw.type(),
+                     .b = draw.type()};
     walk kernel{draw.tile()};
     for (int i = 0; i < outputs; ++i) kernel.matrix(m, n, k, passes, op.a, op.b, bias);
     kernel.check(plan_of(op, kernel.tile, h100));
@@ -150,9 +157,15 @@ TEST_CASE("the plan of a convolution is that of its implicit gemm") {
   draws draw;
   for (int trial = 0; trial < 60; ++trial) {
     const int groups = draw(1, 3), in = draw(1, 9), out = draw(1, 20), stride = draw(1, 3);
-    const conv<> op{.batch = 2, .c_in = groups * in, .c_out = groups * out, .input = {7, 5},
-                    .kernel = {3, 2}, .stride = stride, .groups = groups,
-                    .transposed = draw(0, 1) == 0, .type = dtype::f16};
+    const conv<> op{.batch = 2,
+                    .c_in = groups * in,
+                    .c_out = groups * out,
+                    .input = {7, 5},
+                    .kernel = {3, 2},
+                    .stride = stride,
+                    .groups = groups,
+                    .transposed = draw(0, 1) == 0,
+                    .type = dtype::f16};
     const int m = 2 * (op.transposed ? 7 * 5 : (4 / stride + 1) * (3 / stride + 1));
     const int n = op.transposed ? 6 * out : out;
     const int k = op.transposed ? in : 6 * in;
@@ -174,9 +187,16 @@ TEST_CASE("the plan of attention skips the tiles that its mask hides") {
   draws draw;
   for (int trial = 0; trial < 150; ++trial) {
     const int group = draw(1, 3);
-    attention<> op{.batch = 1, .q_heads = 2 * group, .kv_heads = 2, .q_len = draw(0, 30),
-                   .kv_len = draw(0, 40), .head_dim = draw(1, 40), .v_dim = draw(1, 40),
-                   .mask = masks[draw(0, 2)], .type = dtype::bf16, .kv_type = draw.type()};
+    attention<> op{.batch = 1,
+                   .q_heads = 2 * group,
+                   .kv_heads = 2,
+                   .q_len = draw(0, 30),
+                   .kv_len = draw(0, 40),
+                   .head_dim = draw(1, 40),
+                   .v_dim = draw(1, 40),
+                   .mask = masks[draw(0, 2)],
+                   .type = dtype::bf16,
+                   .kv_type = draw.type()};
     if (op.mask != attention_mask::none) {
       op.window = draw(0, 1) * draw(1, 20);
       op.lookahead = draw(0, 1) * draw(1, 5);
@@ -192,7 +212,8 @@ TEST_CASE("the plan of attention skips the tiles that its mask hides") {
 TEST_CASE("long causal attention is planned at compile time") {
   constexpr attention<bf16> op{
       .batch = 1, .q_heads = 32, .q_len = 131072, .head_dim = 128, .mask = attention_mask::causal};
-  constexpr auto plan = plan_of(op, {.m = 128, .n = 128, .k = 64, .stages = 2, .threads = 256}, h100);
+  constexpr auto plan =
+      plan_of(op, {.m = 128, .n = 128, .k = 64, .stages = 2, .threads = 256}, h100);
   static_assert(plan.fits && plan.blocks == 32 * 1024);
   CHECK(plan.shared_memory == 32_KiB + 2 * 64_KiB);  // Q, and twice K and V.
   CHECK(plan.registers == 128);                      // 128 x (128 + 128) sums over 256 threads.
@@ -247,8 +268,12 @@ TEST_CASE("what cannot be planned is refused with the cause") {
   OPCOST_CHECK_ERROR("sm_count", plan_of(cube, wide, device{.compute_capability = "9.0"}));
   const attention<bf16> endless{.batch = 1, .q_heads = 1, .q_len = 1LL << 40, .head_dim = 8};
   OPCOST_CHECK_ERROR("at most 2^20 tiles", plan_of(endless, wide, h100));
-  OPCOST_CHECK_ERROR("each gradient is a kernel",
-                     plan_of(conv_backward<>{{.batch = 1, .c_in = 1, .c_out = 1, .input = 4, .kernel = 1, .type = dtype::f32}}, wide, h100));
+  OPCOST_CHECK_ERROR(
+      "each gradient is a kernel",
+      plan_of(
+          conv_backward<>{
+              {.batch = 1, .c_in = 1, .c_out = 1, .input = 4, .kernel = 1, .type = dtype::f32}},
+          wide, h100));
 }
 
 }  // namespace tiling_test

@@ -37,7 +37,7 @@ struct kernel_plan {
 
 namespace detail {
 
-/// The width of a multiprocessor's port to L2.
+/// The assumed width of a multiprocessor's port to L2.
 inline constexpr double l2_bytes_per_cycle = 64;
 
 constexpr void require_valid_tiling(const tiling& tile) {
@@ -118,11 +118,12 @@ constexpr kernel_plan plan_from(const tiled_work& work, const cost& useful, dtyp
   return plan;
 }
 
-/// Times that differ only by rounding are a tie, which the lesser traffic wins.
+/// Times that differ only by rounding are a tie.
 constexpr bool is_better(const kernel_plan& a, const kernel_plan& b) {
   constexpr double margin = 1 + 1e-9;
   if (*a.ideal_time * margin < *b.ideal_time) return true;
   if (*b.ideal_time * margin < *a.ideal_time) return false;
+  if (a.padded_flops != b.padded_flops) return a.padded_flops < b.padded_flops;
   return a.l2_read + a.l2_written < b.l2_read + b.l2_written;
 }
 
@@ -139,7 +140,7 @@ constexpr kernel_plan plan_of(const Op& operation, const tiling& tile, const dev
 }
 
 /// Of the candidates that fit, the one with the least `ideal_time`; among equals, with the least
-/// traffic from L2, and then the first. It is an error if none fits.
+/// padding, then the least traffic with L2, then the first. It is an error if none fits.
 template <op Op, class Range>
 constexpr tiling best_tiling(const Op& operation, const Range& candidates, const device& target) {
   maybe<tiling> best;

@@ -50,7 +50,9 @@ constexpr tiled_work tiled(const product& work, const tiling& tile) {
                                down * bytes_in_pieces(work.b, work.n, tile.n, work.k, tile.k));
   if (work.bias) {
     // Along an axis that the bias is stretched over, each tile loads the same values again.
-    const auto spans = [&](int axis) { return work.bias->has_axis(axis) && (*work.bias)[axis] != 1; };
+    const auto spans = [&](int axis) {
+      return work.bias->has_axis(axis) && (*work.bias)[axis] != 1;
+    };
     read += outputs * matrix_bytes(work.c, spans(-2) ? work.m : down, spans(-1) ? work.n : across);
   }
   return {.tiles = outputs * down * across,
@@ -70,9 +72,16 @@ constexpr tiled_work tiled(const grouped_gemm<>& work, const tiling& tile) {
   const dim active = max(whole + (expected - static_cast<double>(whole) >= 0.5 ? 1 : 0), 1);
   const auto experts = [&](dim number, dim rows) {
     const dim used = rows > 0 ? number : dim{0};
-    return tiled(product{.m = rows, .n = work.n, .k = work.k, .a_batch = used, .b_batch = used,
-                         .c_batch = used, .a = work.a, .b = work.b.value_or(work.a),
-                         .c = work.c.value_or(work.a)}, tile);
+    return tiled(product{.m = rows,
+                         .n = work.n,
+                         .k = work.k,
+                         .a_batch = used,
+                         .b_batch = used,
+                         .c_batch = used,
+                         .a = work.a,
+                         .b = work.b.value_or(work.a),
+                         .c = work.c.value_or(work.a)},
+                 tile);
   };
   const dim fuller = work.m % active;
   const tiled_work rest = experts(fuller, work.m / active + (fuller > 0 ? 1 : 0));
