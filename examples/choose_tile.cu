@@ -12,8 +12,8 @@ constexpr int m = 2000, n = 1000, k = 500;
 constexpr opcost::gemm<float> problem{.m = m, .n = n, .k = k};
 constexpr const opcost::device& gpu = opcost::device_named("a100-sxm-80gb");
 constexpr opcost::tiling candidates[]{
-    {.m = 32, .n = 32, .k = 16, .threads = 256, .registers = 64},
     {.m = 64, .n = 64, .k = 16, .threads = 256, .registers = 64},
+    {.m = 128, .n = 64, .k = 16, .threads = 256, .registers = 80},
     {.m = 128, .n = 128, .k = 16, .threads = 256, .registers = 128},
 };
 constexpr opcost::tiling tile = best_tiling(problem, candidates, gpu);

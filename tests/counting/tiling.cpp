@@ -4,6 +4,7 @@
 #include <opcost/device/lookup.hpp>
 #include <opcost/device/tiling.hpp>
 #include <opcost/ops.hpp>
+#include <opcost/ops/varlen_attention.hpp>
 #include <random>
 #include <string>
 #include <vector>
@@ -66,6 +67,12 @@ struct walk {
     const auto whole = [&](dim size) { return ceil_div(size, tile.k) * tile.k; };
     const dim all_rows = (op.q_len * packed).to_dim();
     const attention_band band = op.band();
+    const dim offset = op.mask == attention_mask::causal_top_left ? dim{0} : op.keys() - op.q_len;
+    const auto sees = [&](dim query, dim key) {
+      const dim position = query + offset;
+      return band.sees(query, key) &&
+             (!op.chunk || (position >= 0 && position / *op.chunk == key / *op.chunk));
+    };
     for (dim top = 0; top < all_rows; top = top + tile.m) {
       const dim rows = std::min(tile.m, all_rows - top);
       add_blocks(rows * (op.value_dim() + 1));
@@ -74,12 +81,11 @@ struct walk {
         const dim keys = std::min(tile.n, op.keys() - left);
         int seen = 0;
         for (int row = 0; row < rows; ++row) {
-          for (int key = 0; key < keys; ++key)
-            seen += int{band.sees((top + row) / packed, left + key)};
+          for (int key = 0; key < keys; ++key) seen += int{sees((top + row) / packed, left + key)};
         }
         if (seen == 0) continue;
-        read += matrix_bytes(op.kv_type, keys, op.head_dim) +
-                matrix_bytes(op.kv_type, keys, op.value_dim());
+        read += matrix_bytes(op.kv_type, keys, op.head_dim);
+        if (!op.shared_kv) read += matrix_bytes(op.kv_type, keys, op.value_dim());
         multiply_adds += tile.m * tile.n * (whole(op.head_dim) + whole(op.value_dim()));
         useful += seen * (op.head_dim + op.value_dim());
       }
@@ -197,7 +203,10 @@ TEST_CASE("the plan of attention skips the tiles that its mask hides") {
                    .mask = masks[draw(0, 2)],
                    .type = dtype::bf16,
                    .kv_type = draw.type()};
-    if (op.mask != attention_mask::none) {
+    op.shared_kv = op.value_dim() <= op.head_dim && draw(0, 1) == 0;
+    if (draw(0, 2) == 0) {
+      op.chunk = draw(1, 20);
+    } else if (op.mask != attention_mask::none) {
       op.window = draw(0, 1) * draw(1, 20);
       op.lookahead = draw(0, 1) * draw(1, 5);
     }
@@ -207,6 +216,20 @@ TEST_CASE("the plan of attention skips the tiles that its mask hides") {
     for (int head = 0; head < 2 * group; head += packed) kernel.head(op, packed);
     kernel.check(plan_of(op, kernel.tile, h100));
   }
+}
+
+TEST_CASE("sequences of different lengths share no tile") {
+  const std::vector q_lens{1, 1, 37}, kv_lens{9, 9, 50};
+  const varlen_attention<bf16> op{.q_lens = q_lens,
+                                  .kv_lens = kv_lens,
+                                  .q_heads = 1,
+                                  .head_dim = 24,
+                                  .mask = attention_mask::causal_bottom_right};
+  walk kernel{{.m = 16, .n = 8, .k = 16, .split_k = 2}};
+  for (std::size_t i = 0; i < q_lens.size(); ++i)
+    kernel.head(to_dynamic(op.with_lengths(1, q_lens[i], kv_lens[i])), 1);
+  kernel.check(plan_of(op, kernel.tile, h100));
+  CHECK(plan_of(op, kernel.tile, h100).shared_memory == bytes{(16 + 8 + 8) * 32 * 2});
 }
 
 TEST_CASE("long causal attention is planned at compile time") {

@@ -80,7 +80,7 @@ constexpr maybe<duration> ideal_time_of(const kernel_plan& plan, const cost& wor
   return busiest > floor->time ? busiest : floor->time;
 }
 
-constexpr kernel_plan plan_from(const tiled_work& work, const cost& useful, dtype type,
+constexpr kernel_plan plan_from(const tiled_work& work, const cost& counted, dtype type,
                                 const tiling& tile, const device& target) {
   const sm_limits sm = required_sm_limits(target);
   if (target.sm_count.value_or(0) < 1) fail("plan_of: the device's sm_count is unknown");
@@ -109,12 +109,12 @@ constexpr kernel_plan plan_from(const tiled_work& work, const cost& useful, dtyp
     plan.wave_waste = empty.to_double() / (plan.blocks + empty).to_double();
   }
   if (work.padded > flops{})
-    plan.padding_waste = (work.padded - useful.flops).to_double() / work.padded.to_double();
+    plan.padding_waste = (work.padded - work.useful).to_double() / work.padded.to_double();
 
   if (tile.split_k > 1) plan.workspace = matrix_bytes(sum_type, tile.split_k, work.partial_sums);
   plan.l2_read = work.read + plan.workspace;
   plan.l2_written = work.written + plan.workspace;
-  plan.ideal_time = ideal_time_of(plan, useful, target.peaks.matrix(type), target);
+  plan.ideal_time = ideal_time_of(plan, counted, target.peaks.matrix(type), target);
   return plan;
 }
 
@@ -133,10 +133,10 @@ constexpr bool is_better(const kernel_plan& a, const kernel_plan& b) {
 /// the device cannot run is no error: the plan says which rule it breaks.
 template <op Op>
 constexpr kernel_plan plan_of(const Op& operation, const tiling& tile, const device& target) {
-  const cost useful = cost_of(operation);
+  const cost counted = cost_of(operation);
   detail::require_valid_tiling(tile);
   const detail::tiled_work work = detail::tiled_work_of(operation, tile);
-  return detail::plan_from(work, useful, *compute_type_of(operation), tile, target);
+  return detail::plan_from(work, counted, *compute_type_of(operation), tile, target);
 }
 
 /// Of the candidates that fit, the one with the least `ideal_time`; among equals, with the least

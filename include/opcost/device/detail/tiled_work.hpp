@@ -7,6 +7,7 @@
 #include <opcost/ops/conv.hpp>
 #include <opcost/ops/grouped_gemm.hpp>
 #include <opcost/ops/product.hpp>
+#include <opcost/ops/varlen_attention.hpp>
 
 // What a tiling makes of an operator, on any device.
 
@@ -17,8 +18,9 @@ namespace detail {
 struct tiled_work {
   count tiles{};    ///< Of the output.
   count longest{};  ///< The most steps that one tile takes.
-  flops padded{};   ///< Of whole tiles and whole steps.
-  bytes read{};     ///< What the blocks load. They load nothing past an edge.
+  flops useful{};
+  flops padded{};  ///< Of whole tiles and whole steps.
+  bytes read{};    ///< What the blocks load. They load nothing past an edge.
   bytes written{};
   count partial_sums{};  ///< What each part of a split hands to the reduction, over all tiles.
 
@@ -28,6 +30,17 @@ struct tiled_work {
   count accumulators{};
 
   bool exact = true;
+
+  /// More tiles for the same kernel.
+  constexpr void add(const tiled_work& more) {
+    tiles += more.tiles;
+    longest = more.longest > longest ? more.longest : longest;
+    useful += more.useful;
+    padded += more.padded;
+    read += more.read;
+    written += more.written;
+    partial_sums += more.partial_sums;
+  }
 };
 
 /// A matrix that is loaded in pieces of `height` x `width`. Each piece brings its own scales.
@@ -55,13 +68,15 @@ constexpr tiled_work tiled(const product& work, const tiling& tile) {
     };
     read += outputs * matrix_bytes(work.c, spans(-2) ? work.m : down, spans(-1) ? work.n : across);
   }
+  const product step{.m = tile.m, .n = tile.n, .k = tile.k, .a = work.a, .b = work.b, .c = work.c};
   return {.tiles = outputs * down * across,
           .longest = outputs == 0 ? 0 : steps / outputs,
-          .padded = {2 * steps * (down * tile.m) * (across * tile.n) * tile.k},
+          .useful = work.cost().flops,
+          .padded = steps * down * across * step.cost().flops,
           .read = read,
           .written = tensor_bytes(work.c, work.c_shape()),
           .partial_sums = work.c_shape().elements(),
-          .stage = matrix_bytes(work.a, tile.m, tile.k) + matrix_bytes(work.b, tile.n, tile.k),
+          .stage = step.cost().read,
           .accumulators = tile.m * tile.n};
 }
 
@@ -84,13 +99,8 @@ constexpr tiled_work tiled(const grouped_gemm<>& work, const tiling& tile) {
                  tile);
   };
   const dim fuller = work.m % active;
-  const tiled_work rest = experts(fuller, work.m / active + (fuller > 0 ? 1 : 0));
   tiled_work all = experts(active - fuller, work.m / active);
-  all.tiles += rest.tiles;
-  all.padded += rest.padded;
-  all.read += rest.read;
-  all.written += rest.written;
-  all.partial_sums += rest.partial_sums;
+  if (fuller > 0) all.add(experts(fuller, work.m / active + 1));
   // Every routing gives the same tiles if no expert can have more rows than one tile.
   const bool one_tile_each = min(work.m / work.top_k, work.m - active + 1) <= tile.m;
   all.exact = work.routing_is_known() && (active == work.top_k || one_tile_each);
@@ -121,51 +131,87 @@ constexpr product implicit_gemm(const conv_backward<>& work) {
   return work.grad_input ? forward.a_gradient() : forward.b_gradient();
 }
 
+/// The tiles of keys that the tiles of one head's queries visit.
+struct key_visits {
+  count all{};
+  count of_short_tile{};  ///< Only the last tile of keys can be short.
+  dim longest = 0;
+};
+
+/// `packed` heads take turns in the rows. Neighbouring queries see one unbroken range of keys.
+constexpr key_visits key_visits_of(const attention<>& work, const tiling& tile, dim packed) {
+  const attention_band band = work.band();
+  const dim rows = (work.q_len * packed).to_dim();
+  const dim offset = work.mask == attention_mask::causal_top_left ? dim{0} : band.keys - work.q_len;
+  key_visits visits;
+  for (dim row = 0; row < rows;) {
+    const dim top = row / packed;
+    row = row + min(tile.m, rows - row);
+    const dim bottom = (row - 1) / packed;
+    dim first = max(top + band.first, 0);
+    dim last = min(bottom + band.last, band.keys - 1);
+    if (work.chunk) {
+      if (bottom + offset < 0) continue;
+      const auto chunk_start = [&](dim position) { return position - position % *work.chunk; };
+      first = chunk_start(max(top + offset, 0));
+      last = min(last, chunk_start(bottom + offset) + (*work.chunk - 1));
+    }
+    if (first > last) continue;
+    const dim visited = last / tile.n - first / tile.n + 1;
+    visits.all += visited;
+    if (last / tile.n == band.keys / tile.n) visits.of_short_tile += 1;
+    visits.longest = max(visits.longest, visited);
+  }
+  return visits;
+}
+
+constexpr void require_few_query_tiles(count rows, const tiling& tile) {
+  if (rows > (1 << 20) * tile.m) fail("plan_of: a head may have at most 2^20 tiles of queries");
+}
+
 /// As in FlashAttention: a block keeps its queries, and skips the tiles of keys that none sees.
 constexpr tiled_work tiled(const attention<>& work, const tiling& tile) {
   if (work.kv_write) fail("plan_of: kv_write is a kernel of its own; plan attention without it");
-  const dtype kv_type = work.kv_type.value_or(work.type);
+  if (work.top_k || work.density) fail("plan_of: with top_k or density, the data choose the tiles");
   const dim packed = tile.pack_heads ? work.q_heads / work.key_heads() : 1;
   const count heads = work.batch * (work.q_heads / packed);
-  const dim rows = (work.q_len * packed).to_dim();
-  const dim down = ceil_div(rows, tile.m);
-  if (down > 1 << 20) fail("plan_of: a head of attention may have at most 2^20 tiles of queries");
-
-  // Only the last tile of keys can be short.
-  const attention_band band = work.band();
-  const std::int64_t short_tile = work.keys() / tile.n;
-  count steps;
-  count short_steps;
-  dim longest = 0;
-  for (std::int64_t index = 0; index < down; ++index) {
-    const std::int64_t top = index * tile.m.value();
-    const dim bottom = top + min(tile.m, rows - dim{top}) - 1;
-    const dim first = max(top / packed + band.first, 0);
-    const dim last = min(bottom / packed + band.last, work.keys() - 1);
-    if (first > last) continue;
-    const dim visited = last / tile.n - first / tile.n + 1;
-    steps += visited;
-    short_steps += last / tile.n == short_tile ? 1 : 0;
-    longest = max(longest, visited);
-  }
+  const count rows = work.q_len * packed;
+  require_few_query_tiles(rows, tile);
+  const key_visits visits = key_visits_of(work, tile, packed);
 
   const auto kv_bytes = [&](dim keys, count key_size, count value_size) {
-    return matrix_bytes(kv_type, keys, key_size) + matrix_bytes(kv_type, keys, value_size);
+    const dtype type = work.kv_type.value_or(work.type);
+    const bytes values = work.shared_kv ? bytes{} : matrix_bytes(type, keys, value_size);
+    return matrix_bytes(type, keys, key_size) + values;
   };
+  const bytes loaded =
+      (visits.all - visits.of_short_tile) * kv_bytes(tile.n, work.head_dim, work.value_dim()) +
+      visits.of_short_tile * kv_bytes(work.keys() % tile.n, work.head_dim, work.value_dim());
   const count head = ceil_div(work.head_dim, tile.k) * tile.k;
   const count value = ceil_div(work.value_dim(), tile.k) * tile.k;
-  const bytes loaded =
-      (steps - short_steps) * kv_bytes(tile.n, work.head_dim, work.value_dim()) +
-      short_steps * kv_bytes(work.keys() % tile.n, work.head_dim, work.value_dim());
-  return {.tiles = heads * down,
-          .longest = longest,
-          .padded = {2 * heads * steps * tile.m * tile.n * (head + value)},
+  const cost whole = work.cost();
+  return {.tiles = heads * ceil_div(rows.to_dim(), tile.m),
+          .longest = heads == 0 ? dim{0} : visits.longest,
+          .useful = whole.flops,
+          .padded = {2 * heads * visits.all * tile.m * tile.n * (head + value)},
           .read = tile.split_k * tensor_bytes(work.type, work.q_shape()) + heads * loaded,
-          .written = work.cost().written,
+          .written = whole.written,
           .partial_sums = heads * rows * (work.value_dim() + 1),  // With each row's log-sum-exp.
           .resident = matrix_bytes(work.type, tile.m, head),
           .stage = kv_bytes(tile.n, head, value),
           .accumulators = tile.m * (value + tile.n)};  // The output, and one step's scores.
+}
+
+/// No tile spans two sequences.
+template <element Q, element KV, element Out>
+constexpr tiled_work tiled(const varlen_attention<Q, KV, Out>& work, const tiling& tile) {
+  require_few_query_tiles(
+      work.totals().queries * (tile.pack_heads ? work.q_heads / work.key_heads() : 1), tile);
+  tiled_work all = tiled(to_dynamic(work.with_lengths(0, 0, 0)), tile);
+  work.for_each_group([&](dim q_len, dim kv_len, dim times) {
+    all.add(tiled(to_dynamic(work.with_lengths(times, q_len, kv_len)), tile));
+  });
+  return all;
 }
 
 template <op Op>
@@ -176,7 +222,15 @@ constexpr tiled_work tiled_work_of(const Op& work, const tiling& tile) {
   if (const auto form = descriptor_if<conv<>>(work)) return tiled(implicit_gemm(*form), tile);
   if (const auto form = descriptor_if<conv_backward<>>(work))
     return tiled(implicit_gemm(*form), tile);
+  if constexpr (requires { work.template get_if<varlen_attention<>>(); }) {
+    if (const auto* form = work.template get_if<varlen_attention<>>()) return tiled(*form, tile);
+  }
   fail_because("plan_of: not one matrix product, convolution or forward attention", name_of(work));
+}
+
+template <element Q, element KV, element Out>
+constexpr tiled_work tiled_work_of(const varlen_attention<Q, KV, Out>& work, const tiling& tile) {
+  return tiled(work, tile);
 }
 
 }  // namespace detail
