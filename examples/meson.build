@@ -32,20 +32,19 @@ costs = static_library(
   dependencies: [opcost_dep, precompiled_dep],
   override_options: ['optimization=0'],
 )
-callers = {'cpp17': configure_file(input: 'c_interface/caller.c', output: 'caller.cpp', copy: true)}
-if add_languages('c', required: false, native: false)
-  callers += {'c99': 'c_interface/caller.c'}
-endif
-foreach language, source : callers
-  caller = executable(
-    language + '_caller',
-    source,
-    include_directories: 'c_interface',
-    link_with: costs,
-    link_language: 'cpp',
-    override_options: language == 'c99' ? ['c_std=c99'] : ['cpp_std=c++17'],
+foreach language, standard : {'c': 'c99', 'c++': 'c++17'}
+  name = standard.replace('+', 'p') + '_caller'
+  object = custom_target(
+    input: 'c_interface/caller.c',
+    output: name + '.o',
+    depend_files: 'c_interface/costs.h',
+    command: [
+      cpp.cmd_array(),
+      ['-x', language, '-std=' + standard, '-Wall', '-Wextra', '-Wpedantic', '-fPIC'],
+      ['-c', '@INPUT@', '-o', '@OUTPUT@'],
+    ],
   )
-  test(language + '_caller', caller, suite: 'examples')
+  test(name, executable(name, object, link_with: costs, link_language: 'cpp'), suite: 'examples')
 endforeach
 
 # nvcc compiles the kernel, and the project's own compiler links it.
