@@ -4,6 +4,7 @@
 #include <opcost/ops/attention.hpp>
 #include <opcost/ops/bmm.hpp>
 #include <opcost/ops/conv.hpp>
+#include <opcost/ops/einsum.hpp>
 #include <opcost/ops/elementwise.hpp>
 #include <opcost/ops/embedding.hpp>
 #include <opcost/ops/gemm.hpp>
@@ -15,9 +16,11 @@
 #include <opcost/ops/pool.hpp>
 #include <opcost/ops/quantize.hpp>
 #include <opcost/ops/reduction.hpp>
+#include <opcost/ops/rotary_embedding.hpp>
 #include <opcost/ops/routed_experts.hpp>
 #include <opcost/ops/scan.hpp>
 #include <opcost/ops/softmax.hpp>
+#include <opcost/ops/topk.hpp>
 #include <opcost/ops/view.hpp>
 
 namespace opcost::inline OPCOST_ERROR_MODE {
@@ -27,13 +30,13 @@ struct op_list {};
 
 /// Every descriptor in its dynamic form, in the order in which `opcost cost` lists them.
 using descriptor_list =
-    op_list<gemm<>, gemv<>, linear<>, addmm<>, bmm<>, baddbmm<>, addbmm<>, matmul<>, product,
+    op_list<gemm<>, gemv<>, linear<>, addmm<>, bmm<>, baddbmm<>, addbmm<>, matmul<>, product, einsum<>, einsum_backward<>,
             grouped_gemm<>, grouped_gemm_backward<>, routed_experts<>, routed_experts_backward<>,
             conv<>, conv_backward<>, attention<>, attention_backward<>, gated_delta_rule<>,
             gated_delta_rule_backward<>, selective_scan<>, selective_scan_backward<>, elementwise<>,
-            elementwise_backward<>, reduction<>, reduction_backward<>, softmax<>,
+            elementwise_backward<>, rotary_embedding<>, reduction<>, reduction_backward<>, topk<>, topk_backward<>, softmax<>,
             softmax_backward<>, layer_norm<>, layer_norm_backward<>, rms_norm<>,
-            rms_norm_backward<>, batch_norm<>, batch_norm_backward<>, pool<>, pool_backward<>,
+            rms_norm_backward<>, batch_norm<>, batch_norm_backward<>, group_norm<>, group_norm_backward<>, pool<>, pool_backward<>,
             embedding<>, embedding_backward<>, copy<>, copy_backward<>, cat<>, fill<>, quantize<>,
             view<>>;
 

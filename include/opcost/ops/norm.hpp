@@ -186,11 +186,83 @@ struct batch_norm {
   OPCOST_HD constexpr opcost::label label() const { return detail::make_label(name, dims); }
 };
 
+/// Normalises each of `groups` groups of channels in each sample of [batch, channels, ...], then
+/// applies a weight and a bias per channel. With a group for each channel it is instance norm.
+template <element T = dynamic, element Param = T>
+struct group_norm {
+  shape dims;
+  dim groups;
+  bool affine = true;
+  bool save_stats = false;
+  dtype_field<T> type{};
+  dtype_field<Param> param_type{};  ///< Follows `type` when dynamic and unset.
+
+  static constexpr const char* name = "group_norm";
+  static constexpr const char* gradient_name = "group_norm_backward";
+  static constexpr opcost::family family = opcost::family::norm;
+  using dynamic_form = group_norm<>;
+
+  static constexpr group_norm blank() { return {detail::unset, detail::unset}; }
+  static constexpr void fields(auto&& visit, auto&... op) {
+    visit("dims", op.dims...);
+    visit("groups", op.groups...);
+    visit("affine", op.affine...);
+    visit("save_stats", op.save_stats...);
+    visit("type", op.type...);
+    visit("param_type", op.param_type...);
+  }
+
+  OPCOST_HD constexpr status check() const {
+    if (dims.rank() < 2) return invalid("group_norm: dims must start with batch and channels");
+    if (dims.any_below(0)) return invalid("group_norm: dims must not be negative");
+    const bool divides = groups >= 1 && dims[1] % groups == 0;
+    if (!divides) return invalid("group_norm: groups must divide the channels");
+    if (!type.is_set()) return invalid("group_norm: set the element type");
+    return {};
+  }
+
+  /// Over [batch, groups, channels of a group, positions].
+  OPCOST_HD constexpr norm_form as_norm() const {
+    const dim channels = dims[1] / groups;
+    return {.dims = {dims[0], groups, channels, dims.slice(2, dims.rank()).elements().to_dim()},
+            .stats_dims = {dims[0], groups, 1, 1},
+            .param_dims = {groups, channels, 1},
+            .centered = true,
+            .given_stats = false,
+            .weight = affine,
+            .bias = affine,
+            .save_stats = save_stats,
+            .type = type,
+            .param_type = param_type.value_or(type)};
+  }
+  OPCOST_HD constexpr opcost::cost cost() const { return as_norm().cost(); }
+  OPCOST_HD constexpr opcost::cost gradient_cost() const { return as_norm().gradient_cost(); }
+  OPCOST_HD constexpr output_list outputs() const { return ungrouped().outputs({dims[0], groups}); }
+  OPCOST_HD constexpr output_list gradient_outputs() const {
+    return ungrouped().gradient_outputs(dims[1]);
+  }
+  OPCOST_HD constexpr dtype compute_type() const { return type; }
+  OPCOST_HD constexpr opcost::label label() const {
+    opcost::label text = detail::make_label(name, dims);
+    return text << "_g" << groups;
+  }
+
+ private:
+  /// The form with the shape that the caller sees.
+  OPCOST_HD constexpr norm_form ungrouped() const {
+    norm_form form = as_norm();
+    form.dims = dims;
+    return form;
+  }
+};
+
 template <element T = dynamic, element Param = T>
 using layer_norm_backward = gradient<layer_norm<T, Param>>;
 template <element T = dynamic, element Param = T>
 using rms_norm_backward = gradient<rms_norm<T, Param>>;
 template <element T = dynamic, element Param = T>
 using batch_norm_backward = gradient<batch_norm<T, Param>>;
+template <element T = dynamic, element Param = T>
+using group_norm_backward = gradient<group_norm<T, Param>>;
 
 }  // namespace opcost::inline OPCOST_ERROR_MODE

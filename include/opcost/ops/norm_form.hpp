@@ -6,7 +6,7 @@
 
 namespace opcost::inline OPCOST_ERROR_MODE {
 
-/// What layer, RMS and batch norm have in common, for models and backends to work on:
+/// What the norms have in common, for models and backends to work on:
 ///
 ///   y = (x - mean) * rstd * weight + bias
 ///

@@ -147,15 +147,12 @@ inline any_op map_batch_norm_backward(call_reader& in, bool native) {
                           forward.param_type, read);
 }
 
-/// A layer norm whose rows are the groups of each sample, with parameters per channel.
-inline layer_norm<> group_rows(call_reader& in, int input, int weight, dim groups) {
+inline group_norm<> group_norm_of(call_reader& in, int input, int weight, dim groups) {
   const tensor_spec x = in.tensor(input);
-  if (x.dims.rank() < 2 || groups < 1 || x.dims[1] % groups != 0)
-    throw error("the groups must divide the channels");
-  const count sample = x.dims.slice(1, x.dims.rank()).elements();
-  return {.dims = {x.dims[0], groups, (sample / groups).to_dim()},
-          .weight = in.has_tensor(weight),
-          .bias = in.has_tensor(weight),
+  return {.dims = x.dims,
+          .groups = groups,
+          .affine = in.has_tensor(weight),
+          .save_stats = in.name() == "native_group_norm",
           .type = x.type,
           .param_type = parameter_type(in, weight, weight, x.type)};
 }
@@ -164,20 +161,14 @@ inline layer_norm<> group_rows(call_reader& in, int input, int weight, dim group
 inline any_op map_group_norm(call_reader& in) {
   const bool native = in.name() == "native_group_norm";
   const int weight = native ? 1 : 2;
-  layer_norm<> described = group_rows(in, 0, weight, in.integer_or(native ? 6 : 1, "groups", 1));
-  described.save_stats = native;
-  const shape statistics = described.dims.slice(0, 2);
-  return reading(described, in.bytes_of({0, weight, weight + 1}))
-      .with_outputs(native ? output_list{in.dims(0), statistics, statistics}
-                           : output_list{in.dims(0)});
+  return reading(group_norm_of(in, 0, weight, in.integer_or(native ? 6 : 1, "groups", 1)),
+                 in.bytes_of({0, weight, weight + 1}));
 }
 
 /// (gradient, input, mean, rstd, weight, N, C, HxW, groups, output_mask).
 inline any_op map_group_norm_backward(call_reader& in) {
-  const layer_norm<> forward = group_rows(in, 1, 4, in.dims(2)[-1]);
-  const maybe<shape> channels = forward.weight ? maybe<shape>{in.dims(4)} : maybe<shape>{};
-  const any_op described = any_op{backward(forward)}.with_outputs({in.dims(1), channels, channels});
-  return masked_gradients(in, described, 9, forward.type, forward.param_type,
+  const group_norm<> forward = group_norm_of(in, 1, 4, in.dims(2)[-1]);
+  return masked_gradients(in, backward(forward), 9, forward.type, forward.param_type,
                           in.bytes_of({0, 1, 2, 3, 4}));
 }
 

@@ -1,10 +1,10 @@
 #pragma once
 
-#include <bit>
 #include <cstdint>
 #include <opcost/aten/detail/rules/pointwise.hpp>
 #include <opcost/aten/operator_map.hpp>
 #include <opcost/ops/reduction.hpp>
+#include <opcost/ops/topk.hpp>
 #include <string>
 #include <vector>
 
@@ -79,25 +79,29 @@ inline any_op map_scan(call_reader& in) {
                  {{x.dims, type}});
 }
 
-/// Comparisons that place one element among `choices`.
-inline count search_depth(dim choices) {
-  return std::bit_width(static_cast<std::uint64_t>(opcost::detail::max(choices - 1, 0)));
-}
+using opcost::detail::search_depth;
 
-/// `sort` is (self, dim, descending) or (self, stable, dim, descending); `topk` is (self, k, dim).
+/// (self, dim, descending) or (self, stable, dim, descending).
 inline any_op map_sort(call_reader& in) {
   const tensor_spec x = in.tensor(0);
-  const bool top = in.name() == "topk";
   const std::string& second = in.at(1).text;
   const bool has_stable = second.empty() ? in.size() > 3 : second == "True" || second == "False";
-  shape kept = x.dims.rank() > 0 ? x.dims : shape{1};
-  const dim axis = in.integer_or(top || has_stable ? 2 : 1, "dim", -1);
-  if (top) kept.set(axis, in.integer(1, "k"));
-  const count comparisons = x.dims.elements() * search_depth(kept[axis]);
-  if (x.dims.rank() == 0) kept = {};
-  std::vector<tensor_spec> results{{kept, x.type}, {kept, dtype::i64}};
+  const dim length = (x.dims.rank() > 0 ? x.dims : shape{1})[in.integer_or(has_stable ? 2 : 1, "dim", -1)];
+  std::vector<tensor_spec> results{{x.dims, x.type}, {x.dims, dtype::i64}};
   if (in.name() == "argsort") results.erase(results.begin());
-  return counted(in.name(), family::reduction, comparisons, x.distinct_bytes(), results);
+  return counted(in.name(), family::reduction, x.dims.elements() * search_depth(length),
+                 x.distinct_bytes(), results);
+}
+
+/// (self, k, dim).
+inline any_op map_topk(call_reader& in) {
+  const tensor_spec x = in.tensor(0);
+  const topk<> described{.dims = x.dims.rank() > 0 ? x.dims : shape{1},
+                         .k = in.integer(1, "k"),
+                         .axis = in.integer_or(2, "dim", -1),
+                         .type = x.type};
+  const any_op result = reading(described, x.distinct_bytes());
+  return x.dims.rank() > 0 ? result : result.with_outputs({x.dims, x.dims});
 }
 
 /// (values, boundaries, out_int32) for `bucketize`; `searchsorted` swaps the first two.
@@ -151,7 +155,7 @@ inline void add_reductions(operator_map& map) {
   });
   map.add("_foreach_norm", map_foreach_norm);
   add_each(map, "cumsum cumsum_ cumprod cumprod_", map_scan);
-  add_each(map, "sort topk", map_sort);
+  map.add("sort", map_sort).add("topk", map_topk);
   map.add("argsort", map_sort, role::wrapper);
   add_each(map, "bucketize searchsorted", map_search);
 }
