@@ -30,15 +30,16 @@ struct op_list {};
 
 /// Every descriptor in its dynamic form, in the order in which `opcost cost` lists them.
 using descriptor_list =
-    op_list<gemm<>, gemv<>, linear<>, addmm<>, bmm<>, baddbmm<>, addbmm<>, matmul<>, product, einsum<>, einsum_backward<>,
-            grouped_gemm<>, grouped_gemm_backward<>, routed_experts<>, routed_experts_backward<>,
-            conv<>, conv_backward<>, attention<>, attention_backward<>, gated_delta_rule<>,
-            gated_delta_rule_backward<>, selective_scan<>, selective_scan_backward<>, elementwise<>,
-            elementwise_backward<>, rotary_embedding<>, reduction<>, reduction_backward<>, topk<>, topk_backward<>, softmax<>,
+    op_list<gemm<>, gemv<>, linear<>, addmm<>, bmm<>, baddbmm<>, addbmm<>, matmul<>, product,
+            einsum<>, einsum_backward<>, grouped_gemm<>, grouped_gemm_backward<>, routed_experts<>,
+            routed_experts_backward<>, conv<>, conv_backward<>, attention<>, attention_backward<>,
+            gated_delta_rule<>, gated_delta_rule_backward<>, selective_scan<>,
+            selective_scan_backward<>, elementwise<>, elementwise_backward<>, rotary_embedding<>,
+            reduction<>, reduction_backward<>, topk<>, topk_backward<>, softmax<>,
             softmax_backward<>, layer_norm<>, layer_norm_backward<>, rms_norm<>,
-            rms_norm_backward<>, batch_norm<>, batch_norm_backward<>, group_norm<>, group_norm_backward<>, pool<>, pool_backward<>,
-            embedding<>, embedding_backward<>, copy<>, copy_backward<>, cat<>, fill<>, quantize<>,
-            view<>>;
+            rms_norm_backward<>, batch_norm<>, batch_norm_backward<>, group_norm<>,
+            group_norm_backward<>, pool<>, pool_backward<>, embedding<>, embedding_backward<>,
+            copy<>, copy_backward<>, cat<>, fill<>, quantize<>, view<>>;
 
 namespace detail {
 

@@ -96,8 +96,7 @@ struct einsum {
   }
 
  private:
-  /// The expression depends on `T` to keep the reader from being compiled with this header.
-  using indices = detail::einsum_equation<sizeof(dtype_field<T>) != 0 ? most_inputs : 0>;
+  using indices = detail::einsum_equation<most_inputs>;
 
   /// The steps' FLOPs, with what they pass on as `intermediate`.
   struct walk {

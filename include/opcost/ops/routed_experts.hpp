@@ -87,8 +87,9 @@ struct routed_experts {
   OPCOST_HD constexpr grouped_gemm<> up() const { return product_to(up_width(), hidden); }
   OPCOST_HD constexpr grouped_gemm<> down() const { return product_to(hidden, width); }
 
-  /// Vector work: the choice as `topk` counts it, the softmax, the activation and its gate, the biases
-  /// and the weighted sum. Unfused, the rows are gathered, and each step writes and reads them.
+  /// Vector work: the choice as `topk` counts it, the softmax, the activation and its gate, the
+  /// biases and the weighted sum. Unfused, the rows are gathered, and each step writes and reads
+  /// them.
   OPCOST_HD constexpr opcost::cost cost() const {
     const opcost::cost products = up().cost() + down().cost();
     const bytes row_operands = row_bytes(hidden) + row_bytes(width);
@@ -97,7 +98,8 @@ struct routed_experts {
     return {.flops = products.flops,
             .read = routed_bytes() + score_bytes() + (products.read - row_operands) + bias_bytes(),
             .written = result_bytes() + int{save_activations} * row_bytes(up_width()),
-            .vector_flops = {tokens * experts * detail::search_depth(count{top_k} + 1) + 5 * tokens * top_k + rows() * per_row},
+            .vector_flops = {tokens * experts * detail::search_depth(count{top_k} + 1) +
+                             5 * tokens * top_k + rows() * per_row},
             .intermediate = 2 * (row_operands + products.written),
             .exact = products.exact && (local_rows || fewest_rows() == most_rows())};
   }

@@ -32,7 +32,7 @@ class memory_list_reader {
     if (positions_.contains(name)) throw error(in_quotes(name) + " is the name of an earlier step");
 
     memory_step marks;
-    std::vector<std::string> words = op_words(line.substr(equals + 1));
+    std::vector<std::string> words = words_of(line.substr(equals + 1));
     std::erase_if(words, [&](const std::string& word) { return take_mark(word, marks); });
     const bool is_input = !words.empty() && same_name(words.front().c_str(), "input");
     if (is_input && !marks.reads.empty()) throw error("an input reads nothing");
@@ -51,6 +51,21 @@ class memory_list_reader {
   }
 
  private:
+  /// `reads=a, b` is one word.
+  static std::vector<std::string> words_of(std::string_view text) {
+    std::vector<std::string> words;
+    for (const std::string& word : op_words(text)) {
+      const bool continues = !words.empty() && word.find('=') == std::string::npos &&
+                             lower_case(words.back()).starts_with("reads=");
+      if (continues) {
+        words.back() += "," + word;
+      } else {
+        words.push_back(word);
+      }
+    }
+    return words;
+  }
+
   /// False for a word that is the operator's own.
   bool take_mark(const std::string& word, memory_step& marks) const {
     const std::size_t equals = word.find('=');

@@ -37,7 +37,7 @@ struct placed_tensor {
 /// `Tensors` is a `std::array` for a list of fixed length, so that the plan can be a constant.
 template <class Tensors = std::vector<placed_tensor>>
 struct memory_plan {
-  bytes peak{};  ///< The most that is alive at one step. No placement needs less.
+  bytes peak{};               ///< The most that is alive at one step. No placement needs less.
   std::size_t peak_step = 0;  ///< The first such step.
   bytes arena{};              ///< What the offsets in `tensors` need.
   Tensors tensors{};          ///< In the order of the list.

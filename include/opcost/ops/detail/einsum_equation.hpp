@@ -12,8 +12,7 @@ namespace detail {
 /// One bit for each index of an einsum: the axes of an ellipsis, then A to Z, then a to z.
 using index_set = std::uint64_t;
 
-/// An equation, read against the shapes of its operands. A template so that only programs that
-/// count an einsum compile it.
+/// An equation, read against the shapes of its operands.
 template <int MostOperands>
 class einsum_equation {
  public:

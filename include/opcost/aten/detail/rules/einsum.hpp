@@ -20,7 +20,8 @@ inline any_op map_einsum(call_reader& in) {
   std::string equation{in.text(0, "the equation")};
   std::erase(equation, ' ');
   const dtype stored = result_type(operands);
-  einsum<> described{equation.c_str(), {}, in.tf32() && stored == dtype::f32 ? dtype::tf32 : stored};
+  einsum<> described{
+      equation.c_str(), {}, in.tf32() && stored == dtype::f32 ? dtype::tf32 : stored};
   for (const tensor_spec& operand : operands) described.inputs.push_back(operand.dims);
 
   const cost work = cost_of(described);

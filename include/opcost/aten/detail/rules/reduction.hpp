@@ -86,7 +86,8 @@ inline any_op map_sort(call_reader& in) {
   const tensor_spec x = in.tensor(0);
   const std::string& second = in.at(1).text;
   const bool has_stable = second.empty() ? in.size() > 3 : second == "True" || second == "False";
-  const dim length = (x.dims.rank() > 0 ? x.dims : shape{1})[in.integer_or(has_stable ? 2 : 1, "dim", -1)];
+  const dim length =
+      (x.dims.rank() > 0 ? x.dims : shape{1})[in.integer_or(has_stable ? 2 : 1, "dim", -1)];
   std::vector<tensor_spec> results{{x.dims, x.type}, {x.dims, dtype::i64}};
   if (in.name() == "argsort") results.erase(results.begin());
   return counted(in.name(), family::reduction, x.dims.elements() * search_depth(length),
