@@ -36,6 +36,7 @@ struct einsum {
     if (equation.truncated()) return invalid("einsum: the equation has at most 160 characters");
     if (inputs.empty()) return invalid("einsum: there must be at least one input");
     if (!type.is_set()) return invalid("einsum: set the element type");
+    if (format_of(type).sparse) return invalid("einsum: the element type must be dense");
     return indices{}.read(equation.c_str(), inputs);
   }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <opcost/core/config.hpp>
+#include <opcost/ops/detail/multiplication.hpp>
 #include <opcost/ops/gradient.hpp>
 #include <opcost/ops/grouped_gemm.hpp>
 #include <opcost/ops/op.hpp>
@@ -31,7 +32,7 @@ struct routed_experts {
   bool save_activations = false;  ///< Also writes the first product, for the backward pass.
   dtype_field<T> type{};
   dtype_field<Weight> weight_type{};  ///< Follows `type` when dynamic and unset.
-  dtype_field<dynamic> compute{};     ///< Of both products; when unset, the wider of the two above.
+  maybe<dtype> compute{};  ///< The type of both products' arithmetic, if not the wider type.
 
   static constexpr const char* name = "routed_experts";
   static constexpr const char* gradient_name = "routed_experts_backward";
@@ -67,6 +68,7 @@ struct routed_experts {
     const bool unary = traits_of(activation).max_tensors == 1;
     if (!unary) return invalid("routed_experts: activation must take one input, as silu does");
     if (!type.is_set()) return invalid("routed_experts: set the element type");
+    if (const status verdict = types().check(); !verdict) return verdict;
     const bool routable = count{rows()} >= fewest_rows() && count{rows()} <= most_rows();
     if (!routable) return invalid("routed_experts: no routing of the tokens gives local_rows");
     if (!local_experts) return {};
@@ -108,9 +110,9 @@ struct routed_experts {
   /// no product is computed again.
   OPCOST_HD constexpr opcost::cost gradient_cost() const {
     const opcost::cost forward = cost();
-    const bytes weights = up().gradient_cost().written + down().gradient_cost().written -
-                          (row_bytes(hidden) + row_bytes(width));
-    return {.flops = 2 * forward.flops,
+    const opcost::cost products = up().gradient_cost() + down().gradient_cost();
+    const bytes weights = products.written - (row_bytes(hidden) + row_bytes(width));
+    return {.flops = products.flops,
             .read = forward.read + routed_bytes() + row_bytes(up_width()),
             .written = result_bytes() + score_bytes() + weights + bias_bytes(),
             .vector_flops = 2 * forward.vector_flops,
@@ -119,6 +121,7 @@ struct routed_experts {
   }
 
   OPCOST_HD constexpr bytes result_bytes() const { return matrix_bytes(type, tokens, hidden); }
+  OPCOST_HD constexpr bytes gradient_result_bytes() const { return result_bytes(); }
   OPCOST_HD constexpr output_list outputs() const {
     output_list all{shape{tokens, hidden}};
     if (save_activations) all.push_back(shape{rows(), up_width()});
@@ -128,9 +131,7 @@ struct routed_experts {
     return {shape{tokens, hidden}, shape{tokens, experts},
             shape{experts / ep, up_width() + width, hidden}};
   }
-  OPCOST_HD constexpr dtype compute_type() const {
-    return compute.value_or(wider_of(type, weight_type.value_or(type)));
-  }
+  OPCOST_HD constexpr dtype compute_type() const { return types().compute_type(); }
 
   /// `routed_experts_64x4096x14336x8_top2`: tokens, hidden, width and experts first.
   OPCOST_HD constexpr opcost::label label() const {
@@ -141,6 +142,9 @@ struct routed_experts {
   }
 
  private:
+  OPCOST_HD constexpr detail::multiplication types() const {
+    return {type, weight_type.value_or(type), type, compute};
+  }
   OPCOST_HD constexpr dim up_width() const { return gated ? width + width : width; }
   OPCOST_HD constexpr dim most_per_token() const { return detail::min(top_k, experts / ep); }
   OPCOST_HD constexpr count most_rows() const { return tokens * most_per_token(); }
@@ -157,7 +161,8 @@ struct routed_experts {
             .active = local_experts,
             .top_k = ep == 1 ? top_k : dim{1},
             .a = type,
-            .b = weight_type.value_or(type)};
+            .b = weight_type.value_or(type),
+            .compute = compute};
   }
 
   OPCOST_HD constexpr bytes row_bytes(dim length) const {

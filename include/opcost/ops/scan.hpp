@@ -54,6 +54,7 @@ struct gated_delta_rule {
     if (states % k_heads != 0) return invalid("gated_delta_rule: k_heads must divide v_heads");
     if (chunk.value_or(1) < 1) return invalid("gated_delta_rule: chunk must be at least 1");
     if (!type.is_set()) return invalid("gated_delta_rule: set the element type");
+    if (format_of(type).complex) return invalid("gated_delta_rule: the element type must be real");
     return {};
   }
 
@@ -135,6 +136,7 @@ struct selective_scan {
     if (heads % groups != 0) return invalid("selective_scan: groups must divide heads");
     if (chunk.value_or(1) < 1) return invalid("selective_scan: chunk must be at least 1");
     if (!type.is_set()) return invalid("selective_scan: set the element type");
+    if (format_of(type).complex) return invalid("selective_scan: the element type must be real");
     return {};
   }
 
