@@ -21,6 +21,7 @@
 #include <opcost/ops/scan.hpp>
 #include <opcost/ops/softmax.hpp>
 #include <opcost/ops/topk.hpp>
+#include <opcost/ops/varlen_attention.hpp>
 #include <opcost/ops/view.hpp>
 
 namespace opcost::inline OPCOST_ERROR_MODE {
@@ -33,11 +34,11 @@ using descriptor_list =
     op_list<gemm<>, gemv<>, linear<>, addmm<>, bmm<>, baddbmm<>, addbmm<>, matmul<>, product,
             einsum<>, einsum_backward<>, grouped_gemm<>, grouped_gemm_backward<>, routed_experts<>,
             routed_experts_backward<>, conv<>, conv_backward<>, attention<>, attention_backward<>,
-            gated_delta_rule<>, gated_delta_rule_backward<>, selective_scan<>,
-            selective_scan_backward<>, elementwise<>, elementwise_backward<>, rotary_embedding<>,
-            reduction<>, reduction_backward<>, topk<>, topk_backward<>, softmax<>,
-            softmax_backward<>, layer_norm<>, layer_norm_backward<>, rms_norm<>,
-            rms_norm_backward<>, batch_norm<>, batch_norm_backward<>, group_norm<>,
+            varlen_attention<>, varlen_attention_backward<>, gated_delta_rule<>,
+            gated_delta_rule_backward<>, selective_scan<>, selective_scan_backward<>, elementwise<>,
+            elementwise_backward<>, rotary_embedding<>, reduction<>, reduction_backward<>, topk<>,
+            topk_backward<>, softmax<>, softmax_backward<>, layer_norm<>, layer_norm_backward<>,
+            rms_norm<>, rms_norm_backward<>, batch_norm<>, batch_norm_backward<>, group_norm<>,
             group_norm_backward<>, pool<>, pool_backward<>, embedding<>, embedding_backward<>,
             copy<>, copy_backward<>, cat<>, fill<>, quantize<>, view<>>;
 
