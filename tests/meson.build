@@ -46,7 +46,7 @@ subdir('gpu')
 # A folder of doctest files is a suite. Suites that use the same headers share an executable, which
 # makes the build several times shorter, so names that are local to a file must not clash.
 suites = {
-  'counting': ['attention', 'attention_masks', 'boards', 'composites', 'core', 'devices', 'formats', 'matmul', 'memory_bound', 'pitfalls', 'windows'],
+  'counting': ['attention', 'attention_masks', 'boards', 'composites', 'core', 'devices', 'formats', 'interplay', 'matmul', 'memory_bound', 'pitfalls', 'windows'],
   'latency': ['behaviour', 'borrowing', 'compile_time', 'properties'],
   'aten': ['contractions', 'map', 'memory_bound', 'recorded'],
   'profiler': ['empirical', 'memory', 'scopes', 'windows'],

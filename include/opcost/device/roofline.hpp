@@ -31,6 +31,14 @@ struct bound {
   duration link{};                 ///< For collectives.
 };
 
+/// `at least 139 us, limited by compute`.
+template <class Stream>
+auto operator<<(Stream& out, const bound& floor) -> decltype(out.put('0')) {
+  out << "at least " << floor.time;
+  if (floor.limited_by == limit::none) return out;
+  return out << ", limited by " << name_of(floor.limited_by);
+}
+
 namespace detail {
 
 OPCOST_HD constexpr limit largest_of(duration compute, duration memory, duration link) {

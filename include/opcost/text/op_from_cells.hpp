@@ -66,11 +66,7 @@ inline std::string expand_conv(cell_list& cells) {
 inline std::string expand_attention(cell_list& cells) {
   // The phase follows from the lengths and the mask; it only says whether to expect a mask.
   const std::size_t index = cells.take_choice("phase", "encoder", {"encoder", "prefill", "decode"});
-  // One cached vector for all heads, longer than a value, is absorbed latent attention.
-  const auto size = [&](const char* key) { return parse_cell(key, cells.get(key), parse_integer); };
-  const bool sized = cells.has("kv_heads") && cells.has("v_dim") && cells.has("head_dim");
-  if (index == 2 && sized && size("kv_heads") == 1 && size("v_dim") < size("head_dim"))
-    cells.offer("shared_kv", "true");
+  if (index != 0) expand_latent_attention(cells, index == 2);
   if (cells.has("pass")) cells.offer("save_stats", "true");
   if (parse_cell("causal", cells.take("causal", index == 0 ? "0" : "1"), parse_bool)) {
     const bool square = !cells.has("kv_len") || cells.get("kv_len") == cells.get("q_len");

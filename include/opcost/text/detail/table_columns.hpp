@@ -33,6 +33,16 @@ inline void expand_narrow_gemm(cell_list& cells) {
   cells.offer("c", format_of(type).bits <= 8 ? wide : type);
 }
 
+/// Keys that are longer than the values mark latent attention. Decoding shares one cached vector
+/// among all heads. A prefill expands it for each, and so does not cache its own keys and values.
+inline void expand_latent_attention(cell_list& cells, bool decodes) {
+  if (!cells.has("kv_heads") || !cells.has("v_dim") || !cells.has("head_dim")) return;
+  const auto size = [&](const char* key) { return parse_cell(key, cells.get(key), parse_integer); };
+  if (size("v_dim") >= size("head_dim")) return;
+  if (decodes && size("kv_heads") == 1) cells.offer("shared_kv", "true");
+  if (!decodes && cells.get("kv_heads") == cells.get("q_heads")) cells.take("kv_write", "");
+}
+
 inline void expand_quantize(cell_list& cells) {
   const std::string scaling = cells.take("scaling", "static");
   const dtype out = cells.take_type("out_dtype");
