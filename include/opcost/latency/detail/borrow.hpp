@@ -18,7 +18,8 @@ struct mismatch {
   bool other_units = false;     ///< Vector units for matrix units, or the reverse.
   bool other_decoding = false;  ///< Decoding for another phase of attention, or the reverse.
   bool other_device = false;
-  int other_library = 0;  ///< 1 for the usual kernels in place of a library's, 2 for another's.
+  bool other_pass = false;  ///< Forward attention for backward, or the reverse.
+  int other_library = 0;    ///< 1 for the usual kernels in place of a library's, 2 for another's.
   bool other_power_class = false;
   bool other_architecture = false;
   bool other_group = false;
@@ -32,6 +33,7 @@ constexpr bool operator<(const mismatch& a, const mismatch& b) {
   if (a.other_units != b.other_units) return b.other_units;
   if (a.other_decoding != b.other_decoding) return b.other_decoding;
   if (a.other_device != b.other_device) return b.other_device;
+  if (a.other_pass != b.other_pass) return b.other_pass;
   if (a.other_library != b.other_library) return a.other_library < b.other_library;
   if (a.other_power_class != b.other_power_class) return b.other_power_class;
   if (a.other_architecture != b.other_architecture) return b.other_architecture;
@@ -43,23 +45,25 @@ constexpr bool operator<(const mismatch& a, const mismatch& b) {
 }
 
 /// Phases of attention stand in for each other, and elementwise kernels for any memory-bound one.
+/// Latent attention has constants of another formula.
 constexpr bool can_serve(kernel_group fitted, kernel_group wanted) {
+  if (fitted == kernel_group::attention_latent || wanted == kernel_group::attention_latent) {
+    return fitted == wanted;
+  }
   return fitted == wanted || (is_attention(wanted) && is_attention(fitted)) ||
          (is_memory_bound(wanted) && fitted == kernel_group::memory_bound);
 }
 
 constexpr bool runs_on_vector_units(dtype type) { return type == dtype::f32 || type == dtype::f64; }
 
-constexpr bool is_decoding(kernel_group group) {
-  return group == kernel_group::attention_decode || group == kernel_group::attention_latent;
-}
-
 /// Adds what lies between a kernel of `group` and a fit to what lies between their devices.
 constexpr mismatch mismatch_of(const kernel& work, kernel_group group, const kernel_fit& fit,
                                mismatch found) {
   found.other_units =
       !is_memory_bound(group) && runs_on_vector_units(work.type) != runs_on_vector_units(fit.type);
-  found.other_decoding = is_decoding(group) != is_decoding(fit.group);
+  const auto just_one_is = [&](kernel_group one) { return (group == one) != (fit.group == one); };
+  found.other_decoding = just_one_is(kernel_group::attention_decode);
+  found.other_pass = just_one_is(kernel_group::attention_backward);
   found.other_group = group != fit.group;
   found.other_widths = int{element_bits(work.type) != element_bits(fit.type)} +
                        int{element_bits(work.stored_type) != element_bits(fit.stored_type)};

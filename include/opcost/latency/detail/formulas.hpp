@@ -9,6 +9,7 @@
 #include <opcost/latency/detail/gpu_conv.hpp>
 #include <opcost/latency/detail/gpu_experts.hpp>
 #include <opcost/latency/detail/gpu_gemm.hpp>
+#include <opcost/latency/detail/gpu_latent.hpp>
 #include <opcost/latency/detail/gpu_scan.hpp>
 #include <opcost/latency/detail/gpu_stream.hpp>
 #include <opcost/latency/detail/links.hpp>
@@ -55,8 +56,8 @@ constexpr group_traits traits_of(kernel_group group) {
     case kernel_group::pooling:
     case kernel_group::embedding:
     case kernel_group::movement: return {kernel_kind::memory_bound, group, group};
-    case kernel_group::experts: return {kernel_kind::experts, group, group};
-    case kernel_group::scan: return {kernel_kind::scan, group, group};
+    case kernel_group::experts: return {kernel_kind::experts, group, kernel_group::gemm};
+    case kernel_group::scan: return {kernel_kind::scan, group, kernel_group::gemm};
     case kernel_group::collective: return {kernel_kind::collective, group, group};
   }
   fail("no such kernel_group");
@@ -97,6 +98,9 @@ constexpr formula formula_of(kernel_group group, const device& target) {
       return cpu ? formula_from<cpu_conv::constants, cpu_conv::time>()
                  : formula_from<gpu_conv::constants, gpu_conv::time>();
     case kernel_kind::attention:
+      if (group == kernel_group::attention_latent && !cpu) {
+        return formula_from<gpu_latent::constants, gpu_latent::time>();
+      }
       return cpu ? formula_from<cpu_attention::constants, cpu_attention::time>()
                  : formula_from<gpu_attention::constants, gpu_attention::time>();
     case kernel_kind::memory_bound:

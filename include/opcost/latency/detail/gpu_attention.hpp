@@ -31,6 +31,10 @@ inline constexpr auto constants = std::to_array<latency_constant>({
     {"throttle", 0.04, 0.002, 2, "Slowdown under the power limit"},
     {"append_bandwidth", 0.5, 0.02, 5, "Of the cache write, relative to DRAM"},
     {"append_token_us", 0.08, 0.002, 20, "Per token that one SM writes to the cache"},
+    {"edge_keys", 64, 8, 512, "Masked keys that a query pays for at each edge of the mask", 64},
+    {"block_pairing", 0.3, 0.01, 1, "How far a sequence's query blocks run in pairs", 0},
+    {"throttle_us", 3000, 100, 1e5, "The duration at which half of the slowdown applies", 1000},
+    {"backward_slowdown", 1.2, 0.5, 4, "Factor for the backward pass's main loop", 1},
 });
 using values = fitted_values<constants>;
 
@@ -38,7 +42,13 @@ using values = fitted_values<constants>;
 inline constexpr double key_block = 64;
 inline constexpr double append_us = 1.5;
 inline constexpr double imbalance = 0.2;  ///< Of the longest block's lead, under a causal mask.
-inline constexpr double throttle_us = 1000;
+
+/// `share` for a whole prompt, and nearly 1 for a few queries after a long cache, which libraries
+/// pack and split as they do for decoding.
+constexpr double with_cache(double share, const attention_sizes& sizes, values c) {
+  if (c.version < 2 || sizes.kv_len <= sizes.q_len) return share;
+  return 1 - (1 - share) * sizes.q_len / sizes.kv_len;
+}
 
 /// How the queries are dealt out to thread blocks.
 struct query_blocks {
@@ -50,16 +60,20 @@ struct query_blocks {
 constexpr query_blocks blocks_of(const kernel& work, values c) {
   const attention_sizes& sizes = work.attention;
   const double group = sizes.q_heads / sizes.kv_heads;
-  const double tile = std::max(sizes.head_dim, sizes.v_dim) > 128 ? 64 : 128;
   if (work.group == kernel_group::attention_decode) {
     const double rows = sizes.q_len * group;
     const double parts = std::max(sizes.has_window ? 1 + c["window_unpacking"] * (group - 1) : 1,
                                   round_up(rows / 128));
     return {sizes.batch * sizes.kv_heads * parts, rows / parts, group > 1 && !sizes.has_window};
   }
-  const double heads = 1 + c["short_packing"] * (std::clamp(tile / sizes.q_len, 1.0, group) - 1);
-  return {sizes.batch * sizes.q_heads * round_up(sizes.q_len / tile) / heads,
-          std::min(sizes.q_len, tile) * heads, false};
+  // A block's outputs stay in registers, so it is the values' size that limits its rows.
+  const double widest = c.version < 2 ? std::max(sizes.head_dim, sizes.v_dim) : sizes.v_dim;
+  const double tile = widest > 128 ? 64 : 128;
+  const double heads = 1 + with_cache(c["short_packing"], sizes, c) *
+                               (std::clamp(tile / sizes.q_len, 1.0, group) - 1);
+  const double tiles = round_up(sizes.q_len / tile);
+  const double paired = tiles + c["block_pairing"] * (round_up(tiles, 2) - tiles);
+  return {sizes.batch * sizes.q_heads * paired / heads, std::min(sizes.q_len, tile) * heads, false};
 }
 
 constexpr kernel_time on_multiprocessors(const kernel& work, const query_blocks& blocks,
@@ -67,7 +81,8 @@ constexpr kernel_time on_multiprocessors(const kernel& work, const query_blocks&
   const attention_sizes& sizes = work.attention;
   const double qk = round_up(sizes.head_dim, 32);
   const double v = round_up(sizes.v_dim, 32);
-  const double products = work.has(kernel_feature::backward) ? 6 * qk + 4 * v : 2 * (qk + v);
+  const double products =
+      work.has(kernel_feature::backward) ? (6 * qk + 4 * v) * c["backward_slowdown"] : 2 * (qk + v);
   const double score =
       products / (gpu.peak * c["math_efficiency"]) + c["softmax_flops"] / gpu.vector_peak;
   const double math = std::max(blocks.rows, c["least_rows"]) * score * gpu.sms *
@@ -79,10 +94,10 @@ constexpr kernel_time on_multiprocessors(const kernel& work, const query_blocks&
 
   // A block that the mask cuts is computed whole: one along the diagonal, two with a window.
   const double longest = round_up(sizes.most_keys, key_block);
-  const double cut = sizes.window_binds ? 2 * key_block : key_block;
+  const double cut = (sizes.window_binds ? 2 : 1) * c["edge_keys"];
   const double keys = sizes.masked && sizes.q_len > 1
                           ? std::max(std::min(sizes.mean_keys + cut, sizes.kv_len), key_block)
-                          : longest;
+                          : round_up(sizes.mean_keys, key_block);
   const double serial =
       longest * c["key_latency_ns"] * 1e-3 + imbalance * std::max(longest - keys, 0.0) * step;
   const auto with_split = [&](double split) {
@@ -100,8 +115,10 @@ constexpr kernel_time on_multiprocessors(const kernel& work, const query_blocks&
   const kernel_time whole = with_split(1);
   const double room = std::min(gpu.sms / blocks.count, sizes.most_keys / key_block);
   if (room <= 1 || sizes.kv_len <= sizes.q_len) return whole;
-  const kernel_time parts =
-      with_split(blocks.packed ? room : 1 + (room - 1) * c["unpacked_splitting"]);
+  const double splitting = work.group == kernel_group::attention_decode
+                               ? c["unpacked_splitting"]
+                               : with_cache(c["unpacked_splitting"], sizes, c);
+  const kernel_time parts = with_split(blocks.packed ? room : 1 + (room - 1) * splitting);
   return parts.compute < whole.compute ? parts : whole;
 }
 
@@ -117,7 +134,7 @@ constexpr kernel_time time(const kernel& work, const machine& gpu, values c) {
       traffic / gpu.bandwidth * (missed / c["dram_efficiency"] + (1 - missed) / c["cache_speed"]) +
       dram_wait<4>(gpu, fill, c["dram_latency_us"]);
   const double unthrottled = smooth_max(result.compute, result.memory, c["overlap"]);
-  result.throttle = 1 + c["throttle"] * smooth_step<1>(unthrottled / throttle_us);
+  result.throttle = 1 + c["throttle"] * smooth_step<1>(unthrottled / c["throttle_us"]);
   result.busy = unthrottled * result.throttle;
 
   if (sizes.appended_bytes > 0) {
