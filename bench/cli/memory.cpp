@@ -27,7 +27,8 @@ class memory_command final : public command {
   exit_status run(output_format format) override {
     if (path_.empty()) throw error("name a file of operators; see opcost memory --help");
     const memory_list list = parse_memory_list(read_text_file(path_), path_);
-    print(render_memory(list, peak_memory(list.steps, alignment_.value_or(1)), format));
+    const std::vector<tensor_lifetime> tensors = lifetimes_of(list.steps, list.names);
+    print(render_memory(list, peak_memory(tensors, alignment_.value_or(1)), format));
     return done;
   }
 

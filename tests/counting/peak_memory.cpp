@@ -135,5 +135,7 @@ TEST_CASE("lifetimes that cannot be are refused") {
   OPCOST_CHECK_ERROR("step 0: it must read", peak_memory(steps{x.in_place()}));
   OPCOST_CHECK_ERROR("step 1: it overwrites", peak_memory(steps{x.kept(), over}));
   OPCOST_CHECK_ERROR("step 2: it overwrites", peak_memory(steps{x, shown, over, {{8}, {1}}}));
+  const std::vector<std::string> names{"x", "act"};
+  OPCOST_CHECK_ERROR("step act: it overwrites", lifetimes_of(steps{x.kept(), over}, names));
   OPCOST_CHECK_ERROR("writes more", peak_memory(steps{memory_step::input({4}), over}));
 }

@@ -33,6 +33,7 @@ struct einsum {
   }
 
   OPCOST_HD constexpr status check() const {
+    if (equation.empty()) return invalid("einsum: give the equation, such as ij,jk->ik");
     if (equation.truncated()) return invalid("einsum: the equation has at most 160 characters");
     if (inputs.empty()) return invalid("einsum: there must be at least one input");
     if (!type.is_set()) return invalid("einsum: set the element type");

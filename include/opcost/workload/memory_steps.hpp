@@ -6,6 +6,7 @@
 #include <opcost/ops/op.hpp>
 #include <opcost/workload/peak_memory.hpp>
 #include <span>
+#include <string>
 #include <vector>
 
 // From a list of operators to their tensors' lifetimes.
@@ -47,26 +48,31 @@ struct memory_step {
 
 namespace detail {
 
-/// Unlike `fail` alone, it says at run time which step broke the rule.
-constexpr void require_of_step(bool holds, std::size_t step, const char* rule) {
-  if (holds) return;
-  message text{"peak_memory: step "};
-  fail((text << dim{step} << ": " << rule).c_str());
-}
+/// Refuses a step by its name, or else by its position.
+struct step_rules {
+  std::span<const std::string> names;
+
+  constexpr void require(bool holds, std::size_t step, const char* rule) const {
+    if (holds) return;
+    message text{"peak_memory: step "};
+    text << (step < names.size() ? names[step].c_str() : to_text(step).c_str());
+    fail((text << ": " << rule).c_str());
+  }
+};
 
 /// Nothing may still need the memory that a step overwrites, under any name. `needed` is the last
 /// step for which a tensor's values matter, or one past the list for those that outlive it.
 constexpr void check_shared_memory(std::span<const memory_step> steps,
-                                   std::vector<std::size_t> needed) {
-  std::vector<std::size_t> owners(steps.size());
+                                   std::vector<std::size_t> needed, step_rules rules) {
+  std::vector<std::size_t> owners(steps.size(), 0);
   for (std::size_t i = 0; i < steps.size(); ++i) {
     const bool overwrites = steps[i].place == result_place::in_place;
     const bool shares = overwrites || steps[i].place == result_place::view;
     owners[i] = shares ? owners[static_cast<std::size_t>(steps[i].reads[0])] : i;
     const std::size_t owner = owners[i];
     if (overwrites) {
-      require_of_step(needed[owner] <= i, i, "it overwrites a tensor that is needed later");
-      require_of_step(steps[i].size <= steps[owner].size, i, "it writes more than it overwrites");
+      rules.require(needed[owner] <= i, i, "it overwrites a tensor that is needed later");
+      rules.require(steps[i].size <= steps[owner].size, i, "it writes more than it overwrites");
     }
     needed[owner] = std::max(needed[owner], needed[i]);
   }
@@ -74,23 +80,25 @@ constexpr void check_shared_memory(std::span<const memory_step> steps,
 
 }  // namespace detail
 
-/// One tensor for each step.
-constexpr std::vector<tensor_lifetime> lifetimes_of(std::span<const memory_step> steps) {
+/// One tensor for each step. `names` are for errors.
+constexpr std::vector<tensor_lifetime> lifetimes_of(std::span<const memory_step> steps,
+                                                    std::span<const std::string> names = {}) {
+  const detail::step_rules rules{names};
   std::vector<tensor_lifetime> tensors(steps.size());
   std::vector<std::size_t> needed(steps.size(), steps.size());
   for (std::size_t i = 0; i < steps.size(); ++i) {
     const memory_step& step = steps[i];
     for (const int source : step.reads) {
       const auto read = static_cast<std::size_t>(source);
-      detail::require_of_step(source >= 0 && read < i, i, "it may read only earlier steps");
+      rules.require(source >= 0 && read < i, i, "it may read only earlier steps");
       if (!steps[read].keep) tensors[read].last = needed[read] = i;
     }
     tensors[i] = {step.size, step.place == result_place::input ? 0 : i, steps.size() - 1};
     if (step.place != result_place::view && step.place != result_place::in_place) continue;
-    detail::require_of_step(!step.reads.empty(), i, "it must read the tensor that it is stored in");
+    rules.require(!step.reads.empty(), i, "it must read the tensor that it is stored in");
     tensors[i].stored_in = static_cast<std::size_t>(step.reads[0]);
   }
-  detail::check_shared_memory(steps, needed);
+  detail::check_shared_memory(steps, needed, rules);
   return tensors;
 }
 

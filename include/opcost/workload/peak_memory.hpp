@@ -55,7 +55,7 @@ struct memory_event {
 /// Gives each tensor its size and span, and returns the tensor that owns its memory.
 constexpr std::vector<std::size_t> share_memory(std::span<const tensor_lifetime> given,
                                                 std::span<placed_tensor> placed, dim alignment) {
-  std::vector<std::size_t> owners(given.size());
+  std::vector<std::size_t> owners(given.size(), 0);
   for (std::size_t i = 0; i < given.size(); ++i) {
     const tensor_lifetime& tensor = given[i];
     if (tensor.last < tensor.first) fail("peak_memory: a tensor's last step is before its first");

@@ -8,7 +8,7 @@
 namespace opcost::detail {
 
 /// The gaps of an endless arena. They are in sorted vectors because a `std::set` cannot be used in
-/// a constant expression.
+/// a constant expression; moving their entries shows only from some ten thousand gaps on.
 class free_space {
  public:
   constexpr free_space() { add(0, UINT64_MAX); }
