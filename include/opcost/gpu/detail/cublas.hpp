@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <opcost/core/custom_format.hpp>
 #include <opcost/core/dtype.hpp>
 #include <opcost/gpu/detail/owners.hpp>
 #include <opcost/gpu/error.hpp>
