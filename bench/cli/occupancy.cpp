@@ -1,6 +1,6 @@
 #include <opcost/report/kernel_plan.hpp>
 #include <opcost/report/operator.hpp>
-#include <opcost/text/parse_tiling.hpp>
+#include <opcost/text/parse.hpp>
 
 #include "command.hpp"
 #include "operator_choice.hpp"

@@ -68,7 +68,7 @@ constexpr maybe<int> blocks_by_shared_memory(const kernel_resources& uses, const
   // The driver takes the smallest carveout that meets the preference and holds one block.
   const int preferred = static_cast<int>(uses.carveout.value_or(100)) * sm.shared_memory() / 100;
   const int* kib = sm.carveouts_kib.begin();
-  while (*kib * 1024 < max(preferred, per_block)) ++kib;
+  while (*kib * 1024 < preferred || *kib * 1024 < per_block) ++kib;
   return *kib * 1024 / per_block;
 }
 

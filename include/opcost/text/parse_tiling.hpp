@@ -9,14 +9,6 @@
 
 namespace opcost {
 
-/// As `parse_integer`, with an optional `B`: `49152`, `48k` and `48KiB` are the same.
-inline bytes parse_bytes(std::string_view text) {
-  const std::int64_t size =
-      parse_integer(text.substr(0, text.size() - (text.ends_with('B') ? 1 : 0)));
-  if (size < 0) throw error(detail::in_quotes(text) + " must not be negative");
-  return {size};
-}
-
 /// The sizes, then any other members: `128x256x64,stages=4,threads=384`.
 inline tiling parse_tiling(std::string_view text) {
   std::vector<std::string> words;
@@ -27,18 +19,16 @@ inline tiling parse_tiling(std::string_view text) {
   if (sizes.rank() != 3) throw error(detail::in_quotes(text) + " must start with the sizes, MxNxK");
 
   tiling tile{sizes[0], sizes[1], sizes[2]};
-  std::string extra = "0";
   const settings given = parse_settings({words.begin() + 1, words.end()});
   detail::field_filler fill{"tiling", given};
   fill("stages", tile.stages);
   fill("threads", tile.threads);
   fill("registers", tile.registers);
   fill("split_k", tile.split_k);
-  fill("extra_shared_memory", extra);
+  fill("extra_shared_memory", tile.extra_shared_memory);
   fill("accumulator", tile.accumulator);
   fill("pack_heads", tile.pack_heads);
   fill.finish(unknown_keys::refuse);
-  tile.extra_shared_memory = parse_bytes(extra);
   return tile;
 }
 
