@@ -27,6 +27,7 @@ commands = files(
   'live_run.cpp',
   'main.cpp',
   'measure.cpp',
+  'memory.cpp',
   'model.cpp',
   'occupancy.cpp',
   'operator_choice.cpp',

@@ -22,9 +22,9 @@ std::string operator_help() {
       "Operators and their keys (dtype sets every element type; shapes are as 56x56):";
   for (const std::string& name : descriptors().names()) {
     if (name.ends_with("_backward") && name != "conv_backward") continue;
-    std::string line = "  " + name + std::string(14 - std::min<std::size_t>(name.size(), 13), ' ');
+    std::string line = "  " + name + std::string(17 - std::min<std::size_t>(name.size(), 16), ' ');
     for (const std::string& key : descriptors().keys(name)) {
-      if (line.size() + key.size() > 90) text += "\n" + std::exchange(line, std::string(16, ' '));
+      if (line.size() + key.size() > 90) text += "\n" + std::exchange(line, std::string(19, ' '));
       line += " " + key;
     }
     text += "\n" + line;

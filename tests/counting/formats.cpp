@@ -164,6 +164,10 @@ TEST_CASE("elementwise work on complex numbers is counted, marked inexact or ref
   OPCOST_CHECK_ERROR("needs flops_per_element", cost_of(elementwise<c64>{pointwise::exp, 10}));
   OPCOST_CHECK_ERROR("complex out_type",
                      cost_of(elementwise<f32>{.x = 1, .y = 1, .y_type = dtype::c64}));
+  CHECK_FALSE(cost_of(reduction<c64>{.dims = 10}).exact);
+  CHECK_FALSE(cost_of(backward(softmax<c64>{10})).exact);
+  CHECK(cost_of(copy<c64>{10}).exact);
+  CHECK(cost_of(backward(grouped_gemm<c64>{1, 3, 5, 7})).exact);
   OPCOST_CHECK_ERROR("must be real", cost_of(quantize<c64>{10}));
 }
 

@@ -18,6 +18,7 @@ inline constexpr unsigned custom_mark = 63;
 static_assert(format_rows < 1U << element_width);
 
 /// Calls `visit(key, width in a dtype, member...)` for each parameter of a custom format.
+OPCOST_EITHER_SIDE
 template <class Visit, class... Formats>
 OPCOST_HD constexpr void format_parameters(Visit visit, Formats&... format) {
   visit("bits", 7U, format.bits...);

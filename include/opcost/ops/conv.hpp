@@ -35,6 +35,7 @@ struct conv {
 
   static constexpr const char* name = "conv";
   static constexpr opcost::family family = opcost::family::convolution;
+  static constexpr bool counts_complex = true;
   using dynamic_form = conv<>;
 
   static constexpr conv blank() {
@@ -203,6 +204,7 @@ struct conv_backward {
 
   static constexpr const char* name = "conv_backward";
   static constexpr opcost::family family = opcost::family::convolution;
+  static constexpr bool counts_complex = true;
   using dynamic_form = conv_backward<>;
 
   static constexpr conv_backward blank() { return {conv<X, W, Y>::blank()}; }

@@ -25,6 +25,7 @@ struct elementwise {
   static constexpr const char* name = "elementwise";
   static constexpr const char* gradient_name = "elementwise_backward";
   static constexpr opcost::family family = opcost::family::elementwise;
+  static constexpr bool counts_complex = true;
   using dynamic_form = elementwise<>;
 
   static constexpr elementwise blank() { return {.x = detail::unset}; }

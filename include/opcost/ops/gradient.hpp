@@ -14,6 +14,7 @@ struct gradient {
 
   static constexpr const char* name = Forward::gradient_name;
   static constexpr opcost::family family = Forward::family;
+  static constexpr bool counts_complex = requires { requires Forward::counts_complex; };
   using dynamic_form = gradient<typename Forward::dynamic_form>;
 
   static constexpr gradient blank() { return {Forward::blank()}; }

@@ -27,6 +27,7 @@ struct grouped_gemm {
   static constexpr const char* name = "grouped_gemm";
   static constexpr const char* gradient_name = "grouped_gemm_backward";
   static constexpr opcost::family family = opcost::family::matmul;
+  static constexpr bool counts_complex = true;
   using dynamic_form = grouped_gemm<>;
 
   static constexpr grouped_gemm blank() {

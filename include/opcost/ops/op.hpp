@@ -106,11 +106,22 @@ OPCOST_HOT OPCOST_HD constexpr auto ask(const Op& operation, Question question) 
   refuse(operation, verdict.rule);
 }
 
+/// A descriptor whose FLOPs are those of real numbers, whatever its types.
+template <class Op>
+concept counts_as_real = requires(const Op& operation) {
+  typename Op::dynamic_form;
+  format_of(operation.compute_type());
+} && !requires { requires Op::counts_complex; };
+
 struct for_cost {
   OPCOST_EITHER_SIDE
   template <class Op>
   OPCOST_HOT OPCOST_HD constexpr cost operator()(const Op& operation) const {
-    return operation.cost();
+    cost work = operation.cost();
+    if constexpr (counts_as_real<Op>) {
+      if (work.flops != flops{} && format_of(operation.compute_type()).complex) work.exact = false;
+    }
+    return work;
   }
 };
 

@@ -18,6 +18,20 @@ constexpr bool rows_align(dim length, dtype type, unsigned alignment) {
   return length == 1 || (bits & (8 * alignment - 1)) == 0;
 }
 
+/// For `factor` times the FLOPs that the sizes account for: a longer main loop, or more samples.
+constexpr void stretch(kernel& work, double factor) {
+  work.gemm.k *= factor;
+  work.conv.batch *= factor;
+  work.attention.batch *= factor;
+  work.set(kernel_feature::other_operator, factor != 1);
+}
+
+/// Complex and sparse operands take more and fewer FLOPs than their sizes say.
+constexpr void stretch_for(kernel& work, const multiplication& types) {
+  if (plain_size_of(types.a) != 0 && plain_size_of(types.b) != 0) return;
+  stretch(work, types.dot_flops(1, 4).to_double() / 8);
+}
+
 constexpr void describe(kernel& work, const product& op) {
   work.group = kernel_group::gemm;
   work.stored_type = op.b;
@@ -40,6 +54,7 @@ constexpr void describe(kernel& work, const product& op) {
   work.set(kernel_feature::unaligned, !rows_align(op.trans_a ? op.m : op.k, op.a, 16) ||
                                           !rows_align(op.trans_b ? op.k : op.n, op.b, 16) ||
                                           !rows_align(op.n, op.c, 16));
+  stretch_for(work, {op.a, op.b, op.c, op.compute});
 }
 
 /// A batch of products, with the rows shared evenly among the experts in use.
@@ -50,6 +65,7 @@ constexpr void describe(kernel& work, const grouped_gemm<>& op) {
   work.stored_type = op.b.value_or(op.a);
   work.gemm = {passes * experts, real(op.m) / experts, real(op.n), real(op.k), false, true};
   work.set(kernel_feature::grouped);
+  stretch_for(work, multiplication_of(op));
 }
 
 /// A contraction of unknown form gets the efficiency of a square gemm with as many FLOPs.
@@ -58,14 +74,6 @@ constexpr void describe_as_cube(kernel& work) {
   work.group = kernel_group::gemm;
   work.gemm = {1, side, side, side};
   work.set(kernel_feature::other_operator);
-}
-
-/// For `factor` times the FLOPs that the sizes account for: a longer main loop, or more samples.
-constexpr void stretch(kernel& work, double factor) {
-  work.gemm.k *= factor;
-  work.conv.batch *= factor;
-  work.attention.batch *= factor;
-  work.set(kernel_feature::other_operator, factor != 1);
 }
 
 constexpr void describe(kernel& work, const conv<>& op, conv_pass pass = conv_pass::forward) {
@@ -103,6 +111,7 @@ constexpr void describe(kernel& work, const conv<>& op, conv_pass pass = conv_pa
   work.set(kernel_feature::grouped, op.groups > 1);
   work.set(kernel_feature::other_filter, filter != shape{3, 3} || stride != 1);
   work.set(kernel_feature::dilated_or_3d, dilated || op.input.rank() == 3);
+  stretch_for(work, {op.type, work.stored_type, op.out_type.value_or(op.type), op.compute});
 }
 
 /// Each gradient is a kernel of its own. That of the bias rides along with the last.
