@@ -27,8 +27,11 @@ commands = files(
   'live_run.cpp',
   'main.cpp',
   'measure.cpp',
+  'memory.cpp',
   'model.cpp',
+  'occupancy.cpp',
   'operator_choice.cpp',
+  'tile.cpp',
   'validate.cpp',
 ) + (files_dep.found() ? files('compare.cpp', 'trace.cpp') : [])
 
