@@ -26,7 +26,7 @@ if benchmarks_wanted and benchmark_dep.found()
   subdir('micro')
 endif
 
-if benchmarks_wanted and eigen_dep.found()
+if benchmarks_wanted and eigen_dep.found() and files_dep.found()
   subdir('refit')
 endif
 

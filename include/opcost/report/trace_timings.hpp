@@ -8,14 +8,14 @@
 #include <opcost/text/op_from_cells.hpp>
 #include <opcost/trace/summary.hpp>
 #include <string>
-#include <utility>
+#include <tuple>
 #include <vector>
 
 namespace opcost {
 
 namespace detail {
 
-/// A table holds only a descriptor's fields. They do not describe a call whose strides or side
+/// A table holds only a descriptor's fields. They do not describe a call whose repeated elements or side
 /// outputs change its traffic much, and its time would teach the model something false.
 inline bool fits_a_timing_table(const any_op& operation) {
   if (!operation.cost().exact || operation.settings().empty()) return false;
@@ -47,17 +47,17 @@ inline device device_for_timings(const traced_rank& rank) {
 }  // namespace detail
 
 /// The operators' times as `opcost calibrate` takes them: a row for each distinct operator on each
-/// device, with its median time.
+/// device, with its median time. Calls beside a collective have rows of their own.
 inline timing_table trace_timings(const trace_summary& trace) {
   timing_table timings;
-  std::map<std::pair<std::string, std::string>, std::vector<const traced_timing*>> alike;
+  std::map<std::tuple<std::string, std::string, bool>, std::vector<const traced_timing*>> alike;
   for (const traced_rank& rank : trace.ranks) {
     const device stated = detail::device_for_timings(rank);
     if (std::find(timings.devices.begin(), timings.devices.end(), stated) == timings.devices.end())
       timings.devices.push_back(stated);
     for (const traced_timing& one : rank.timings) {
       if (detail::fits_a_timing_table(one.op))
-        alike[{stated.id.c_str(), one.op.description()}].push_back(&one);
+        alike[{stated.id.c_str(), one.op.description(), one.beside_collective}].push_back(&one);
     }
   }
   for (auto& [key, group] : alike) {
@@ -65,12 +65,12 @@ inline timing_table trace_timings(const trace_summary& trace) {
               [](const auto* a, const auto* b) { return a->time < b->time; });
     const duration median =
         (group[(group.size() - 1) / 2]->time + group[group.size() / 2]->time) / 2;
-    timings.rows.push_back({.device = key.first,
-                            .source = "pytorch trace",
+    timings.rows.push_back({.device = std::get<0>(key),
+                            .source = traced_library,
                             .launch = launch_mode::none,
                             .cache = cache_state::cold,
                             .op = group.front()->op,
-                            .time = median});
+                            .time = median, .beside_collective = std::get<2>(key)});
   }
   return timings;
 }

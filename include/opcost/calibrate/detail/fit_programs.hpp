@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstddef>
 #include <opcost/calibrate/detail/fit_scale.hpp>
@@ -31,14 +32,14 @@ struct program_recipe {
   std::string_view own;      ///< The constants that differ between GPUs.
 };
 
-inline program_recipe program_recipes[] = {
+inline constexpr auto program_recipes = std::to_array<program_recipe>({
     {latency::kernel_kind::memory_bound, 3,
      "fixed_us read_efficiency write_efficiency cache_share function_flops index_us gather_cycles "
      "scatter_cycles reduction_us softmax_flops norm_flops norm_row_us channel_ns channel_backward_ns batch_norm_us"},
     {latency::kernel_kind::gemm, 3,
      "fixed_us math_efficiency batched_tile_us dram_efficiency narrow_access_cycles"},
     {latency::kernel_kind::convolution, 1, "fixed_us math_efficiency channel_padding reorder_us"},
-};
+});
 
 inline std::vector<latency::lender> lenders_of(std::span<const profile> profiles) {
   std::vector<latency::lender> all;
@@ -61,7 +62,7 @@ inline void put_fit(profile& owner, const kernel_fit& fit) {
 inline std::vector<weighted_sample> samples_of(const program_run& run, latency::kernel_kind kind) {
   double total_us = 0;
   for (const traced_timing& one : run.timings) total_us += one.total.time.us();
-  const double each = std::min(1.0, KNOB(2) / static_cast<double>(run.timings.size()));
+  const double each = std::min(1.0, 40 / static_cast<double>(run.timings.size()));
   std::vector<weighted_sample> found;
   for (const traced_timing& one : run.timings) {
     const bool slowed = one.beside_collective && latency::collective_slowdown(run.target) > 1;
@@ -69,7 +70,7 @@ inline std::vector<weighted_sample> samples_of(const program_run& run, latency::
     if (slowed || !timed.op.obstacle().empty() || one.op.settings().empty() ||
         latency::traits_of(timed.op.starting_fit(run.target).group).kind != kind)
       continue;
-    found.push_back({std::move(timed), std::sqrt(each + KNOB(3) * one.total.time.us() / total_us)});
+    found.push_back({std::move(timed), std::sqrt(each + 10 * one.total.time.us() / total_us)});
   }
   return found;
 }
@@ -103,8 +104,11 @@ class program_fitter {
     }
     const latency::chosen_fit nearest = timed.op.nearest_fit(target, lenders_);
     if (nearest.fit == nullptr) return {&target, wanted};
-    const bool settled = !nearest.differs.other_device && !nearest.differs.other_units && nearest.differs.other_widths == 0;
-    return {&target, settled ? *nearest.fit : adapted(*nearest.fit, wanted, target), settled};
+    // A fit for one type on the GPU itself would hide its sibling's tables in all the others.
+    const latency::mismatch& differs = nearest.differs;
+    const device* owner = differs.other_architecture ? &target : nearest.fitted_on;
+    const bool settled = !differs.other_architecture && !differs.other_units && differs.other_widths == 0;
+    return {owner, settled ? *nearest.fit : adapted(*nearest.fit, wanted, target), settled};
   }
 
   std::vector<joint_member> members_of(latency::kernel_kind kind) const {
@@ -113,7 +117,7 @@ class program_fitter {
       for (weighted_sample& one : samples_of(run, kind)) {
         const joint_member wanted = member_for(one.timed, run.target);
         auto member = std::find_if(members.begin(), members.end(), [&](const joint_member& other) {
-          return *other.target == run.target && latency::same_key(other.fit, wanted.fit);
+          return *other.target == *wanted.target && latency::same_key(other.fit, wanted.fit);
         });
         if (member == members.end()) member = members.insert(member, wanted);
         if (!member->settled) member->fit.features |= one.timed.op.starting_fit(run.target).features;

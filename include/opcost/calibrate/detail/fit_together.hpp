@@ -56,8 +56,8 @@ class joint_problem {
  private:
   // A step of 1 is about a factor of three. Real kernels are some 15% off even the best fit, so a
   // constant needs several shapes to move far.
-  double shared_prior = KNOB(0);
-  double own_prior = KNOB(1);
+  static constexpr double shared_prior = 0.15;
+  static constexpr double own_prior = 0.25;
 
   struct moving_constant {
     double* value;

@@ -18,7 +18,8 @@ struct mismatch {
   bool other_units = false;     ///< Vector units for matrix units, or the reverse.
   bool other_decoding = false;  ///< Decoding for another phase of attention, or the reverse.
   bool other_device = false;
-  int other_library = 0;  ///< 1 for the usual kernels in place of a library's, 2 for another's.
+  bool other_pass = false;  ///< Forward attention for backward, or the reverse.
+  int other_library = 0;    ///< 1 for the usual kernels in place of a library's, 2 for another's.
   bool other_vendor = false;
   bool other_power_class = false;
   bool other_architecture = false;
@@ -26,6 +27,7 @@ struct mismatch {
   int architecture_gap = 0;
   int other_widths = 0;  ///< Among the type of the arithmetic and the stored type; so is the next.
   int other_types = 0;
+  bool general = false;  ///< It serves every type and group, but none in particular.
   double bandwidth_gap = 0;
 };
 
@@ -33,6 +35,7 @@ constexpr bool operator<(const mismatch& a, const mismatch& b) {
   if (a.other_units != b.other_units) return b.other_units;
   if (a.other_decoding != b.other_decoding) return b.other_decoding;
   if (a.other_device != b.other_device) return b.other_device;
+  if (a.other_pass != b.other_pass) return b.other_pass;
   if (a.other_library != b.other_library) return a.other_library < b.other_library;
   if (a.other_vendor != b.other_vendor) return b.other_vendor;
   if (a.other_power_class != b.other_power_class) return b.other_power_class;
@@ -41,19 +44,24 @@ constexpr bool operator<(const mismatch& a, const mismatch& b) {
   if (a.architecture_gap != b.architecture_gap) return a.architecture_gap < b.architecture_gap;
   if (a.other_widths != b.other_widths) return a.other_widths < b.other_widths;
   if (a.other_types != b.other_types) return a.other_types < b.other_types;
+  if (a.general != b.general) return b.general;
   return a.bandwidth_gap < b.bandwidth_gap;
 }
 
 /// Phases of attention stand in for each other, and elementwise kernels for any memory-bound one.
+/// Latent attention has constants of another formula.
 constexpr bool can_serve(kernel_group fitted, kernel_group wanted) {
+  if (fitted == kernel_group::attention_latent || wanted == kernel_group::attention_latent) {
+    return fitted == wanted;
+  }
   return fitted == wanted || (is_attention(wanted) && is_attention(fitted)) ||
          (is_memory_bound(wanted) && fitted == kernel_group::memory_bound);
 }
 
 constexpr bool runs_on_vector_units(dtype type) { return type == dtype::f32 || type == dtype::f64; }
 
-constexpr bool is_decoding(kernel_group group) {
-  return group == kernel_group::attention_decode || group == kernel_group::attention_latent;
+constexpr bool serves_whole_programs(const kernel_fit& fit) {
+  return (fit.features & bit_of(kernel_feature::whole_programs)) != 0;
 }
 
 /// Adds what lies between a kernel of `group` and a fit to what lies between their devices.
@@ -61,8 +69,11 @@ constexpr mismatch mismatch_of(const kernel& work, kernel_group group, const ker
                                mismatch found) {
   found.other_units =
       !is_memory_bound(group) && runs_on_vector_units(work.type) != runs_on_vector_units(fit.type);
-  found.other_decoding = is_decoding(group) != is_decoding(fit.group);
-  if ((fit.features & bit_of(kernel_feature::whole_programs)) != 0 && fit.group == kernel_group::memory_bound) return found;
+  const auto just_one_is = [&](kernel_group one) { return (group == one) != (fit.group == one); };
+  found.other_decoding = just_one_is(kernel_group::attention_decode);
+  found.other_pass = just_one_is(kernel_group::attention_backward);
+  found.general = serves_whole_programs(fit);
+  if (found.general) return found;
   found.other_group = group != fit.group;
   found.other_widths = int{element_bits(work.type) != element_bits(fit.type)} +
                        int{element_bits(work.stored_type) != element_bits(fit.stored_type)};

@@ -68,6 +68,15 @@ constexpr void describe(kernel& work, const cat<>& op) {
   work.stream.form = stream_form::gathered;
 }
 
+/// A scale for the whole row needs a pass of its own, as a norm's statistics do.
+constexpr void describe(kernel& work, const quantize<>& op) {
+  set_rows(work, op.dims, op.dims.slice(0, op.dims.rank() - 1).elements());
+  work.group = kernel_group::quantization;
+  work.stream.form = stream_form::by_row;
+  if (format_of(op.target()).block == whole_row) work.stream.work = row_work::norm;
+  work.set(kernel_feature::other_operator);
+}
+
 constexpr void describe(kernel& work, const softmax<>& op) {
   shape others = op.dims;
   others.set(op.axis, 1);

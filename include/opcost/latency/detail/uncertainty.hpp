@@ -29,7 +29,7 @@ constexpr error_range unmeasured_part(const kernel& work, const kernel_fit& fit,
   const auto differs = [](dtype a, dtype b) {
     return element_bits(a) != element_bits(b) || runs_on_vector_units(a) != runs_on_vector_units(b);
   };
-  const bool serves_all = (fit.features & bit_of(kernel_feature::whole_programs)) != 0;
+  const bool serves_all = serves_whole_programs(fit);
   const bool other_type = !serves_all &&
       (differs(work.type, fit.type) || differs(work.stored_type, fit.stored_type));
   const bool other_group = !serves_all && group != fit.group;
