@@ -23,9 +23,11 @@ struct mismatch {
   bool other_power_class = false;
   bool other_architecture = false;
   bool other_group = false;
+  bool other_mask = false;  ///< An encoder's fit for a masked backward pass, or the reverse.
   int architecture_gap = 0;
   int other_widths = 0;  ///< Among the type of the arithmetic and the stored type; so is the next.
   int other_types = 0;
+  bool other_capability = false;  ///< 10.3 has faster exponentials than 10.0, for one.
   double bandwidth_gap = 0;
 };
 
@@ -38,9 +40,11 @@ constexpr bool operator<(const mismatch& a, const mismatch& b) {
   if (a.other_power_class != b.other_power_class) return b.other_power_class;
   if (a.other_architecture != b.other_architecture) return b.other_architecture;
   if (a.other_group != b.other_group) return b.other_group;
+  if (a.other_mask != b.other_mask) return b.other_mask;
   if (a.architecture_gap != b.architecture_gap) return a.architecture_gap < b.architecture_gap;
   if (a.other_widths != b.other_widths) return a.other_widths < b.other_widths;
   if (a.other_types != b.other_types) return a.other_types < b.other_types;
+  if (a.other_capability != b.other_capability) return b.other_capability;
   return a.bandwidth_gap < b.bandwidth_gap;
 }
 
@@ -65,6 +69,8 @@ constexpr mismatch mismatch_of(const kernel& work, kernel_group group, const ker
   found.other_decoding = just_one_is(kernel_group::attention_decode);
   found.other_pass = just_one_is(kernel_group::attention_backward);
   found.other_group = group != fit.group;
+  found.other_mask = found.other_pass && fit.version >= 2 &&
+                     work.attention.masked == (fit.group == kernel_group::attention_encoder);
   found.other_widths = int{element_bits(work.type) != element_bits(fit.type)} +
                        int{element_bits(work.stored_type) != element_bits(fit.stored_type)};
   found.other_types = int{work.type != fit.type} + int{work.stored_type != fit.stored_type};
@@ -120,12 +126,14 @@ constexpr chosen_fit choose_fit(const kernel& work, const device& target,
     for (const lender& source : lenders) {
       if (others != (source.architecture != architecture)) continue;
       const device& fitted_on = source.fitted->device;
-      const mismatch devices{.other_device = others || !same_device(target, fitted_on),
-                             .other_power_class = power_limited != source.power_limited,
-                             .other_architecture = others,
-                             .architecture_gap = std::max(architecture - source.architecture,
-                                                          source.architecture - architecture),
-                             .bandwidth_gap = bandwidth_gap(target, fitted_on)};
+      const mismatch devices{
+          .other_device = others || !same_device(target, fitted_on),
+          .other_power_class = power_limited != source.power_limited,
+          .other_architecture = others,
+          .architecture_gap =
+              std::max(architecture - source.architecture, source.architecture - architecture),
+          .other_capability = !(target.compute_capability == fitted_on.compute_capability.c_str()),
+          .bandwidth_gap = bandwidth_gap(target, fitted_on)};
       if (improves(devices)) consider(source.fitted->fits, fitted_on, devices);
     }
   }

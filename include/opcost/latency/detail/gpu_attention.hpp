@@ -43,11 +43,12 @@ inline constexpr double key_block = 64;
 inline constexpr double append_us = 1.5;
 inline constexpr double imbalance = 0.2;  ///< Of the longest block's lead, under a causal mask.
 
-/// `share` for a whole prompt, and nearly 1 for a few queries after a long cache, which libraries
+/// From the value for a whole prompt to that for a few queries after a long cache, which libraries
 /// pack and split as they do for decoding.
-constexpr double with_cache(double share, const attention_sizes& sizes, values c) {
-  if (c.version < 2 || sizes.kv_len <= sizes.q_len) return share;
-  return 1 - (1 - share) * sizes.q_len / sizes.kv_len;
+constexpr double by_cached_share(double prompt, double cached, const attention_sizes& sizes,
+                                 values c) {
+  if (c.version < 2 || sizes.kv_len <= sizes.q_len) return prompt;
+  return cached + (prompt - cached) * sizes.q_len / sizes.kv_len;
 }
 
 /// How the queries are dealt out to thread blocks.
@@ -63,17 +64,29 @@ constexpr query_blocks blocks_of(const kernel& work, values c) {
   if (work.group == kernel_group::attention_decode) {
     const double rows = sizes.q_len * group;
     const double parts = std::max(sizes.has_window ? 1 + c["window_unpacking"] * (group - 1) : 1,
-                                  round_up(rows / 128));
+                                  c.version < 2 ? round_up(rows / 128) : rows / 128);
     return {sizes.batch * sizes.kv_heads * parts, rows / parts, group > 1 && !sizes.has_window};
   }
   // A block's outputs stay in registers, so it is the values' size that limits its rows.
   const double widest = c.version < 2 ? std::max(sizes.head_dim, sizes.v_dim) : sizes.v_dim;
   const double tile = widest > 128 ? 64 : 128;
-  const double heads = 1 + with_cache(c["short_packing"], sizes, c) *
+  const double heads = 1 + by_cached_share(c["short_packing"], 1, sizes, c) *
                                (std::clamp(tile / sizes.q_len, 1.0, group) - 1);
-  const double tiles = round_up(sizes.q_len / tile);
-  const double paired = tiles + c["block_pairing"] * (round_up(tiles, 2) - tiles);
-  return {sizes.batch * sizes.q_heads * paired / heads, std::min(sizes.q_len, tile) * heads, false};
+  const double whole = round_up(sizes.q_len / tile);
+  const double paired = whole + c["block_pairing"] * (round_up(whole, 2) - whole);
+  const double packed = std::max(round_up(sizes.q_len * group / tile) / group, 1.0);
+  return {sizes.batch * sizes.q_heads * by_cached_share(paired, packed, sizes, c) / heads,
+          std::min(sizes.q_len, tile) * heads, false};
+}
+
+/// What one SM takes for a score, with heads padded to the sizes `qk` and `v`.
+constexpr double score_us(const kernel& work, double qk, double v, const machine& gpu, values c) {
+  const bool backward = work.has(kernel_feature::backward);
+  const double passes = backward ? (3 * qk + 2 * v) / (qk + v) * c["backward_slowdown"] : 1;
+  const double products = passes * 2 * (qk + v) / (gpu.peak * c["math_efficiency"]);
+  const double softmax = (c.version < 2 ? 1 : passes) * c["softmax_flops"] / gpu.vector_peak;
+  const bool large = (c.version < 2 || backward ? std::max(qk, v) : v) > 128;
+  return (products + softmax) * gpu.sms * (large ? c["large_head_slowdown"] : 1);
 }
 
 constexpr kernel_time on_multiprocessors(const kernel& work, const query_blocks& blocks,
@@ -81,12 +94,7 @@ constexpr kernel_time on_multiprocessors(const kernel& work, const query_blocks&
   const attention_sizes& sizes = work.attention;
   const double qk = round_up(sizes.head_dim, 32);
   const double v = round_up(sizes.v_dim, 32);
-  const double products =
-      work.has(kernel_feature::backward) ? (6 * qk + 4 * v) * c["backward_slowdown"] : 2 * (qk + v);
-  const double score =
-      products / (gpu.peak * c["math_efficiency"]) + c["softmax_flops"] / gpu.vector_peak;
-  const double math = std::max(blocks.rows, c["least_rows"]) * score * gpu.sms *
-                      (std::max(qk, v) > 128 ? c["large_head_slowdown"] : 1) *
+  const double math = std::max(blocks.rows, c["least_rows"]) * score_us(work, qk, v, gpu, c) *
                       (sizes.window_binds ? c["window_slowdown"] : 1);
   const double load = (qk + v) * element_bytes(work.stored_type) / (c["load_rate"] * gpu.clock);
   const double step = smooth_max(math, load);
@@ -117,7 +125,7 @@ constexpr kernel_time on_multiprocessors(const kernel& work, const query_blocks&
   if (room <= 1 || sizes.kv_len <= sizes.q_len) return whole;
   const double splitting = work.group == kernel_group::attention_decode
                                ? c["unpacked_splitting"]
-                               : with_cache(c["unpacked_splitting"], sizes, c);
+                               : by_cached_share(c["unpacked_splitting"], 1, sizes, c);
   const kernel_time parts = with_split(blocks.packed ? room : 1 + (room - 1) * splitting);
   return parts.compute < whole.compute ? parts : whole;
 }
