@@ -1,4 +1,5 @@
 #include <opcost/report/operator.hpp>
+#include <opcost/text/parse_links.hpp>
 
 #include "command.hpp"
 #include "operator_choice.hpp"
@@ -21,6 +22,7 @@ class cost_command final : public command {
             "dtype=f16\n"
             "opcost cost attention batch=1 q_heads=32 kv_heads=8 q_len=2k head_dim=128 mask=causal "
             "dtype=bf16\n"
+            "opcost cost all_reduce bytes=1GiB ranks=8 dtype=bf16 --device h100-sxm\n"
             "opcost cost --calls calls.jsonl --format json",
             operator_help()};
   }
@@ -33,11 +35,22 @@ class cost_command final : public command {
     args.option("--device", device_, "ID|PROFILE", "Add a lower bound and a prediction");
     args.choice("--launch", launch_, "Launch cost to predict with (default: stream)");
     args.choice("--cache", cache_, "Cache state to predict for (default: cold)");
+    args.option("--library", library_, "NAME", "Predict this library's kernels, such as vllm's");
+    args.option("--links", links_, "KEY=VALUE,...",
+                "Change the device's links: network_bandwidth=200Gb/s,domain_gpus=4");
   }
 
   exit_status run(output_format format) override {
     if (device_.empty() && (launch_ || cache_)) throw error("--launch and --cache need --device");
+    if (device_.empty() && !(library_ + links_).empty())
+      throw error("--library and --links need --device");
     if (!device_.empty()) target_ = profile_from(device_);
+    if (!links_.empty()) {
+      target_->device.links =
+          detail::naming("--links", [&] { return parse_links(links_, links_of(target_->device)); });
+    }
+    library_ = detail::lower_case(library_);
+    if (library_ != "nccl") conditions_.library = library_.c_str();
     if (launch_) conditions_.launch = *launch_;
     if (cache_) conditions_.cache = *cache_;
     if (!calls_.empty()) {
@@ -56,7 +69,12 @@ class cost_command final : public command {
     table row = cost_report(operation, name);
     if (!target_) return row;
     add_bound(row, operation, target_->device);
-    add_prediction(row, predict(operation, *target_, conditions_));
+    const prediction estimate = predict(operation, *target_, conditions_);
+    const char* wanted = conditions_.library;
+    if (*wanted != '\0' && !estimate.fitted_on.empty() && !(estimate.library == wanted))
+      note("no such kernel of " + library_ + " was measured, so another library's stands in");
+    add_prediction(row, estimate);
+    add_bus_bandwidth(row, operation, estimate.time);
     return row;
   }
 
@@ -79,6 +97,8 @@ class cost_command final : public command {
   std::vector<std::string> words_;
   std::string calls_;
   std::string device_;
+  std::string library_;
+  std::string links_;
   std::optional<launch_mode> launch_;
   std::optional<cache_state> cache_;
   bool backward_ = false;

@@ -30,7 +30,7 @@ std::string operator_help() {
     text += "\n" + line;
   }
   return text +
-         "\nUsual names work too: mm, conv2d, max_pool2d, sdpa, gelu, sum and the like."
+         "\nUsual names work too: mm, conv2d, max_pool2d, sdpa, gelu, sum, all_reduce and the like."
          "\nAdd --backward for an operator's gradients.";
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <opcost/calibrate/detail/links_reached.hpp>
 #include <opcost/calibrate/detail/numbers.hpp>
 #include <opcost/calibrate/device_names.hpp>
 #include <opcost/calibrate/timing_row.hpp>
@@ -49,7 +50,7 @@ inline maybe<byte_rate> bandwidth_reached(std::span<const timing_row> rows) {
   double best = 0;
   for (std::size_t i = 0; i < rows.size(); ++i) {
     const bool from_memory = rows[i].cache == cache_state::cold || sizes[i] >= large;
-    if (from_memory) best = std::max(best, sizes[i] / rows[i].time.seconds);
+    if (from_memory && rows[i].op.family() != family::collective) best = std::max(best, sizes[i] / rows[i].time.seconds);
   }
   return best > 0 ? maybe<byte_rate>{byte_rate{best / best_efficiency}} : maybe<byte_rate>{};
 }
@@ -66,6 +67,8 @@ inline device with_limits_from(std::span<const timing_row> rows, device stated) 
         if (!peak) peak = estimate;
       },
       stated.peaks, reached);
+  const interconnect links = links_reached(rows, links_of(stated), best_efficiency);
+  if (links != links_of(stated)) stated.links = links;
   if (stated != before) {
     stated.source << (stated.source.empty() ? "" : "; ") << "limits estimated from timings";
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <opcost/calibrate/timing_row.hpp>
+#include <opcost/import/detail/nccl_reader.hpp>
 #include <opcost/import/detail/timing_reader.hpp>
 #include <opcost/import/text_file.hpp>
 #include <string>
@@ -8,9 +9,11 @@
 
 namespace opcost {
 
-/// A timing table from CSV text; docs/calibration.md has the columns. Errors give `name`, the line
-/// and the column.
+/// A timing table from CSV text, whose columns are in docs/calibration.md, or from the output of
+/// nccl-tests. Errors give `name`, the line and the column.
 inline timing_table parse_timings(std::string_view text, const std::string& name = "timings") {
+  if (detail::nccl_text::is_nccl_output(text))
+    return detail::nccl_text::output_reader{name}.read(text);
   return detail::timing_csv::table_reader{text, name}.read();
 }
 

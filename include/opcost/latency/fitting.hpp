@@ -58,6 +58,8 @@ class lowered_op {
 
   /// Null on a CPU.
   const kernel_fit* nearest_shipped_fit(const device& target) const {
+    if (first().group == kernel_group::collective)
+      return choose_link_fit(first(), target, {}, lenders, "").fit;
     return choose_fit(first(), target, {}, lenders).fit;
   }
 
@@ -86,7 +88,7 @@ class lowered_op {
   double roofline_us() const {
     double total = 0;
     for (const auto& [work, hardware] : kernels_) {
-      total += std::max(work.flops / hardware.peak, work.traffic() / hardware.bandwidth);
+      total += std::max({work.flops / hardware.peak, work.traffic() / hardware.bandwidth, work.collective.bound_us});
     }
     return total;
   }

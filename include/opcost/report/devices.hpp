@@ -38,6 +38,14 @@ inline table_row device_row(const device& entry) {
                          {"l2_bytes", "cache", capacity_cell(entry.cache)},
                          {"driver_names", "", names},
                          {"source", "", unless_empty(entry.source.c_str())}});
+  const interconnect& links = entry.links;
+  const bool shaped = links.topology != link_topology::unknown;
+  row.insert(row.end(), {{"link", "", unless_empty(links.name.c_str())},
+                         {"link_topology", "", unless_empty(shaped ? name_of(links.topology) : "")},
+                         {"link_bandwidth", "link", links.bandwidth},
+                         {"domain_gpus", "", links.domain_gpus},
+                         {"network_bandwidth", "", links.network},
+                         {"pair_bandwidth", "", links.pair}});
   return row;
 }
 
@@ -58,6 +66,9 @@ inline std::string limits_text(const device& target) {
       target.peaks);
   if (target.bandwidth) parts.push_back("memory " + readable(*target.bandwidth));
   if (target.cache) parts.push_back("cache " + readable_capacity(*target.cache));
+  const interconnect& links = target.links;
+  if (links.bandwidth) parts.push_back("link " + readable(*links.bandwidth));
+  if (links.network) parts.push_back("network " + readable(*links.network));
   return detail::join(parts);
 }
 

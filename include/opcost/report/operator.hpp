@@ -40,8 +40,12 @@ inline std::string plan_text(const prediction& estimate) {
 
 inline std::string basis_text(const prediction& estimate) {
   if (estimate.fitted_on.empty()) return "starting values; nothing like it was measured";
-  return fmt::format("{} {} in {}", estimate.borrowed ? "borrowed from" : "fitted on",
-                     estimate.fitted_on.c_str(), name_of(estimate.fitted_type));
+  std::string text = estimate.borrowed ? "borrowed from " : "fitted on ";
+  text += estimate.fitted_on.c_str();
+  // A collective's constants serve every type.
+  if (estimate.link == duration{}) text += fmt::format(" in {}", to_text(estimate.fitted_type).c_str());
+  if (!estimate.library.empty()) text += fmt::format(", for {}", estimate.library.c_str());
+  return text;
 }
 
 /// The columns are there without a state too, so that CSV has the same ones on every backend.
@@ -74,6 +78,7 @@ inline table cost_report(const any_op& operation, const std::string& name = {}) 
   const cost work = operation.cost();
   const maybe<macs> multiply_adds = macs_of(operation);
   const maybe<double> intensity = work.intensity();
+  const bytes sent = link_bytes_of(operation);
   table row;
   row.add({"op", ""}, name.empty() ? operation.name() : name)
       .add({"label", "operator"}, operation.label())
@@ -91,7 +96,8 @@ inline table cost_report(const any_op& operation, const std::string& name = {}) 
            work.algorithmic_traffic())
       .add({"intensity", "intensity"},
            {intensity, intensity ? detail::three_digits(*intensity) + " FLOP/B" : "-"})
-      .add({"exact", heading_if(!work.exact, "exact")}, work.exact);
+      .add({"exact", heading_if(!work.exact, "exact")}, work.exact)
+      .add({"link_bytes", heading_if(sent != bytes{}, "link bytes")}, exact_cell(sent));
   return row;
 }
 
@@ -119,6 +125,7 @@ inline void add_prediction(table& row, const prediction& estimate) {
                            .set("startup_us", estimate.startup)
                            .set("compute_us", estimate.compute)
                            .set("memory_us", estimate.memory)
+                           .set("link_us", estimate.link)
                            .set("throttle", estimate.throttle)
                            .set("limited_by", estimate.limited_by)
                            .set("algorithm", estimate.algorithm)
@@ -131,9 +138,10 @@ inline void add_prediction(table& row, const prediction& estimate) {
       known ? readable(*estimate.time) : std::string{"unknown: "} + estimate.reason.c_str();
   if (works)
     text += fmt::format("  (likely {} to {})", readable(estimate.low), readable(estimate.high));
-  const std::string parts = fmt::format("launch {}, start-up {}, compute {}, memory {}",
+  std::string parts = fmt::format("launch {}, start-up {}, compute {}, memory {}",
                                         readable(estimate.launch), readable(estimate.startup),
                                         readable(estimate.compute), readable(estimate.memory));
+  if (estimate.link > duration{}) parts += ", link " + readable(estimate.link);
   const std::string caveat = estimate.caveat != nullptr ? estimate.caveat : "";
   row.add({"predicted_us", "predicted"}, {estimate.time, text})
       .add({"prediction", detail::heading_if(works, "  parts")}, {when_known(details), parts})
@@ -143,6 +151,14 @@ inline void add_prediction(table& row, const prediction& estimate) {
       .add({"caveat", detail::heading_if(!caveat.empty(), "  caveat")},
            detail::unless_empty(caveat))
       .add({"no_prediction_reason", ""}, detail::unless_empty(estimate.reason.c_str()));
+}
+
+/// The link bytes over `time`, which nccl-tests calls `busbw`.
+inline void add_bus_bandwidth(table& row, const any_op& operation, const maybe<duration>& time) {
+  const bytes sent = link_bytes_of(operation);
+  const bool known = sent != bytes{} && time && *time > duration{};
+  row.add({"bus_bytes_per_s", detail::heading_if(known, "bus bandwidth")},
+          known ? std::optional{sent / *time} : std::nullopt);
 }
 
 /// `floor` is the bound on the device that ran it, if that is known.

@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
 namespace opcost {
@@ -41,6 +42,8 @@ std::string field_literal(const Field& field) {
   const std::string text = fitting::field_text(field);
   if constexpr (std::is_same_v<Field, vendor>) {
     return "opcost::vendor::" + text;
+  } else if constexpr (std::is_same_v<Field, link_topology>) {
+    return "opcost::link_topology::" + text;
   } else if constexpr (!fitting::number_field<Field>) {
     return string_literal(text);
   } else if constexpr (std::is_same_v<Field, maybe<bytes>>) {
@@ -67,9 +70,15 @@ inline std::string wrapped(const std::vector<std::string>& items, std::size_t in
 }
 
 inline std::string member_of(const std::string& key) {
-  if (key == "mem_bandwidth") return "bandwidth";
-  if (key == "mem_bytes") return "memory";
-  return key == "l2_bytes" ? "cache" : key;
+  constexpr std::pair<const char*, const char*> renamed[] = {
+      {"mem_bandwidth", "bandwidth"},   {"mem_bytes", "memory"},
+      {"l2_bytes", "cache"},            {"link", "name"},
+      {"link_topology", "topology"},    {"link_bandwidth", "bandwidth"},
+      {"network_bandwidth", "network"}, {"pair_bandwidth", "pair"}};
+  for (const auto& [listed, member] : renamed) {
+    if (key == listed) return member;
+  }
+  return key;
 }
 
 inline std::string device_literal(const device& target) {
@@ -87,7 +96,12 @@ inline std::string device_literal(const device& target) {
       members.push_back(".peaks = {" + wrapped(peaks, 6) + "}");
     into(members)(key, field);
   };
-  fitting::for_each_field(target, member, into(peaks));
+  device alone = target;
+  alone.links = {};
+  fitting::for_each_field(alone, member, into(peaks));
+  std::vector<std::string> links;
+  fitting::for_each_link_field(target.links, into(links));
+  if (!links.empty()) members.push_back(".links = {" + wrapped(links, 6) + "}");
   return "{" + wrapped(members, 4) + "}";
 }
 

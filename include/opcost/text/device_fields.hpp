@@ -12,6 +12,16 @@
 
 namespace opcost::detail::fitting {
 
+template <class Links>
+void for_each_link_field(Links& links, auto&& visit) {
+  visit("link", links.name);
+  visit("link_topology", links.topology);
+  visit("link_bandwidth", links.bandwidth);
+  visit("domain_gpus", links.domain_gpus);
+  visit("network_bandwidth", links.network);
+  visit("pair_bandwidth", links.pair);
+}
+
 /// The keys are those of `opcost devices`; `visit_peak` gets the members of `peaks`.
 template <class Device>
 void for_each_field(Device& target, auto&& visit, auto&& visit_peak) {
@@ -28,6 +38,7 @@ void for_each_field(Device& target, auto&& visit, auto&& visit_peak) {
   visit("l2_bytes", target.cache);
   visit("driver_names", target.driver_names);
   visit("source", target.source);
+  for_each_link_field(target.links, visit);
 }
 
 /// The shortest text that reads back as the same number.
@@ -44,6 +55,8 @@ template <class Field>
 std::string field_text(const Field& field) {
   if constexpr (std::is_same_v<Field, vendor>) {
     return name_of(field);
+  } else if constexpr (std::is_same_v<Field, link_topology>) {
+    return field == link_topology::unknown ? "" : name_of(field);
   } else if constexpr (!number_field<Field>) {
     return field.c_str();
   } else if constexpr (std::is_same_v<Field, maybe<bytes>>) {
@@ -59,8 +72,8 @@ std::string field_text(const Field& field) {
 
 template <class Field>
 void set_field(Field& field, std::string_view text) {
-  if constexpr (std::is_same_v<Field, vendor>) {
-    field = parse_enum<vendor>(text);
+  if constexpr (std::is_enum_v<Field>) {
+    field = parse_enum<Field>(text);
   } else if constexpr (!number_field<Field>) {
     field = std::string{text}.c_str();
   } else {

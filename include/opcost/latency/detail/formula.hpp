@@ -65,6 +65,7 @@ struct kernel_time {
   double waves = 0;
   const char* algorithm = "";
   bool fewer_flops = false;  ///< Winograd: the roofline's FLOPs do not bind.
+  double link = 0;
 };
 
 /// The share of the traffic that goes to DRAM. `fill` is the working set over what the cache keeps.

@@ -113,7 +113,7 @@ constexpr kernel_time time_by(const kernel_fit& fit, const kernel& work, const m
                               const device& target) {
   kernel_time time = formula_of(fit.group, target).time(work, hardware, fit);
   if (fit.scale) {
-    for (double* part : {&time.busy, &time.compute, &time.memory}) *part *= *fit.scale;
+    for (double* part : {&time.busy, &time.compute, &time.memory, &time.link}) *part *= *fit.scale;
   }
   return time;
 }

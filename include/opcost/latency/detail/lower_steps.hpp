@@ -3,6 +3,7 @@
 #include <opcost/device/roofline.hpp>
 #include <opcost/latency/detail/formulas.hpp>
 #include <opcost/latency/detail/lower.hpp>
+#include <opcost/latency/detail/lower_collective.hpp>
 #include <opcost/latency/prediction.hpp>
 #include <opcost/ops/composite.hpp>
 
@@ -16,6 +17,27 @@ constexpr dtype type_or_fastest(const Op& operation, const device& target) {
   return compute_type_of(operation).value_or(narrow ? dtype::bf16 : dtype::f32);
 }
 
+/// Visits a step's collectives, and tells whether that settles the step. One that is fused with
+/// other work is not assumed to overlap it.
+template <op Op, class Visit>
+constexpr bool visit_collectives(const Op& step, const cost& counted, const device& target,
+                                 cache_state cache, decltype(prediction::reason)& reason,
+                                 Visit& visit) {
+  bool settled = false;
+  for_each_collective(step, [&](const collective<>& part) {
+    if (part.least_link_bytes() == bytes{} || !reason.empty()) return;
+    const placement where = placement_of(part, links_of(target));
+    if (where.obstacle != nullptr) {
+      reason << target.id.c_str() << " " << where.obstacle;
+      return;
+    }
+    const bool carries_all = !settled && family_of(step) == family::collective;
+    visit(kernel_of(part, where, carries_all ? counted : cost{}), machine_on_links(target, peak_for(step, target), cache));
+    settled = settled || carries_all;
+  });
+  return settled || !reason.empty();
+}
+
 /// Calls `visit(kernel, machine)` for each kernel of an operator. If it cannot, `reason` says
 /// why. Memory-bound kernels that were `timed` on this very device need no peak.
 template <op Op, class Visit>
@@ -25,6 +47,7 @@ constexpr void for_each_kernel_on(const Op& operation, const device& target, cac
   opcost::for_each_step(operation, [&](const auto& step) {
     const cost counted = cost_of(step);
     if (!reason.empty() || (counted.flops == flops{} && counted.traffic() == bytes{})) return;
+    if (visit_collectives(step, counted, target, cache, reason, visit)) return;
     const dtype type = type_or_fastest(step, target);
     dtype lacking = type;
     const maybe<flop_rate> peak = mean_peak(step, [&](const auto& part) {

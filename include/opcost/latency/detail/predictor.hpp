@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <opcost/device/roofline.hpp>
 #include <opcost/latency/detail/borrow.hpp>
+#include <opcost/latency/detail/borrow_links.hpp>
 #include <opcost/latency/detail/lower_steps.hpp>
 #include <opcost/latency/detail/uncertainty.hpp>
 #include <opcost/latency/prediction.hpp>
@@ -13,8 +14,9 @@ namespace opcost::detail::latency {
 /// The roofline of one kernel, less what does not bind it: memory if the cache is hot, and FLOPs
 /// that Winograd saves.
 constexpr double floor_us(const kernel& work, const machine& hardware, const kernel_time& time) {
-  return std::max(time.fewer_flops ? 0 : work.flops / hardware.peak,
-                  hardware.cold ? work.traffic() / hardware.bandwidth : 0);
+  return std::max({time.fewer_flops ? 0 : work.flops / hardware.peak,
+                   hardware.cold ? work.traffic() / hardware.bandwidth : 0,
+                   work.collective.bound_us});
 }
 
 constexpr double total_us(const kernel_time& time, const fixed_cost& fixed, double floor) {
@@ -46,7 +48,10 @@ class predictor {
  private:
   constexpr void add(prediction& total, double& longest, const kernel& work,
                      const machine& hardware) const {
-    const chosen_fit chosen = choose_fit(work, *target_, own_, lenders_, conditions_.library);
+    const char* library = conditions_.library;
+    const chosen_fit chosen = work.group == kernel_group::collective
+                                  ? choose_link_fit(work, *target_, own_, lenders_, library)
+                                  : choose_fit(work, *target_, own_, lenders_, library);
     if (chosen.fit != nullptr) return add(total, longest, work, hardware, chosen, *chosen.fit);
     add(total, longest, work, hardware, chosen, starting_fit(work, *target_));
   }
@@ -63,7 +68,7 @@ class predictor {
     const double floor = floor_us(work, hardware, time) * (1 + 1e-12);
     const double us = total_us(time, fixed, floor);
 
-    const error_range range = error_range_of(work, chosen, *target_);
+    const error_range range = work.group == kernel_group::collective ? link_error_range(work, chosen, *target_) : error_range_of(work, chosen, *target_);
     // In a mode that was not timed, the line between launch and startup is a guess.
     const bool guessed = fit.launch != conditions_.launch && !is_cpu(*target_);
     const double slack = guessed ? (fixed.launch + fixed.startup) / 2 : 0;
@@ -74,6 +79,7 @@ class predictor {
     total.startup += duration::from_us(fixed.startup);
     total.compute += duration::from_us(time.compute);
     total.memory += duration::from_us(time.memory);
+    total.link += duration::from_us(time.link);
     total.borrowed = total.borrowed || chosen.fit == nullptr || fit.scale || differs.other_device ||
                      differs.other_group || differs.other_types > 0;
     if (total.caveat == nullptr) total.caveat = range.caveat;
@@ -107,7 +113,7 @@ class predictor {
 
   static constexpr void explain(prediction& total, const kernel_time& time,
                                 const fixed_cost& fixed) {
-    total.limited_by = time.compute > time.memory ? limit::compute : limit::memory;
+    total.limited_by = largest_of({time.compute}, {time.memory}, {time.link});
     if (fixed.launch + fixed.startup > time.busy) total.limited_by = limit::launch;
     total.throttle = time.throttle;
     total.algorithm = time.algorithm;

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <opcost/core/dtype.hpp>
+#include <opcost/device/interconnect.hpp>
 #include <opcost/ops/attention_mask.hpp>
 #include <opcost/ops/collective.hpp>
 #include <utility>
@@ -67,5 +68,8 @@ inline constexpr auto aliases<attention_mask> =
 template <>
 inline constexpr auto aliases<collective_kind> =
     std::to_array<alias>({{"send_recv", "send"}, {"recv", "send"}});
+
+template <>
+inline constexpr auto aliases<link_topology> = std::to_array<alias>({{"switch", "switched"}});
 
 }  // namespace opcost::detail
