@@ -33,4 +33,16 @@ void predict_gemm(benchmark::State& state, const char* device) {
 BENCHMARK_CAPTURE(predict_gemm, own_constants, "h100-sxm");
 BENCHMARK_CAPTURE(predict_gemm, borrowed_constants, "h200-sxm");
 
+void predict_all_reduce(benchmark::State& state, const char* device) {
+  const opcost::profile target = opcost::profile_of(opcost::device_named(device));
+  opcost::collective<opcost::bf16> problem{opcost::collective_kind::all_reduce, {1 << 20}, 32};
+  for ([[maybe_unused]] const auto round : state) {
+    benchmark::DoNotOptimize(problem);
+    benchmark::DoNotOptimize(predict(problem, target));
+  }
+  state.SetItemsProcessed(state.iterations());
+}
+BENCHMARK_CAPTURE(predict_all_reduce, own_constants, "h100-sxm");
+BENCHMARK_CAPTURE(predict_all_reduce, borrowed_constants, "h200-sxm");
+
 }  // namespace

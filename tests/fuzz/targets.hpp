@@ -49,7 +49,14 @@ inline void text_target(std::string_view input) {
   require(decode_text(input, "input").find('\r') == std::string::npos, "line ends are plain");
 }
 
-inline void timings_target(std::string_view input) { timings_csv(parse_timings(input)); }
+inline void timings_target(std::string_view input) {
+  static const profile h100 = profile_of(device_named("h100-sxm"));
+  const timing_table table = parse_timings(input);
+  timings_csv(table);
+  for (const timing_row& row : table.rows) {
+    if (row.op.family() == family::collective) predict_on(row.op, h100);
+  }
+}
 
 inline void profile_target(std::string_view input) {
   const profile target = parse_profile(input);
@@ -57,6 +64,7 @@ inline void profile_target(std::string_view input) {
   predict_on(conv<f32>{1, 8, 8, {9, 9}, 3}, target);
   predict_on(attention<bf16>{1, 8, 8, 64, 64, 64}, target);
   predict_on(softmax<f32>{{64, 64}}, target);
+  predict_on(collective<f32>{collective_kind::all_reduce, 1_MiB, 16}, target);
 }
 
 inline void calls_target(std::string_view input) {

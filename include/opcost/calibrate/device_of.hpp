@@ -50,7 +50,8 @@ inline maybe<byte_rate> bandwidth_reached(std::span<const timing_row> rows) {
   double best = 0;
   for (std::size_t i = 0; i < rows.size(); ++i) {
     const bool from_memory = rows[i].cache == cache_state::cold || sizes[i] >= large;
-    if (from_memory && rows[i].op.family() != family::collective) best = std::max(best, sizes[i] / rows[i].time.seconds);
+    if (from_memory && rows[i].op.family() != family::collective)
+      best = std::max(best, sizes[i] / rows[i].time.seconds);
   }
   return best > 0 ? maybe<byte_rate>{byte_rate{best / best_efficiency}} : maybe<byte_rate>{};
 }

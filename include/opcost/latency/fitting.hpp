@@ -73,7 +73,8 @@ class lowered_op {
     for (const placed_kernel& each : side_kernels_) {
       const std::span own{target.fits.begin(), target.fits.end()};
       const kernel_fit* fit = choose_fit(each.work, target.device, own, lenders).fit;
-      total += each.us(fit != nullptr ? *fit : latency::starting_fit(each.work, target.device), target.device, launch);
+      total += each.us(fit != nullptr ? *fit : latency::starting_fit(each.work, target.device),
+                       target.device, launch);
     }
     return total;
   }
@@ -88,7 +89,8 @@ class lowered_op {
   double roofline_us() const {
     double total = 0;
     for (const auto& [work, hardware] : kernels_) {
-      total += std::max({work.flops / hardware.peak, work.traffic() / hardware.bandwidth, work.collective.bound_us});
+      total += std::max({work.flops / hardware.peak, work.traffic() / hardware.bandwidth,
+                         work.collective.bound_us});
     }
     return total;
   }

@@ -43,7 +43,8 @@ inline std::string basis_text(const prediction& estimate) {
   std::string text = estimate.borrowed ? "borrowed from " : "fitted on ";
   text += estimate.fitted_on.c_str();
   // A collective's constants serve every type.
-  if (estimate.link == duration{}) text += fmt::format(" in {}", to_text(estimate.fitted_type).c_str());
+  if (estimate.link == duration{})
+    text += fmt::format(" in {}", to_text(estimate.fitted_type).c_str());
   if (!estimate.library.empty()) text += fmt::format(", for {}", estimate.library.c_str());
   return text;
 }
@@ -139,8 +140,8 @@ inline void add_prediction(table& row, const prediction& estimate) {
   if (works)
     text += fmt::format("  (likely {} to {})", readable(estimate.low), readable(estimate.high));
   std::string parts = fmt::format("launch {}, start-up {}, compute {}, memory {}",
-                                        readable(estimate.launch), readable(estimate.startup),
-                                        readable(estimate.compute), readable(estimate.memory));
+                                  readable(estimate.launch), readable(estimate.startup),
+                                  readable(estimate.compute), readable(estimate.memory));
   if (estimate.link > duration{}) parts += ", link " + readable(estimate.link);
   const std::string caveat = estimate.caveat != nullptr ? estimate.caveat : "";
   row.add({"predicted_us", "predicted"}, {estimate.time, text})

@@ -70,11 +70,14 @@ inline std::string wrapped(const std::vector<std::string>& items, std::size_t in
 }
 
 inline std::string member_of(const std::string& key) {
-  constexpr std::pair<const char*, const char*> renamed[] = {
-      {"mem_bandwidth", "bandwidth"},   {"mem_bytes", "memory"},
-      {"l2_bytes", "cache"},            {"link", "name"},
-      {"link_topology", "topology"},    {"link_bandwidth", "bandwidth"},
-      {"network_bandwidth", "network"}, {"pair_bandwidth", "pair"}};
+  constexpr std::pair<const char*, const char*> renamed[] = {{"mem_bandwidth", "bandwidth"},
+                                                             {"mem_bytes", "memory"},
+                                                             {"l2_bytes", "cache"},
+                                                             {"link", "name"},
+                                                             {"link_topology", "topology"},
+                                                             {"link_bandwidth", "bandwidth"},
+                                                             {"network_bandwidth", "network"},
+                                                             {"pair_bandwidth", "pair"}};
   for (const auto& [listed, member] : renamed) {
     if (key == listed) return member;
   }

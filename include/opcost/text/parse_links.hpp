@@ -16,12 +16,13 @@ inline byte_rate parse_byte_rate(std::string_view text) {
     std::string_view name;
     double bytes_per_second;
   };
-  constexpr unit units[] = {{"TB/s", 1e12},   {"GB/s", 1e9},    {"MB/s", 1e6},
-                            {"Tb/s", 1.25e11}, {"Gb/s", 1.25e8}, {"Gbps", 1.25e8}, {"", 1}};
+  constexpr unit units[] = {{"TB/s", 1e12},   {"GB/s", 1e9},    {"MB/s", 1e6}, {"Tb/s", 1.25e11},
+                            {"Gb/s", 1.25e8}, {"Gbps", 1.25e8}, {"", 1}};
   const std::string_view given = detail::trim(text);
   for (const auto& [name, factor] : units) {
     if (!given.ends_with(name)) continue;
-    const auto number = detail::finite_real(detail::trim(given.substr(0, given.size() - name.size())));
+    const auto number =
+        detail::finite_real(detail::trim(given.substr(0, given.size() - name.size())));
     // A slower link than this is a figure in GB/s that has lost its unit.
     if (number && *number * factor >= 1e5 && *number * factor <= 1e30) return {*number * factor};
   }

@@ -168,7 +168,8 @@ class output_reader {
     collective<> exchange = exchange_of(done, kind.value_or(collective_kind::all_reduce));
     for (const auto& [line, result] : done.results) {
       line_ = line;
-      if (const char* reason = kind ? flaw_of(done, exchange, result) : "a collective that opcost does not have") {
+      if (const char* reason =
+              kind ? flaw_of(done, exchange, result) : "a collective that opcost does not have") {
         left_out_[reason].push_back(line);
         continue;
       }

@@ -16,6 +16,7 @@ struct link_mismatch {
   int other_library = 0;
   double rate_gap = 0;
   bool other_domain = false;
+  bool unmeasured = false;
 };
 
 constexpr bool operator<(const link_mismatch& a, const link_mismatch& b) {
@@ -23,7 +24,8 @@ constexpr bool operator<(const link_mismatch& a, const link_mismatch& b) {
   if (a.other_medium != b.other_medium) return b.other_medium;
   if (a.other_library != b.other_library) return a.other_library < b.other_library;
   if (a.rate_gap != b.rate_gap) return a.rate_gap < b.rate_gap;
-  return !a.other_domain && b.other_domain;
+  if (a.other_domain != b.other_domain) return b.other_domain;
+  return !a.unmeasured && b.unmeasured;
 }
 
 constexpr bool is_bus(const interconnect& links) { return links.topology == link_topology::bus; }
@@ -50,7 +52,8 @@ constexpr chosen_fit choose_link_fit(const kernel& work, const device& target,
     for (const kernel_fit& fit : fits) {
       if (fit.group != kernel_group::collective) continue;
       const bool usual = fit.library.empty();
-      if (!usual && (work.features & ~fit.features) != 0) continue;
+      differs.unmeasured = (work.features & ~fit.features) != 0;
+      if (!usual && differs.unmeasured) continue;
       differs.other_library = fit.library == library ? 0 : usual ? 1 : 2;
       if (best.fit != nullptr && !(differs < least)) continue;
       least = differs;
@@ -60,23 +63,26 @@ constexpr chosen_fit choose_link_fit(const kernel& work, const device& target,
     }
   };
   consider(own, target, {});
-  if (best.fit != nullptr || is_cpu(target)) return best;
-
   const interconnect links = links_of(target);
+  // Nodes of one kind are alike, but hosts and networks are not.
+  const bool ours_alone = is_bus(links) || work.collective.nodes > 1;
+  if (is_cpu(target) || (best.fit != nullptr && (ours_alone || !least.unmeasured))) return best;
+
   for (const lender& source : lenders) {
     const device& fitted_on = source.fitted->device;
     link_mismatch differs = mismatch_of(links, fitted_on.links);
     differs.other_device = differs.other_medium || !same_device(target, fitted_on);
-    if (best.fit == nullptr || !(least < differs)) consider(source.fitted->fits, fitted_on, differs);
+    if (best.fit == nullptr || !(least < differs))
+      consider(source.fitted->fits, fitted_on, differs);
   }
   return best;
 }
 
-/// Chosen so that the range holds about nine in ten timings of a device that was left out.
+/// Chosen so that the range holds at least eight in ten timings of a device that was left out.
 constexpr double link_transfer_spread(const interconnect& target, const interconnect& source) {
   if (is_bus(target) || is_bus(source)) return 3;
   if (target.topology != source.topology) return unmeasured_spread;
-  return target.name == source.name ? 0.2 : 0.6;
+  return target.name == source.name ? 0.2 : 0.8;
 }
 
 constexpr error_range link_error_range(const kernel& work, const chosen_fit& chosen,

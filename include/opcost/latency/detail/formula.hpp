@@ -45,6 +45,12 @@ struct fitted_values {
 
   const double* stored;
   int version = 1;
+  unsigned features = 0;
+
+  /// Whether the fit's timings had this feature, and so could move the constants for it.
+  constexpr bool has_seen(kernel_feature feature) const {
+    return (features & bit_of(feature)) != 0;
+  }
 
   constexpr double operator[](name constant) const {
     const double value = stored[constant.position];

@@ -84,7 +84,8 @@ struct formula {
 template <const auto& Declared, auto Time>
 constexpr formula formula_from() {
   return {Declared, [](const kernel& work, const machine& hardware, const kernel_fit& fit) {
-            return Time(work, hardware, fitted_values<Declared>{fit.constants, fit.version});
+            return Time(work, hardware,
+                        fitted_values<Declared>{fit.constants, fit.version, fit.features});
           }};
 }
 

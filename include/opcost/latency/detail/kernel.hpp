@@ -25,6 +25,7 @@ enum class kernel_feature : unsigned char {
   other_operator,  ///< Has no formula of its own.
   network_group,   ///< A collective across nodes, other than a send.
   network_send,
+  one_node,
   many_ranks,  ///< More than 8 in a node.
   all_reduce,
   gather_or_scatter,
@@ -54,11 +55,17 @@ constexpr feature_words words_of(kernel_feature feature) {
       return {"cached_prefix", "unequal query and key lengths were not measured"};
     case kernel_feature::other_operator:
       return {"other_operator", "this operator was not measured"};
-    case kernel_feature::network_group: return {"network_group", "collectives across nodes were not measured"};
-    case kernel_feature::network_send: return {"network_send", "sends across nodes were not measured"};
-    case kernel_feature::many_ranks: return {"many_ranks", "more than 8 ranks in a node were not measured"};
+    case kernel_feature::network_group:
+      return {"network_group", "collectives across nodes were not measured"};
+    case kernel_feature::network_send:
+      return {"network_send", "sends across nodes were not measured"};
+    case kernel_feature::one_node:
+      return {"one_node", "collectives within one node were not measured"};
+    case kernel_feature::many_ranks:
+      return {"many_ranks", "more than 8 ranks in a node were not measured"};
     case kernel_feature::all_reduce: return {"all_reduce", "all-reduce was not measured"};
-    case kernel_feature::gather_or_scatter: return {"gather_or_scatter", "all-gather and reduce-scatter were not measured"};
+    case kernel_feature::gather_or_scatter:
+      return {"gather_or_scatter", "all-gather and reduce-scatter were not measured"};
     case kernel_feature::all_to_all: return {"all_to_all", "all-to-all was not measured"};
     case kernel_feature::rooted: return {"rooted", "broadcast and reduce were not measured"};
     case kernel_feature::send: return {"send", "sends were not measured"};

@@ -41,8 +41,10 @@ inline constexpr auto constants = std::to_array<latency_constant>({
     {"network_us", 6, 0.1, 2000, "Leaving the node at all"},
     {"network_step_us", 5, 0.1, 2000, "One step between nodes"},
     {"network_efficiency", 0.9, 0.0005, 2, "Share of the network in a long message"},
-    {"network_direct", 0.85, 0.05, 20, "Factor on that for an all-to-all or a send"},
+    {"network_exchange", 0.85, 0.05, 20, "Factor on that for an all-to-all"},
     {"network_fill", 1, 0.01, 200, "As pipeline_fill, between nodes"},
+    {"network_send_us", 11, 0.1, 4000, "What leaving the node adds to a send"},
+    {"network_send_efficiency", 0.75, 0.0005, 2, "Share of the network in a long send"},
     {"overlap", 4, 1, 12, "Exponent of the smooth maximum of links and network"},
 });
 using values = fitted_values<constants>;
@@ -74,8 +76,15 @@ constexpr double link_rate(const collective_sizes& op, values c) {
   return op.link * c["efficiency"] * by_ranks(op.local, c["four_ranks"], c["eight_ranks"]);
 }
 
+/// A send keeps fewer transfers in flight than a group does. Where only one of the two was timed
+/// between nodes, it still shows a slow network for the other.
+inline constexpr double send_share = 0.8;
+
 constexpr double network_stream_us(double ideal_us, values c) {
-  const double stream = ideal_us / c["network_efficiency"];
+  double efficiency = c["network_efficiency"];
+  if (!c.has_seen(kernel_feature::network_group))
+    efficiency = std::min(efficiency, c["network_send_efficiency"] / send_share);
+  const double stream = ideal_us / efficiency;
   return stream + c["network_fill"] * square_root(stream);
 }
 
@@ -92,7 +101,8 @@ constexpr stage ring_in_node(const collective_sizes& op, values c) {
   const double rate = link_rate(op, c) * (sums_all ? by_ranks(op.local, 1, c["switch_sums"]) : 1);
   const double stream = sent_share(op.kind, op.local) * op.bytes / rate;
   const double extra = std::min(
-      {stream * c["short_extra"] * by_ranks(op.local, c["short_four_ranks"], c["short_eight_ranks"]),
+      {stream * c["short_extra"] *
+           by_ranks(op.local, c["short_four_ranks"], c["short_eight_ranks"]),
        c["medium_us"] + stream * c["medium_extra"],
        c["long_us"] + steps * c["long_step_us"] + c["pipeline_fill"] * square_root(stream)});
   const double slice = c["slice_us"] * std::min(op.bytes / op.local / c["slice_bytes"], 1.0);
@@ -103,10 +113,9 @@ constexpr stage ring_in_node(const collective_sizes& op, values c) {
 /// others along one ring through every rank.
 constexpr stage ring_between_nodes(const collective_sizes& op, values c) {
   if (op.nodes == 1) return {};
-  const double wait =
-      op.kind == collective_kind::all_reduce
-          ? 2 * tree_depth(op.nodes) * c["network_step_us"]
-          : (op.nodes - 1) * (c["network_step_us"] + (op.local - 1) * c["step_us"]);
+  const double wait = op.kind == collective_kind::all_reduce
+                          ? 2 * tree_depth(op.nodes) * c["network_step_us"]
+                          : (op.nodes - 1) * (c["network_step_us"] + (op.local - 1) * c["step_us"]);
   const double sent = sent_share(op.kind, op.nodes) * op.bytes / op.adapters;
   return {c["network_us"] + wait, network_stream_us(sent / op.network, c)};
 }
@@ -121,6 +130,13 @@ constexpr stage exchange_in_node(const collective_sizes& op, values c) {
   return {wait, stream + std::min(stream * c["exchange_extra"], c["exchange_extra_us"])};
 }
 
+constexpr stage exchange_between_nodes(const collective_sizes& op, values c) {
+  if (op.nodes == 1) return {};
+  const double sent = op.bytes * (1 - op.adapters / op.ranks);
+  return {c["network_us"] + c["network_step_us"],
+          network_stream_us(sent / (op.network * c["network_exchange"]), c)};
+}
+
 /// A long message hides the wait.
 constexpr stage send_in_node(const collective_sizes& op, values c) {
   const double wait = c["send_us"] + handshake_us(op, c);
@@ -128,11 +144,12 @@ constexpr stage send_in_node(const collective_sizes& op, values c) {
   return {0, smooth_max(wait, op.bytes / (link_rate(op, c) * c["send_efficiency"]))};
 }
 
-/// Each rank sends `bytes` straight to ranks in other nodes.
-constexpr stage direct_between_nodes(const collective_sizes& op, double bytes, values c) {
+constexpr stage send_between_nodes(const collective_sizes& op, values c) {
   if (op.nodes == 1) return {};
-  return {c["network_us"] + c["network_step_us"],
-          network_stream_us(bytes / (op.network * c["network_direct"]), c)};
+  const double efficiency = c.has_seen(kernel_feature::network_send)
+                                ? c["network_send_efficiency"]
+                                : c["network_efficiency"] * send_share;
+  return {c["network_send_us"], op.bytes / (op.network * efficiency)};
 }
 
 constexpr kernel_time time(const kernel& work, const machine& gpu, values c) {
@@ -147,13 +164,11 @@ constexpr kernel_time time(const kernel& work, const machine& gpu, values c) {
                        .link = link};
   };
   const bool one_node = op.nodes == 1;
-  if (op.kind == collective_kind::send || op.kind == collective_kind::all_to_all) {
-    const bool sends = op.kind == collective_kind::send;
-    const double foreign = sends ? op.bytes : op.bytes * (1 - op.adapters / op.ranks);
-    return of_stages(sends ? send_in_node(op, c) : exchange_in_node(op, c),
-                     direct_between_nodes(op, foreign, c),
-                     one_node ? "direct, in one node" : "direct, across nodes");
-  }
+  const char* direct = one_node ? "direct, in one node" : "direct, across nodes";
+  if (op.kind == collective_kind::send)
+    return of_stages(send_in_node(op, c), send_between_nodes(op, c), direct);
+  if (op.kind == collective_kind::all_to_all)
+    return of_stages(exchange_in_node(op, c), exchange_between_nodes(op, c), direct);
   return of_stages(ring_in_node(op, c), ring_between_nodes(op, c),
                    one_node ? "ring, in one node" : "hierarchical, across nodes");
 }

@@ -49,6 +49,7 @@ constexpr kernel kernel_of(const collective<>& op, const placement& where, const
   const bool sends = op.kind == collective_kind::send;
   work.set(feature_of(op.kind));
   work.set(sends ? kernel_feature::network_send : kernel_feature::network_group, where.nodes > 1);
+  work.set(kernel_feature::one_node, where.nodes == 1);
   work.set(kernel_feature::many_ranks, where.most_local > 8);
   return work;
 }

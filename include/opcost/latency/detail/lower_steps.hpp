@@ -32,7 +32,8 @@ constexpr bool visit_collectives(const Op& step, const cost& counted, const devi
       return;
     }
     const bool carries_all = !settled && family_of(step) == family::collective;
-    visit(kernel_of(part, where, carries_all ? counted : cost{}), machine_on_links(target, peak_for(step, target), cache));
+    visit(kernel_of(part, where, carries_all ? counted : cost{}),
+          machine_on_links(target, peak_for(step, target), cache));
     settled = settled || carries_all;
   });
   return settled || !reason.empty();

@@ -68,7 +68,9 @@ class predictor {
     const double floor = floor_us(work, hardware, time) * (1 + 1e-12);
     const double us = total_us(time, fixed, floor);
 
-    const error_range range = work.group == kernel_group::collective ? link_error_range(work, chosen, *target_) : error_range_of(work, chosen, *target_);
+    const error_range range = work.group == kernel_group::collective
+                                  ? link_error_range(work, chosen, *target_)
+                                  : error_range_of(work, chosen, *target_);
     // In a mode that was not timed, the line between launch and startup is a guess.
     const bool guessed = fit.launch != conditions_.launch && !is_cpu(*target_);
     const double slack = guessed ? (fixed.launch + fixed.startup) / 2 : 0;
