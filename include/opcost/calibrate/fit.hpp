@@ -138,8 +138,9 @@ inline std::string add_fit(calibration& result, const sample_group& group,
 /// user should know, or nothing.
 inline std::string fit_group(calibration& result, const sample_group& group, bool may_scale) {
   const device& target = result.profile.device;
+  // In a long table most constants concern only some kernels, and the prior holds the rest.
   const std::size_t needed =
-      std::max<std::size_t>(constants_of(group.fit.group, target).size() / 2, 6);
+      std::clamp<std::size_t>(constants_of(group.fit.group, target).size() / 2, 6, 11);
   std::string why = degeneracy_of(group, needed);
   if (why.empty()) {
     why = add_fit(result, group, {group.fit, fit_constants});

@@ -4,6 +4,7 @@
 #include <opcost/device/roofline.hpp>
 #include <opcost/latency/detail/borrow.hpp>
 #include <opcost/latency/detail/borrow_links.hpp>
+#include <opcost/latency/detail/handover.hpp>
 #include <opcost/latency/detail/lower_steps.hpp>
 #include <opcost/latency/detail/uncertainty.hpp>
 #include <opcost/latency/prediction.hpp>
@@ -66,7 +67,15 @@ class predictor {
     const fixed_cost fixed = fixed_cost_of(time, fit.launch, conditions_.launch, is_cpu(*target_));
     // The margin keeps the result above the roofline through the change of unit.
     const double floor = floor_us(work, hardware, time) * (1 + 1e-12);
-    const double us = total_us(time, fixed, floor);
+    const auto other_us = [&](const kernel& other) {
+      prediction unused{.time = duration{}};
+      double its_us = 0;
+      add(unused, its_us, other, hardware);
+      return its_us;
+    };
+    const double own_us = total_us(time, fixed, floor);
+    const double us =
+        std::max(joined_to_decoding(own_us, work, fit, *target_, other_us), fixed.launch + floor);
 
     const error_range range = work.group == kernel_group::collective
                                   ? link_error_range(work, chosen, *target_)
