@@ -29,6 +29,7 @@ struct outcome {
   double held_out_us = 0;  ///< Its shape was left out of the fit.
   bool in_own_range = false;
   opcost::prediction borrowed{};  ///< Its whole device was left out.
+  bool from_sibling = false;  ///< And one of its architecture lent the same library's constants.
 };
 
 struct study {
@@ -132,10 +133,13 @@ inline void add_outcome(study& result, const opcost::timing_row& row, const std:
   const opcost::prediction own = latency::predictor{target, {}, lenders, conditions}(row.op);
   if (!own.time) return;
   std::erase_if(lenders, [&target](const auto& one) { return one.fitted->device.id == target.id.c_str(); });
+  const opcost::prediction borrowed = latency::predictor{target, {}, lenders, conditions}(row.op);
+  const opcost::device* lender = opcost::find_device(borrowed.fitted_on.c_str());
+  const bool from_sibling = held_out && lender != nullptr && borrowed.library == own.library && latency::architecture_of(*lender) == latency::architecture_of(target);
   result.outcomes.push_back({target.id.c_str(), table, is_main(table) ? kind_of(row.op) : "", row.time.us(),
                              is_main(table) ? roofline(row.op, target)->time.us() : 0,
                              held_out.value_or(*own.time).us(), own.low <= row.time && row.time <= own.high,
-                             latency::predictor{target, {}, lenders, conditions}(row.op)});
+                             borrowed, from_sibling});
 }
 
 inline study run_study(std::span<const std::filesystem::path> tables, const std::string& traces) {

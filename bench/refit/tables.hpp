@@ -75,11 +75,7 @@ inline std::string further_table(const study& all) {
       "| --- | ---: | ---: | ---: | ---: |\n";
   for (const auto& [table, rows] : by_table) {
     selection on_sibling = rows;
-    std::erase_if(on_sibling, [](const outcome* one) {
-      const opcost::device* lender = opcost::find_device(one->borrowed.fitted_on.c_str());
-      return one->table == check_table || lender == nullptr ||
-             latency::architecture_of(*lender) != latency::architecture_of(opcost::device_named(one->device.c_str()));
-    });
+    std::erase_if(on_sibling, [](const outcome* one) { return !one->from_sibling; });
     text += fmt::format("| `{}` | {} | **{}** | {} | {} |\n", table, rows.size(), errors(rows, held_out_us),
                         share(rows, [](const outcome* one) { return one->in_own_range; }),
                         errors(on_sibling, borrowed_us));

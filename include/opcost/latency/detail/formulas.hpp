@@ -86,7 +86,8 @@ struct formula {
 template <const auto& Declared, auto Time>
 constexpr formula formula_from() {
   return {Declared, [](const kernel& work, const machine& hardware, const kernel_fit& fit) {
-            return Time(work, hardware, fitted_values<Declared>{fit.constants, fit.version});
+            return Time(work, hardware,
+                        fitted_values<Declared>{fit.constants, fit.version, fit.features});
           }};
 }
 
@@ -119,7 +120,7 @@ constexpr kernel_time time_by(const kernel_fit& fit, const kernel& work, const m
                               const device& target) {
   kernel_time time = formula_of(fit.group, target).time(work, hardware, fit);
   if (fit.scale) {
-    for (double* part : {&time.busy, &time.compute, &time.memory}) *part *= *fit.scale;
+    for (double* part : {&time.busy, &time.compute, &time.memory, &time.link}) *part *= *fit.scale;
   }
   return time;
 }

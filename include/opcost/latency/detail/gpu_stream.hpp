@@ -42,6 +42,7 @@ inline constexpr auto constants = std::to_array<latency_constant>({
     {"unaligned_softmax", 1.3, 0.7, 5, "Factor for long rows that do not start on 16 bytes", 1},
     {"statistics_us", 1, 0.05, 20, "What a block's sums over a row add to fixed_us", 0},
     {"norm_slowdown", 1.05, 0.7, 5, "Factor on a norm's traffic", 1},
+    {"rms_share", 0.5, 0.1, 3, "Factor on the arithmetic of a norm that finds no mean", 1},
     {"norm_backward", 2, 0.5, 10, "Factor on the arithmetic of a norm's gradient", 1},
     {"channel_ns", 1, 0.05, 10, "Per element of a channel in batch norm", 0},
     {"channel_backward_ns", 2, 0.05, 20, "The same for its gradient", 0},
@@ -67,7 +68,7 @@ struct effort {
   double compute = 0;
   double delay = 0;    ///< Steps that wait for each other, and so hide behind nothing.
   double rereads = 0;  ///< Further passes over the input that reach DRAM.
-  double slowdown = 1;  ///< Of the memory traffic.
+  double slowdown = 1;  ///< Of the traffic with DRAM.
   double waves = 0;
   const char* algorithm = "streaming";
 };
@@ -129,6 +130,7 @@ constexpr effort with_statistics(const kernel& work, const machine& gpu, values 
   result.rereads = (softmax ? c["softmax_rereads"] : c["norm_rereads"]) *
                    smooth_step<2>(in_flight / gpu.cache_bytes);
   result.delay = c["statistics_us"];
+  if (sizes.uncentered) result.compute *= c["rms_share"];
   if (!softmax) result.slowdown = c["norm_slowdown"];
   if (!softmax && work.has(kernel_feature::backward)) {
     result.compute *= c["norm_backward"];
@@ -190,7 +192,7 @@ constexpr kernel_time time(const kernel& work, const machine& gpu, values c) {
                            evicted * work.written / c["write_efficiency"];
   const double from_cache =
       ((1 - missed) * work.read + (1 - evicted) * work.written) / c["cache_speed"];
-  const double memory = spent.slowdown * (from_dram + from_cache) / gpu.bandwidth;
+  const double memory = (spent.slowdown * from_dram + from_cache) / gpu.bandwidth;
   return {.busy = spent.delay + smooth_max(spent.compute, memory, c["overlap"]),
           .compute = spent.delay + spent.compute,
           .memory = memory,

@@ -24,6 +24,15 @@ enum class kernel_feature : unsigned char {
   dilated_or_3d,
   cached_prefix,   ///< Several queries attend to cached keys.
   other_operator,  ///< Has no formula of its own.
+  network_group,   ///< A collective across nodes, other than a send.
+  network_send,
+  one_node,
+  many_ranks,  ///< More than 8 in a node.
+  all_reduce,
+  gather_or_scatter,
+  all_to_all,
+  rooted,  ///< Broadcast or reduce.
+  send,
   whole_programs,  ///< Of a fit alone: it has seen every type and group that real programs mix.
   uneven_lengths,  ///< Sequences of different lengths in one call.
   sparse_mask,     ///< Attention in chunks, or to chosen keys or blocks.
@@ -51,6 +60,20 @@ constexpr feature_words words_of(kernel_feature feature) {
       return {"cached_prefix", "unequal query and key lengths were not measured"};
     case kernel_feature::other_operator:
       return {"other_operator", "this operator was not measured"};
+    case kernel_feature::network_group:
+      return {"network_group", "collectives across nodes were not measured"};
+    case kernel_feature::network_send:
+      return {"network_send", "sends across nodes were not measured"};
+    case kernel_feature::one_node:
+      return {"one_node", "collectives within one node were not measured"};
+    case kernel_feature::many_ranks:
+      return {"many_ranks", "more than 8 ranks in a node were not measured"};
+    case kernel_feature::all_reduce: return {"all_reduce", "all-reduce was not measured"};
+    case kernel_feature::gather_or_scatter:
+      return {"gather_or_scatter", "all-gather and reduce-scatter were not measured"};
+    case kernel_feature::all_to_all: return {"all_to_all", "all-to-all was not measured"};
+    case kernel_feature::rooted: return {"rooted", "broadcast and reduce were not measured"};
+    case kernel_feature::send: return {"send", "sends were not measured"};
     case kernel_feature::whole_programs: return {"whole_programs"};
     case kernel_feature::uneven_lengths:
       return {"uneven_lengths", "sequences of different lengths were not measured"};
@@ -135,6 +158,7 @@ struct stream_sizes {
   double offsets = 0;    ///< Per element: the axes that do not merge, less one, times the operands.
   double scattered = 0;  ///< Per element: the memory sectors that it shares with no neighbour.
   double lines = 1;      ///< The rows, channels or outputs that `form` hands out.
+  bool uncentered = false;  ///< RMS norm.
   bool across = false;   ///< Neighbouring threads of a reduction have different outputs.
   bool unaligned = false;  ///< Rows do not start on 16 bytes.
 };

@@ -95,6 +95,7 @@ constexpr void describe(kernel& work, const layer_norm<>& op) {
 constexpr void describe(kernel& work, const rms_norm<>& op) {
   set_rows(work, op.dims, op.as_norm().stats_dims.elements());
   work.stream.work = row_work::norm;
+  work.stream.uncentered = true;
   work.set(kernel_feature::other_operator);
 }
 
