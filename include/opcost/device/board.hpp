@@ -121,7 +121,7 @@ constexpr message ids_of(const device_list& devices) {
   return text;
 }
 
-constexpr auto gib_of(bytes size) { return to_text((size.value + (1 << 29)) / (1 << 30)); }
+constexpr auto gib_of(bytes size) { return to_text((size + 512_MiB).value / (1_GiB).value); }
 
 /// `'NVIDIA H100' with 132 SMs and 63 GiB`.
 constexpr message described(const board& reported) {
