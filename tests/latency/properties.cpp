@@ -69,6 +69,42 @@ std::vector<any_op> operators_of_all_sizes() {
            softmax<>{.dims = dims, .type = type}, layer_norm<>{.dims = dims, .type = type},
            elementwise<>{.function = pointwise::pow, .x = dims, .type = type}});
     }
+    attention<> sparse{.batch = up_to(8),
+                       .q_heads = up_to(8),
+                       .kv_heads = 1,
+                       .q_len = up_to(16),
+                       .kv_len = up_to(20),
+                       .head_dim = 576,
+                       .v_dim = up_to(9),
+                       .type = type,
+                       .shared_kv = true};
+    all.emplace_back(sparse);
+    sparse.top_k = up_to(12);
+    all.insert(all.end(), {sparse,
+                           varlen_attention<>{.q_lens = {repeated(1, up_to(8)), 0, up_to(16)},
+                                              .q_heads = up_to(6),
+                                              .head_dim = up_to(8),
+                                              .mask = attention_mask::causal,
+                                              .type = type},
+                           routed_experts<>{.tokens = up_to(20),
+                                            .hidden = up_to(14),
+                                            .width = up_to(14),
+                                            .experts = 8 * up_to(8),
+                                            .top_k = up_to(3),
+                                            .ep = 4,
+                                            .type = type},
+                           gated_delta_rule<>{.batch = up_to(10),
+                                              .q_len = up_to(20),
+                                              .k_heads = up_to(6),
+                                              .head_dim = up_to(8),
+                                              .chunk = up_to(10),
+                                              .type = type},
+                           selective_scan<>{.batch = up_to(10),
+                                            .q_len = up_to(20),
+                                            .heads = up_to(6),
+                                            .head_dim = up_to(8),
+                                            .state_dim = up_to(8),
+                                            .type = type}});
     all.insert(all.end(),
                {small.any_product(), small.any_conv(), small.any_pool(), small.any_attention(),
                 small.any_reduction(), gemm<>{.m = 5, .n = 7, .k = 0, .a = type}});

@@ -38,7 +38,7 @@ struct group_traits {
   kernel_group fitted_on_cpu;
 };
 
-constexpr group_traits traits_of(kernel_group group) {
+constexpr group_traits declared_traits_of(kernel_group group) {
   switch (group) {
     case kernel_group::gemm: return {kernel_kind::gemm, group, group};
     case kernel_group::convolution: return {kernel_kind::convolution, group, group};
@@ -61,6 +61,20 @@ constexpr group_traits traits_of(kernel_group group) {
     case kernel_group::collective: return {kernel_kind::collective, group, group};
   }
   fail("no such kernel_group");
+}
+
+/// Choosing a fit asks this of every fit, and a table is several times faster than the switch.
+inline constexpr auto traits_by_group = [] {
+  fixed_list<group_traits, 32> all;
+  for (unsigned char index = 0; name_of(kernel_group{index}) != nullptr; ++index) {
+    all.push_back(declared_traits_of(kernel_group{index}));
+  }
+  return all;
+}();
+
+constexpr group_traits traits_of(kernel_group group) {
+  const int index = static_cast<int>(group);
+  return index < traits_by_group.size() ? traits_by_group[index] : declared_traits_of(group);
 }
 
 constexpr bool is_attention(kernel_group group) {

@@ -26,17 +26,19 @@ using values = fitted_values<constants>;
 
 constexpr kernel_time time(const kernel& work, const machine& gpu, values c) {
   const scan_sizes& sizes = work.scan;
-  const bool chunked = sizes.chunks > 0;
-  const double chain = chunked
-                           ? (sizes.steps + c["setup_chunks"]) * sizes.chunk_flops * gpu.sms /
-                                 (gpu.peak * c["math_efficiency"])
-                           : sizes.steps * sizes.state_elements / (c["update_rate"] * gpu.clock);
+  const bool chunked = sizes.chunk > 0;
+  const double chunk_us =
+      2 * sizes.chunk * work.gemm.n * work.gemm.k * gpu.sms / (gpu.peak * c["math_efficiency"]);
+  const double token_us = sizes.passes * sizes.state_elements / (c["update_rate"] * gpu.clock);
+  const double chain =
+      chunked ? (sizes.steps + c["setup_chunks"]) * chunk_us : sizes.steps * token_us;
   const double waves = sizes.states / gpu.sms;
   const double paid =
       smooth_max(waves + c["wave_rounding"] * (round_up(waves) - waves), c["least_wave"], 4);
-  const double compute = sizes.passes * paid * chain;
+  const double compute = paid * chain;
 
-  const double spilled = sizes.passes * c["state_spill"] * sizes.chunks * sizes.state_bytes;
+  const double full_chunks = chunked ? sizes.steps * work.gemm.m / sizes.chunk : 0;
+  const double spilled = sizes.passes * c["state_spill"] * full_chunks * sizes.state_bytes;
   // A state that is read and then written takes its room in the cache once.
   const double held = std::max(work.traffic() - sizes.state_bytes, work.read) + spilled;
   const double missed = miss_share<4>(gpu, held / (gpu.cache_bytes * c["cache_share"]));

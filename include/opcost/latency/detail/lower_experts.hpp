@@ -6,7 +6,7 @@
 #include <opcost/ops/routed_experts.hpp>
 #include <opcost/ops/scan.hpp>
 
-// Routed experts and scans. A CPU predicts both as a batch of products with as many FLOPs, so they
+// Routed experts and scans. A CPU predicts both as a batch of products, so they
 // also have the sizes of a gemm.
 
 namespace opcost::detail::latency {
@@ -42,26 +42,25 @@ constexpr void describe(kernel& work, const scan_form& op) {
   const double steps = real(op.steps());
   // Kernels pad a short sequence to a tile of 64 tokens, but not to a larger chunk.
   const double chunk = std::min(real(op.chunk.value_or(1)), round_up(real(op.q_len), 64));
-  const double per_token = op.delta ? 6 * key_dim * value_dim + 4 * chunk * (key_dim + value_dim)
-                                    : 4 * key_dim * value_dim + 2 * chunk * (key_dim + value_dim);
-  const cost forward = op.cost({});
-  const double own_flops =
-      (work.has(kernel_feature::backward) ? op.gradient_cost(forward) : forward).flops.to_double();
+  // FLOPs for one state. Kernels compute the triangles of a chunk as squares, and share the scores
+  // among a key head's states unless the delta rule's gates set them apart.
+  const double scores = op.delta ? key_dim : key_dim * real(op.key_heads) / real(op.value_heads);
+  const double per_token =
+      (op.delta ? 6 : 4) * key_dim * value_dim + (op.delta ? 4 : 2) * chunk * (scores + value_dim);
+  // Each product has two gradients, and most are computed again, as no state was kept.
+  const double passes = work.has(kernel_feature::backward) ? 3 : 1;
 
   work.group = kernel_group::scan;
   work.scan = {.key_heads = real(op.key_heads),
                .value_heads = real(op.value_heads),
                .states = states,
                .state_elements = key_dim * value_dim,
-               .state_bytes = op.state_bytes().to_double(),
+               .state_bytes = states * key_dim * value_dim * element_bytes(op.state_type),
                .steps = steps,
-               .chunks = op.chunk ? real(op.q_len) / chunk : 0,
-               .chunk_flops = chunk * per_token,
-               .passes = work.flops / forward.flops.to_double()};
-  const double tokens = real(op.q_len) / steps;
+               .chunk = op.chunk ? chunk : 0,
+               .passes = passes};
   const double columns = std::max(value_dim, 1.0);
-  work.gemm = {states * steps, tokens, columns,
-               own_flops / (2 * states * steps * tokens * columns)};
+  work.gemm = {states * steps, real(op.q_len) / steps, columns, passes * per_token / (2 * columns)};
   work.set(kernel_feature::batched);
 }
 

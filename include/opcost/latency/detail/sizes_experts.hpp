@@ -22,7 +22,8 @@ struct experts_sizes {
   constexpr std::array<double, 3> layer() const { return {hidden, experts, up_matrices}; }
 };
 
-/// A recurrence over independent states, each of which is updated `steps` times in a row.
+/// A recurrence over independent states, each of which is updated `steps` times in a row. The
+/// kernel's `gemm` is all steps as a batch of products, with a row for each token.
 struct scan_sizes {
   double key_heads = 0;
   double value_heads = 0;
@@ -30,9 +31,8 @@ struct scan_sizes {
   double state_elements = 0;
   double state_bytes = 0;  ///< Of all states.
   double steps = 0;
-  double chunks = 0;       ///< Of tokens in a sequence, not rounded up; 0 for the recurrent form.
-  double chunk_flops = 0;  ///< Of one state and a full chunk, triangles taken as squares.
-  double passes = 1;       ///< The kernel's FLOPs over those of the forward pass.
+  double chunk = 0;   ///< Tokens that a step pays for; 0 for the recurrent form.
+  double passes = 1;  ///< The kernel's work over that of the forward pass.
 
   /// Rows that share this are left out of a fit together.
   constexpr std::array<double, 3> layer() const { return {key_heads, value_heads, state_elements}; }
