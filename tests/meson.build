@@ -68,7 +68,16 @@ suites = {
     'tiling',
     'windows',
   ],
-  'latency': ['behaviour', 'borrowing', 'compile_time', 'layers', 'properties'],
+  'latency': [
+    'attention',
+    'behaviour',
+    'borrowing',
+    'collectives',
+    'compile_time',
+    'experts',
+    'layers',
+    'properties',
+  ],
   'aten': ['contractions', 'map', 'memory_bound', 'recorded'],
   'profiler': ['empirical', 'memory', 'scopes', 'windows'],
 }
@@ -86,7 +95,17 @@ endif
 if program.found() and files_dep.found()
   suites += {
     'aten': suites['aten'] + ['call_lists'],
-    'calibrate': ['accuracy', 'commands', 'fit', 'live', 'profiles', 'stored', 'table_forms', 'timings'],
+    'calibrate': [
+      'accuracy',
+      'commands',
+      'fit',
+      'live',
+      'nccl_tests',
+      'profiles',
+      'stored',
+      'table_forms',
+      'timings',
+    ],
     'fuzz': ['replay'],
     'library': [
       'aggregate',
@@ -115,7 +134,7 @@ data_args = [
 
 # Executable: its suites, and their libraries. All that uses threads is in test_programs.
 foreach name, entry : {
-  'test_operators': [['counting', 'library', 'cpu', 'latency', 'calibrate', 'model'], [cpu_dep, eigen_dep]],
+  'test_operators': [['counting', 'library', 'cpu', 'latency', 'calibrate', 'model'], [cpu_dep, eigen_dep, cuda_headers_dep]],
   'test_programs': [['profiler', 'aten', 'trace', 'fuzz'], [fake_cuda_dep, dependency('dl')]],
 }
   sources = []

@@ -34,6 +34,13 @@ __global__ void count_packed_batch(const int* offsets, double* total) {
                .flops.to_double();
 }
 
+// A kernel takes its device as an argument, or from constant memory.
+__global__ void bound_in_kernel(int n, dtype type, device target, double* seconds) {
+  const gemm<> plain{.m = n, .n = n, .k = n, .a = type};
+  const sequence steps{"steps", fuse(softmax<f16>{n}, linear<f16>{1, n, n}), backward(plain)};
+  *seconds = (roofline(plain, target)->time + roofline(steps, target)->time).seconds;
+}
+
 // The host code beside a kernel may ask for a composite's bound.
 maybe<bound> bound_on(const device& target, int n) {
   return roofline(sequence{"steps", fuse(softmax<f16>{n}, linear<f16>{1, n, n})}, target);

@@ -38,7 +38,9 @@ struct peak_rates {
   maybe<flop_rate> f4{};
   maybe<flop_rate> f16_acc16{};  ///< GeForce only, where accumulating in f16 doubles the rate.
 
-  static constexpr void fields(auto&& visit, auto&... peaks) {
+  OPCOST_EITHER_SIDE
+  template <class Visit, class... Peaks>
+  OPCOST_HD static constexpr void fields(Visit&& visit, Peaks&... peaks) {
     visit("f64", peaks.f64...);
     visit("f64_tensor", peaks.f64_tensor...);
     visit("f32", peaks.f32...);
@@ -52,7 +54,7 @@ struct peak_rates {
   }
 
   /// The rate of matmul, convolution and attention in a type.
-  constexpr maybe<flop_rate> matrix(dtype type) const {
+  OPCOST_HD constexpr maybe<flop_rate> matrix(dtype type) const {
     switch (format_of(type).element) {
       case dtype::f64: return f64_tensor ? f64_tensor : f64;
       case dtype::f32: return f32;
@@ -69,12 +71,12 @@ struct peak_rates {
   }
 
   /// The rate of every other operator. Kernels widen narrower types to f32.
-  constexpr maybe<flop_rate> vector(dtype type) const {
+  OPCOST_HD constexpr maybe<flop_rate> vector(dtype type) const {
     return format_of(type).element == dtype::f64 ? f64 : f32;
   }
 
   /// The highest rate in any type, which bounds work whose type is not known.
-  constexpr maybe<flop_rate> highest() const {
+  OPCOST_HD constexpr maybe<flop_rate> highest() const {
     maybe<flop_rate> best;
     fields(
         [&](const char* /*key*/, const maybe<flop_rate>& peak) {

@@ -10,7 +10,7 @@ namespace opcost::inline OPCOST_ERROR_MODE {
 
 enum class limit : unsigned char { none, compute, memory, launch, link };
 
-constexpr const char* name_of(limit kind) {
+OPCOST_HD constexpr const char* name_of(limit kind) {
   switch (kind) {
     case limit::none: return "none";
     case limit::compute: return "compute";
@@ -32,6 +32,7 @@ struct bound {
 };
 
 /// `at least 139 us, limited by compute`.
+OPCOST_EITHER_SIDE
 template <class Stream>
 auto operator<<(Stream& out, const bound& floor) -> decltype(out.put('0')) {
   out << "at least " << floor.time;
@@ -46,25 +47,29 @@ OPCOST_HD constexpr limit largest_of(duration compute, duration memory, duration
   return compute > memory ? limit::compute : limit::memory;
 }
 
+OPCOST_EITHER_SIDE
 template <op Op>
-constexpr maybe<flop_rate> own_peak(const Op& part, const device& target) {
+OPCOST_HD constexpr maybe<flop_rate> own_peak(const Op& part, const device& target) {
   const maybe<dtype> type = compute_type_of(part);
   if (!type) return target.peaks.highest();
   return is_contraction(family_of(part)) ? target.peaks.matrix(*type) : target.peaks.vector(*type);
 }
 
 /// The one rate at which `flops` takes as long as with each part at `peak_of(part)`.
+OPCOST_EITHER_SIDE
 template <op Op, class PeakOf>
-constexpr maybe<flop_rate> mean_peak(const Op& operation, PeakOf peak_of) {
+OPCOST_HD constexpr maybe<flop_rate> mean_peak(const Op& operation, PeakOf peak_of) {
   const maybe<flop_rate> main = peak_of(operation);
   if (is_plain(operation)) return main;
   bool alike = true;
   bool known = true;
   flops total;
   duration time;
-  for_each_counted_part(operation, [&](const auto& part) {
+  // `for_each_counted_part` takes host-only visitors, and so cannot run in a kernel.
+  const bool contracts = is_contraction(family_of(operation));
+  opcost::for_each_part(operation, [&](const auto& part) {
     const flops work = cost_of(part).flops;
-    if (work == flops{}) return;
+    if (work == flops{} || (contracts && !is_contraction(family_of(part)))) return;
     const maybe<flop_rate> peak = peak_of(part);
     alike = alike && peak == main;
     known = known && peak && peak->per_second > 0;
@@ -79,16 +84,17 @@ constexpr maybe<flop_rate> mean_peak(const Op& operation, PeakOf peak_of) {
 
 /// The rate that limits an operator's `flops`. Without a compute type, the highest of any type.
 /// Parts of different types give the harmonic mean of their peaks, weighted by their FLOPs.
+OPCOST_EITHER_SIDE
 template <op Op>
-constexpr maybe<flop_rate> peak_for(const Op& operation, const device& target) {
+OPCOST_HD constexpr maybe<flop_rate> peak_for(const Op& operation, const device& target) {
   return detail::mean_peak(operation,
                            [&](const auto& part) { return detail::own_peak(part, target); });
 }
 
 /// Nothing if a limit that the work needs is unknown. Vector work beside a contraction is left
 /// out, because it runs on other units at the same time.
-constexpr maybe<bound> roofline(const cost& work, maybe<flop_rate> peak,
-                                maybe<byte_rate> bandwidth) {
+OPCOST_HD constexpr maybe<bound> roofline(const cost& work, maybe<flop_rate> peak,
+                                          maybe<byte_rate> bandwidth) {
   const bool computes = work.flops != flops{};
   const bool moves = work.traffic() != bytes{};
   if ((computes && !peak) || (moves && !bandwidth)) return {};
@@ -100,8 +106,9 @@ constexpr maybe<bound> roofline(const cost& work, maybe<flop_rate> peak,
 }
 
 /// The bounds of separate kernels add, and the largest of the sums names the limit.
+OPCOST_EITHER_SIDE
 template <op Op>
-constexpr maybe<bound> roofline(const Op& operation, const device& target) {
+OPCOST_HD constexpr maybe<bound> roofline(const Op& operation, const device& target) {
   const auto of_kernel = [&](const auto& step) -> maybe<bound> {
     const maybe<bound> local = roofline(cost_of(step), peak_for(step, target), target.bandwidth);
     const detail::link_time link = detail::link_bound(step, target);
