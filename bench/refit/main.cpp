@@ -69,7 +69,8 @@ void replace_block(std::string& page, const std::string& name, const std::string
 }
 
 /// The main tables, the folder's others by name, and then the `further` ones.
-std::vector<std::filesystem::path> tables_of(const std::filesystem::path& folder, std::span<char*> further) {
+std::vector<std::filesystem::path> tables_of(const std::filesystem::path& folder,
+                                             std::span<char*> further) {
   std::set<std::filesystem::path> others;
   for (const auto& entry : std::filesystem::directory_iterator{folder}) {
     const std::filesystem::path& file = entry.path();
@@ -82,13 +83,15 @@ std::vector<std::filesystem::path> tables_of(const std::filesystem::path& folder
   return all;
 }
 
-void run(const std::string& root, const std::string& timings, const std::string& traces, std::span<char*> further) {
+void run(const std::string& root, const std::string& timings, const std::string& traces,
+         std::span<char*> further) {
   std::string page = opcost::read_text_file(root + "/docs/latency.md");
   const refit::study study = refit::run_study(tables_of(timings, further), traces);
-  const std::pair<const char*, std::string> blocks[] = {{"errors on programs", study.programs},
-                                                        {"pooled errors", refit::pooled_table(study)},
-                                                        {"errors by table", refit::further_table(study)},
-                                                        {"borrowing errors", refit::borrowing_table(study)}};
+  const std::pair<const char*, std::string> blocks[] = {
+      {"errors on programs", study.programs},
+      {"pooled errors", refit::pooled_table(study)},
+      {"errors by table", refit::further_table(study)},
+      {"borrowing errors", refit::borrowing_table(study)}};
   for (const auto& [name, table] : blocks) {
     std::puts(table.c_str());
     replace_block(page, name, table);
@@ -104,7 +107,8 @@ void run(const std::string& root, const std::string& timings, const std::string&
 int main(int argc, char** argv) {
   const std::span arguments{argv, static_cast<std::size_t>(argc)};
   if (arguments.size() < 4) {
-    std::fputs("usage: opcost-refit PROJECT_ROOT TIMINGS_FOLDER TRACES_FOLDER [TABLE.csv...]\n", stderr);
+    std::fputs("usage: opcost-refit PROJECT_ROOT TIMINGS_FOLDER TRACES_FOLDER [TABLE.csv...]\n",
+               stderr);
     return 2;
   }
   try {

@@ -42,7 +42,8 @@ inline constexpr auto public_traces = std::to_array<public_trace>({
 });
 
 /// Never fitted. It does not name its GPU, but its kernels are Volta's.
-inline constexpr public_trace second_run{"ResNet-50, another run", "v100-sxm2", "nvidia_resnet50_2021_01"};
+inline constexpr public_trace second_run{"ResNet-50, another run", "v100-sxm2",
+                                         "nvidia_resnet50_2021_01"};
 
 inline fitting::program_run read_run(const std::string& folder, const public_trace& trace) {
   const std::string path = folder + "/" + trace.file + ".json.gz";
@@ -79,8 +80,8 @@ inline std::vector<traced_outcome> predict_run(const fitting::program_run& run,
 class program_study {
  public:
   /// `runs` and `check` must outlive it.
-  program_study(std::span<const opcost::profile> of_tables, std::span<const fitting::program_run> runs,
-                const fitting::program_run& check)
+  program_study(std::span<const opcost::profile> of_tables,
+                std::span<const fitting::program_run> runs, const fitting::program_run& check)
       : of_tables_(of_tables), profiles_(fitting::fit_programs(of_tables, runs)) {
     std::map<std::string, std::vector<opcost::profile>> without;
     for (const fitting::program_run& run : runs) {
@@ -93,7 +94,8 @@ class program_study {
     }
     for (auto& [program, profiles] : without) set_errors(profiles, program);
     set_errors(profiles_, "");
-    for (const fitting::program_run& run : runs) append(outcomes_, predict_run(run, without[run.program]));
+    for (const fitting::program_run& run : runs)
+      append(outcomes_, predict_run(run, without[run.program]));
     append(outcomes_, predict_run(check, profiles_));
   }
 
@@ -126,7 +128,8 @@ class program_study {
     all.insert(all.end(), more.begin(), more.end());
   }
 
-  static std::string row(const std::string& device, const std::string& program, const selection& shapes) {
+  static std::string row(const std::string& device, const std::string& program,
+                         const selection& shapes) {
     std::vector<double> errors;
     double predicted = 0;
     double measured = 0;
@@ -139,8 +142,9 @@ class program_study {
       if (one->predicted.low <= timed.time && timed.time <= one->predicted.high) ++inside;
     }
     return fmt::format("| {} | {} | {} | {:.0f} / {:.0f} | {:+.0f}% | {:.0f}% |\n", device, program,
-                       shapes.size(), fitting::quantile(errors, 0.5), fitting::quantile(errors, 0.9),
-                       100 * (predicted / measured - 1), 100 * inside / static_cast<double>(shapes.size()));
+                       shapes.size(), fitting::quantile(errors, 0.5),
+                       fitting::quantile(errors, 0.9), 100 * (predicted / measured - 1),
+                       100 * inside / static_cast<double>(shapes.size()));
   }
 
   /// How far off the GPU's programs were when left out, as factors less one. With too few shapes
@@ -170,9 +174,12 @@ class program_study {
     for (opcost::profile& fitted : profiles) {
       const auto fits = fitted.fits;
       for (opcost::kernel_fit fit : fits) {
-        const std::vector<double> off = misses(fitted.device, latency::traits_of(fit.group).kind, unseen);
+        const std::vector<double> off =
+            misses(fitted.device, latency::traits_of(fit.group).kind, unseen);
         if (!off.empty() && !is_of_tables(fitted.device, fit)) {
-          const auto at = [&off](double share) { return fitting::to_four_digits(fitting::quantile(off, share)); };
+          const auto at = [&off](double share) {
+            return fitting::to_four_digits(fitting::quantile(off, share));
+          };
           fit.median_error = std::max(fit.median_error, at(0.5));
           fit.p90_error = std::max(fit.p90_error, at(0.9));
         }

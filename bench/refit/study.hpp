@@ -71,7 +71,8 @@ struct device_rows {
     const latency::lowered_op lowered{row.op, target, row.cache};
     if (row.library.empty() && lowered.obstacle().empty()) {
       const opcost::kernel_fit key = lowered.starting_fit(target);
-      const bool is_later = owners.try_emplace(fitting::name_of_key(key), table).first->second != table;
+      const bool is_later =
+          owners.try_emplace(fitting::name_of_key(key), table).first->second != table;
       if (is_later || (row.source == "vidur" && latency::is_memory_bound(key.group)))
         row.library = row.source.c_str();
     }
@@ -93,7 +94,8 @@ struct measurements {
         checks.push_back(std::move(row));
       } else if (row.source == "cudnn-pytorch") {
         // A few of PyTorch's own kernels under its profiler, which is what a trace holds.
-        if (runs.empty() || runs.back().target != target) runs.push_back({"Benchmark of norms", target, {}});
+        if (runs.empty() || runs.back().target != target)
+          runs.push_back({"Benchmark of norms", target, {}});
         runs.back().timings.push_back({row.op, row.time, {1, row.time}});
       } else {
         devices[target.id.c_str()].add(std::move(row), table, target);
@@ -132,14 +134,16 @@ inline void add_outcome(study& result, const opcost::timing_row& row, const std:
   std::vector<latency::lender> lenders = fitting::lenders_of(result.profiles);
   const opcost::prediction own = latency::predictor{target, {}, lenders, conditions}(row.op);
   if (!own.time) return;
-  std::erase_if(lenders, [&target](const auto& one) { return one.fitted->device.id == target.id.c_str(); });
+  std::erase_if(lenders,
+                [&target](const auto& one) { return one.fitted->device.id == target.id.c_str(); });
   const opcost::prediction borrowed = latency::predictor{target, {}, lenders, conditions}(row.op);
   const opcost::device* lender = opcost::find_device(borrowed.fitted_on.c_str());
-  const bool from_sibling = held_out && lender != nullptr && borrowed.library == own.library && latency::architecture_of(*lender) == latency::architecture_of(target);
-  result.outcomes.push_back({target.id.c_str(), table, is_main(table) ? kind_of(row.op) : "", row.time.us(),
-                             is_main(table) ? roofline(row.op, target)->time.us() : 0,
-                             held_out.value_or(*own.time).us(), own.low <= row.time && row.time <= own.high,
-                             borrowed, from_sibling});
+  const bool from_sibling = held_out && lender != nullptr && borrowed.library == own.library &&
+                            latency::architecture_of(*lender) == latency::architecture_of(target);
+  result.outcomes.push_back(
+      {target.id.c_str(), table, is_main(table) ? kind_of(row.op) : "", row.time.us(),
+       is_main(table) ? roofline(row.op, target)->time.us() : 0, held_out.value_or(*own.time).us(),
+       own.low <= row.time && row.time <= own.high, borrowed, from_sibling});
 }
 
 inline study run_study(std::span<const std::filesystem::path> tables, const std::string& traces) {

@@ -76,7 +76,8 @@ inline std::string further_table(const study& all) {
   for (const auto& [table, rows] : by_table) {
     selection on_sibling = rows;
     std::erase_if(on_sibling, [](const outcome* one) { return !one->from_sibling; });
-    text += fmt::format("| `{}` | {} | **{}** | {} | {} |\n", table, rows.size(), errors(rows, held_out_us),
+    text += fmt::format("| `{}` | {} | **{}** | {} | {} |\n", table, rows.size(),
+                        errors(rows, held_out_us),
                         share(rows, [](const outcome* one) { return one->in_own_range; }),
                         errors(on_sibling, borrowed_us));
   }

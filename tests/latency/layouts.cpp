@@ -25,8 +25,10 @@ TEST_CASE("a copy that swaps outer axes is slower than a plain one, and a transp
   for (const char* id : {"h100-sxm", "mi300x", "rtx-4090"}) {
     CAPTURE(id);
     const double plain = kernel_us(copy<bf16>{.dims = dims}, id);
-    const double swapped = kernel_us(copy<bf16>{.dims = dims, .strides = shape{384, 96 * 384, 1}}, id);
-    const double transposed = kernel_us(copy<bf16>{.dims = dims, .strides = shape{512 * 384, 1, 512}}, id);
+    const double swapped =
+        kernel_us(copy<bf16>{.dims = dims, .strides = shape{384, 96 * 384, 1}}, id);
+    const double transposed =
+        kernel_us(copy<bf16>{.dims = dims, .strides = shape{512 * 384, 1, 512}}, id);
     CHECK(plain < swapped);
     CHECK(swapped < transposed);
   }
@@ -56,9 +58,12 @@ TEST_CASE("broadcasting and widening leave the vectorised kernel, but a number d
 TEST_CASE("strides change no count, and must fit their tensor") {
   const copy<f32> plain{.dims = {3, 5}};
   CHECK(cost_of(copy<f32>{.dims = {3, 5}, .strides = shape{1, 3}}) == cost_of(plain));
-  CHECK_THROWS_WITH(cost_of(copy<f32>{.dims = {3, 5}, .strides = shape{1}}), doctest::Contains("strides need"));
-  CHECK_THROWS_WITH(cost_of(elementwise<f32>{.x = {3, 5}, .y_strides = shape{5, 1}}), doctest::Contains("strides need"));
-  CHECK_THROWS_WITH(cost_of(reduction<f32>{.dims = {3, 5}, .strides = shape{-5, 1}}), doctest::Contains("strides need"));
+  CHECK_THROWS_WITH(cost_of(copy<f32>{.dims = {3, 5}, .strides = shape{1}}),
+                    doctest::Contains("strides need"));
+  CHECK_THROWS_WITH(cost_of(elementwise<f32>{.x = {3, 5}, .y_strides = shape{5, 1}}),
+                    doctest::Contains("strides need"));
+  CHECK_THROWS_WITH(cost_of(reduction<f32>{.dims = {3, 5}, .strides = shape{-5, 1}}),
+                    doctest::Contains("strides need"));
 }
 
 TEST_CASE("a product slows down with each halving of its rows' alignment") {
@@ -127,7 +132,8 @@ TEST_CASE("a fit of version 1 takes no notice of layouts") {
   CHECK(time(elementwise<f32>{.x = {512, 384}, .x_strides = shape{1, 512}}) ==
         time(elementwise<f32>{.x = {512, 384}}));
   // The fixed cost with a scalar operand, and 48 MB each way at 320 GB/s.
-  CHECK(time(elementwise<f32>{.x = {4000, 3000}}) == doctest::Approx(10 * 1.05 + 150 / 0.85 + 150 / 0.82).epsilon(1e-3));
+  CHECK(time(elementwise<f32>{.x = {4000, 3000}}) ==
+        doctest::Approx(10 * 1.05 + 150 / 0.85 + 150 / 0.82).epsilon(1e-3));
 }
 
 }  // namespace

@@ -23,8 +23,10 @@ timing_table written_and_read(const trace_summary& trace) {
 
 TEST_CASE("a timing table keeps the strides, and predicts what the trace's report does") {
   const auto copy_args = [](const char* strides) {
-    return fmt::format(R"("Input Dims": [[2048, 3072], [2048, 3072]], "Input type": ["float", "float"],
-                          "Input Strides": [[3072, 1], {}])", strides);
+    return fmt::format(
+        R"("Input Dims": [[2048, 3072], [2048, 3072]], "Input type": ["float", "float"],
+                          "Input Strides": [[3072, 1], {}])",
+        strides);
   };
   const trace_summary trace = trace_builder{}
                                   .gpu_op("aten::copy_", 0, copy_args("[3072, 1]"), 100, 20)
@@ -73,7 +75,9 @@ TEST_CASE("Qwen on an H100 is predicted by constants that saw only TimeSformer" 
   for (const traced_timing& one : timings_of("h100_qwen_flash_attention")) {
     if (is_contraction(one.op.family())) continue;
     const std::array lenders{detail::latency::lender_of(fitted)};
-    const duration time = *detail::latency::predictor{target, {}, lenders, {.launch = launch_mode::none}}(one.op).time;
+    const duration time =
+        *detail::latency::predictor{target, {}, lenders, {.launch = launch_mode::none}}(one.op)
+             .time;
     errors.push_back(std::abs(time / one.time - 1));
     predicted += time * static_cast<double>(one.total.calls);
     measured += one.total.time;

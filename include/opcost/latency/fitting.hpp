@@ -58,7 +58,8 @@ class lowered_op {
 
   /// None on a CPU.
   chosen_fit nearest_fit(const device& target, std::span<const lender> among) const {
-    if (first().group == kernel_group::collective) return choose_link_fit(first(), target, {}, among, "");
+    if (first().group == kernel_group::collective)
+      return choose_link_fit(first(), target, {}, among, "");
     return choose_fit(first(), target, {}, among);
   }
 

@@ -15,8 +15,8 @@ namespace opcost {
 
 namespace detail {
 
-/// A table holds only a descriptor's fields. They do not describe a call whose repeated elements or side
-/// outputs change its traffic much, and its time would teach the model something false.
+/// A table holds only a descriptor's fields. They do not describe a call whose repeated elements or
+/// side outputs change its traffic much, and its time would teach the model something false.
 inline bool fits_a_timing_table(const any_op& operation) {
   if (!operation.cost().exact || operation.settings().empty()) return false;
   try {
@@ -70,7 +70,8 @@ inline timing_table trace_timings(const trace_summary& trace) {
                             .launch = launch_mode::none,
                             .cache = cache_state::cold,
                             .op = group.front()->op,
-                            .time = median, .beside_collective = std::get<2>(key)});
+                            .time = median,
+                            .beside_collective = std::get<2>(key)});
   }
   return timings;
 }

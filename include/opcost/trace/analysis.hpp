@@ -187,7 +187,8 @@ class analysis {
         continue;
       const bool timed = known.timed && clock_ != trace_clock::none;
       books_.add_call(op, refined_cost(op), is_costed(op), pass,
-                      timed ? std::optional{known.time} : std::nullopt, 2 * known.beside_collective > known.time);
+                      timed ? std::optional{known.time} : std::nullopt,
+                      2 * known.beside_collective > known.time);
     }
   }
 

@@ -126,14 +126,17 @@ inline trace_summary combine(std::vector<rank_findings> ranks,
   order_ranks(ranks, all.warnings);
   const estimator* current = nullptr;
   aggregator sum{[&current](const any_op& operation) {
-    return *current && operation.get_if<unknown_work>() == nullptr ? (*current)(operation) : estimates{};
+    return *current && operation.get_if<unknown_work>() == nullptr ? (*current)(operation)
+                                                                   : estimates{};
   }};
   for (rank_findings& found : ranks) {
     traced_rank& rank = found.rank;
     const std::optional<profile> limits = chosen ? chosen : profile_of_recorded(rank, all.hints);
     if (limits) rank.target = limits->device;
     const auto estimator_if = [&limits](bool beside_collective) {
-      const predict_options traced{.launch = launch_mode::none, .library = traced_library, .beside_collective = beside_collective};
+      const predict_options traced{.launch = launch_mode::none,
+                                   .library = traced_library,
+                                   .beside_collective = beside_collective};
       return limits ? estimator_for(*limits, traced) : estimator{};
     };
     const estimator alone = estimator_if(false);

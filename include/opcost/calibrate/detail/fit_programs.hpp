@@ -35,7 +35,8 @@ struct program_recipe {
 inline constexpr auto program_recipes = std::to_array<program_recipe>({
     {latency::kernel_kind::memory_bound, 3,
      "fixed_us read_efficiency write_efficiency cache_share function_flops index_us gather_cycles "
-     "scatter_cycles reduction_us softmax_flops norm_flops norm_row_us channel_ns channel_backward_ns batch_norm_us"},
+     "scatter_cycles reduction_us softmax_flops norm_flops norm_row_us channel_ns "
+     "channel_backward_ns batch_norm_us"},
     {latency::kernel_kind::gemm, 3,
      "fixed_us math_efficiency batched_tile_us dram_efficiency narrow_access_cycles"},
     {latency::kernel_kind::convolution, 1, "fixed_us math_efficiency channel_padding reorder_us"},
@@ -78,12 +79,15 @@ inline std::vector<weighted_sample> samples_of(const program_run& run, latency::
 class program_fitter {
  public:
   program_fitter(std::span<const profile> of_tables, std::span<const program_run> runs)
-      : lenders_(lenders_of(of_tables)), runs_(runs), profiles_(of_tables.begin(), of_tables.end()) {}
+      : lenders_(lenders_of(of_tables)),
+        runs_(runs),
+        profiles_(of_tables.begin(), of_tables.end()) {}
 
   std::vector<profile> fit() && {
     for (const program_recipe& recipe : program_recipes) {
       std::vector<joint_member> members = members_of(recipe.kind);
-      std::erase_if(members, [&](const auto& one) { return one.samples.size() < recipe.least_shapes; });
+      std::erase_if(members,
+                    [&](const auto& one) { return one.samples.size() < recipe.least_shapes; });
       fit_together(members, split(recipe.own, " "));
       for (const joint_member& member : members) keep(member);
     }
@@ -107,7 +111,8 @@ class program_fitter {
     // A fit for one type on the GPU itself would hide its sibling's tables in all the others.
     const latency::mismatch& differs = nearest.differs;
     const device* owner = differs.other_architecture ? &target : nearest.fitted_on;
-    const bool settled = !differs.other_architecture && !differs.other_units && differs.other_widths == 0;
+    const bool settled =
+        !differs.other_architecture && !differs.other_units && differs.other_widths == 0;
     return {owner, settled ? *nearest.fit : adapted(*nearest.fit, wanted, target), settled};
   }
 
@@ -120,7 +125,8 @@ class program_fitter {
           return *other.target == *wanted.target && latency::same_key(other.fit, wanted.fit);
         });
         if (member == members.end()) member = members.insert(member, wanted);
-        if (!member->settled) member->fit.features |= one.timed.op.starting_fit(run.target).features;
+        if (!member->settled)
+          member->fit.features |= one.timed.op.starting_fit(run.target).features;
         member->samples.push_back(std::move(one));
       }
     }
@@ -144,12 +150,15 @@ class program_fitter {
       double log_ratio = 0;
       for (const weighted_sample& one : member.samples) {
         const kernel_fit* nearest = one.timed.op.nearest_fit(target, lenders_).fit;
-        if (nearest != nullptr) log_ratio += std::log(one.timed.us / predicted_us(one.timed, *nearest, target));
+        if (nearest != nullptr)
+          log_ratio += std::log(one.timed.us / predicted_us(one.timed, *nearest, target));
       }
       const double scale = std::exp(log_ratio / static_cast<double>(member.samples.size()));
       for (const attention_mask mask : {attention_mask::causal, attention_mask::none}) {
-        const attention<bf16> typical{.batch = 1, .q_heads = 1, .q_len = 1024, .head_dim = 64, .mask = mask};
-        const latency::chosen_fit nearest = latency::lowered_op{typical, target, cache_state::cold}.nearest_fit(target, lenders_);
+        const attention<bf16> typical{
+            .batch = 1, .q_heads = 1, .q_len = 1024, .head_dim = 64, .mask = mask};
+        const latency::chosen_fit nearest =
+            latency::lowered_op{typical, target, cache_state::cold}.nearest_fit(target, lenders_);
         if (nearest.fit == nullptr) continue;
         member.fit = *nearest.fit;
         member.fit.scale = to_four_digits(std::clamp(scale, scale_limits.least, scale_limits.most));
@@ -177,7 +186,8 @@ class program_fitter {
 };
 
 /// The profiles, with fits for the GPUs and kernels of the runs. The new fits' errors are not set.
-inline std::vector<profile> fit_programs(std::span<const profile> of_tables, std::span<const program_run> runs) {
+inline std::vector<profile> fit_programs(std::span<const profile> of_tables,
+                                         std::span<const program_run> runs) {
   return program_fitter{of_tables, runs}.fit();
 }
 

@@ -29,7 +29,8 @@ struct joint_member {
 class joint_problem {
  public:
   joint_problem(std::span<joint_member> members, std::span<const std::string_view> own)
-      : members_(members), specs_(constants_of(members[0].fit.group, *members[0].target)),
+      : members_(members),
+        specs_(constants_of(members[0].fit.group, *members[0].target)),
         unknowns_(specs_.size()) {
     for (joint_member& member : members) {
       rows_ += member.samples.size();
@@ -78,7 +79,8 @@ class joint_problem {
     std::size_t row = 0;
     for (const joint_member& member : members_) {
       for (const auto& [timed, weight] : member.samples) {
-        out[row++] = weight * robust_residual(predicted_us(timed, member.fit, *member.target), timed.us);
+        out[row++] =
+            weight * robust_residual(predicted_us(timed, member.fit, *member.target), timed.us);
       }
     }
     for (std::size_t i = 0; i < unknowns_; ++i) {

@@ -17,7 +17,7 @@ struct sample {
   latency::lowered_op op;
   launch_mode launch;
   double us;
-  double side_us = 0;  ///< The part of `us` that other constants predict.
+  double side_us = 0;   ///< The part of `us` that other constants predict.
   double slowdown = 1;  ///< By a collective that ran beside it.
 };
 
@@ -48,7 +48,8 @@ inline void settle_side_kernels(sample_group& group, const profile& so_far) {
   for (sample& timed : group.samples) timed.side_us = timed.op.side_us(so_far, timed.launch);
 }
 
-/// Groups with side kernels come last. Rows that cannot be fitted are counted in `left_out`, by reason.
+/// Groups with side kernels come last. Rows that cannot be fitted are counted in `left_out`, by
+/// reason.
 inline std::vector<sample_group> sort_into_groups(std::span<const timing_row> rows,
                                                   const device& target,
                                                   std::map<std::string, int>& left_out) {

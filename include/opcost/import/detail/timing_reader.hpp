@@ -40,13 +40,43 @@ inline std::map<std::string, known_column> known_columns() {
                           "routing", "scaling", "weight_dtype", "out_dtype"})
     add(key, content::text);
   for (const char* key : timing_detail_keys) add(key, content::text);
-  for (const char* key :
-       {"time_us", "threads",  "batch",       "m",        "n",          "k",
-        "trans_a", "trans_b",  "c_in",        "c_out",    "h",          "w",
-        "kh",      "kw",       "stride_h",    "stride_w", "pad_h",      "pad_w",
-        "groups",  "q_heads",  "kv_heads",    "q_len",    "kv_len",     "head_dim",
-        "v_dim",   "causal",   "window",      "kv_write", "rows",       "cols",
-        "width",   "channels", "fewer_flops", "tp",       "quantize_a", "deterministic", "beside_collective"})
+  for (const char* key : {"time_us",
+                          "threads",
+                          "batch",
+                          "m",
+                          "n",
+                          "k",
+                          "trans_a",
+                          "trans_b",
+                          "c_in",
+                          "c_out",
+                          "h",
+                          "w",
+                          "kh",
+                          "kw",
+                          "stride_h",
+                          "stride_w",
+                          "pad_h",
+                          "pad_w",
+                          "groups",
+                          "q_heads",
+                          "kv_heads",
+                          "q_len",
+                          "kv_len",
+                          "head_dim",
+                          "v_dim",
+                          "causal",
+                          "window",
+                          "kv_write",
+                          "rows",
+                          "cols",
+                          "width",
+                          "channels",
+                          "fewer_flops",
+                          "tp",
+                          "quantize_a",
+                          "deterministic",
+                          "beside_collective"})
     add(key, content::number);
   add(fitting::source_field_column, content::field);
   for (const std::string& name : descriptors().names()) {

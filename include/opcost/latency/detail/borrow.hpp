@@ -28,7 +28,7 @@ struct mismatch {
   int architecture_gap = 0;
   int other_widths = 0;  ///< Among the type of the arithmetic and the stored type; so is the next.
   int other_types = 0;
-  bool general = false;  ///< It serves every type and group, but none in particular.
+  bool general = false;           ///< It serves every type and group, but none in particular.
   bool other_capability = false;  ///< 10.3 has faster exponentials than 10.0, for one.
   double bandwidth_gap = 0;
 };

@@ -87,7 +87,8 @@ class tiling {
     store_ = size / (c["store_rate"] * gpu.clock);
     partial_sums_ = sizes_.m * sizes_.n * 8 / (gpu.bandwidth * c["split_bandwidth"]);
     // Matrix units are fed by 16-byte copies. Without them every access is an instruction.
-    if (sizes_.narrow_width > 0 && gpu.peak > 2 * gpu.vector_peak && std::min(sizes_.m, sizes_.n) > 1) {
+    if (sizes_.narrow_width > 0 && gpu.peak > 2 * gpu.vector_peak &&
+        std::min(sizes_.m, sizes_.n) > 1) {
       const double access = c["narrow_access_cycles"] / (sizes_.narrow_width * gpu.clock);
       edge_ += access;
       store_ += access;

@@ -66,8 +66,8 @@ constexpr double fixed_factor(const stream_sizes& sizes, values c) {
 /// What a kernel does beside streaming its operands once.
 struct effort {
   double compute = 0;
-  double delay = 0;    ///< Steps that wait for each other, and so hide behind nothing.
-  double rereads = 0;  ///< Further passes over the input that reach DRAM.
+  double delay = 0;     ///< Steps that wait for each other, and so hide behind nothing.
+  double rereads = 0;   ///< Further passes over the input that reach DRAM.
   double slowdown = 1;  ///< Of the traffic with DRAM.
   double waves = 0;
   const char* algorithm = "streaming";
@@ -86,7 +86,9 @@ constexpr double flop_rate_of(const machine& gpu, values c) {
 constexpr effort by_element(const kernel& work, const machine& gpu, values c) {
   const stream_sizes& sizes = work.stream;
   // Half the peak counts multiply-adds twice, which other instructions cannot.
-  const double each = sizes.power ? c["power_flops"] : sizes.transcendental ? c["function_flops"] : 2;
+  const double each = sizes.power            ? c["power_flops"]
+                      : sizes.transcendental ? c["function_flops"]
+                                             : 2;
   const double arithmetic = work.flops * each / flop_rate_of(gpu, c);
   if (sizes.form == stream_form::vectorised) return {.compute = arithmetic};
   double cycles = sizes.form == stream_form::windowed   ? c["window_cycles"]
@@ -115,7 +117,8 @@ constexpr effort by_block(double rows, double row_us, double flops, const kernel
   const double row = row_us + columns * flops * gpu.sms / flop_rate_of(gpu, c);
   const double waves = rows / gpu.sms;
   const double latency = columns * c["column_latency_ns"] * 1e-3;
-  return {.compute = round_up(waves) * row + latency, .waves = waves, .algorithm = "one block a row"};
+  return {
+      .compute = round_up(waves) * row + latency, .waves = waves, .algorithm = "one block a row"};
 }
 
 constexpr effort with_statistics(const kernel& work, const machine& gpu, values c) {
@@ -139,21 +142,24 @@ constexpr effort with_statistics(const kernel& work, const machine& gpu, values 
   return result;
 }
 
-/// A block has 512 threads, with four loads in flight each. Long sums are shared between blocks, which bounds a thread's loop.
+/// A block has 512 threads, with four loads in flight each. Long sums are shared between blocks,
+/// which bounds a thread's loop.
 constexpr effort by_reduction(const kernel& work, const machine& gpu, values c) {
   const stream_sizes& sizes = work.stream;
   const double length = sizes.elements / sizes.lines;
   const double steps = sizes.across ? std::min(length / 4, 32.0) : std::min(length / 2048, 64.0);
   const double warps = sizes.lines * (sizes.across ? 1.0 / 32 : std::min(length / 32, 1.0));
-  return {.compute = 2 * work.flops / flop_rate_of(gpu, c) + cycles_us(warps * c["warp_cycles"], gpu),
-          .delay = c["reduction_us"] + steps * c["step_ns"] * 1e-3,
-          .algorithm = "tree reduction"};
+  return {
+      .compute = 2 * work.flops / flop_rate_of(gpu, c) + cycles_us(warps * c["warp_cycles"], gpu),
+      .delay = c["reduction_us"] + steps * c["step_ns"] * 1e-3,
+      .algorithm = "tree reduction"};
 }
 
 constexpr effort by_channel(const kernel& work, const machine& gpu, values c) {
   const stream_sizes& sizes = work.stream;
   const bool backward = work.has(kernel_feature::backward);
-  const double element_ns = (backward ? c["channel_backward_ns"] : c["channel_ns"]) * (element_bits(work.type) < 32 ? c["channel_half"] : 1);
+  const double element_ns = (backward ? c["channel_backward_ns"] : c["channel_ns"]) *
+                            (element_bits(work.type) < 32 ? c["channel_half"] : 1);
   const double waves = sizes.lines / gpu.sms;
   return {.compute = paid_waves(waves, 0.5) * sizes.elements / sizes.lines * element_ns * 1e-3,
           .delay = backward ? c["statistics_us"] : c["batch_norm_us"],

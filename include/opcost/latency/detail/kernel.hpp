@@ -159,8 +159,8 @@ struct stream_sizes {
   double scattered = 0;  ///< Per element: the memory sectors that it shares with no neighbour.
   double lines = 1;      ///< The rows, channels or outputs that `form` hands out.
   bool uncentered = false;  ///< RMS norm.
-  bool across = false;   ///< Neighbouring threads of a reduction have different outputs.
-  bool unaligned = false;  ///< Rows do not start on 16 bytes.
+  bool across = false;      ///< Neighbouring threads of a reduction have different outputs.
+  bool unaligned = false;   ///< Rows do not start on 16 bytes.
 };
 
 struct kernel {

@@ -38,14 +38,17 @@ constexpr stream_form form_of(family kind) {
 constexpr kernel plain_kernel(const cost& counted, family kind, dtype type) {
   const double elements = std::max(counted.read, counted.written).to_double() / element_bytes(type);
   // Finding an output's window takes about as long as seven taps of it.
-  const double taps = std::max(counted.flops.to_double(), 7 * counted.written.to_double() / element_bytes(type));
+  const double taps =
+      std::max(counted.flops.to_double(), 7 * counted.written.to_double() / element_bytes(type));
   return {.group = group_of(kind),
           .type = type,
           .stored_type = type,
           .flops = counted.flops.to_double(),
           .read = counted.read.to_double(),
           .written = counted.written.to_double(),
-          .stream = {.columns = elements, .form = form_of(kind), .elements = kind == family::pooling ? taps : elements}};
+          .stream = {.columns = elements,
+                     .form = form_of(kind),
+                     .elements = kind == family::pooling ? taps : elements}};
 }
 
 template <class Forward>

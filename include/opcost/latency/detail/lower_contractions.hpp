@@ -107,7 +107,8 @@ constexpr void describe(kernel& work, const conv<>& op, conv_pass pass = conv_pa
                .stride = stride,
                .winograd_side = winograd ? static_cast<int>(filter[0]) : 0,
                .channels_first = !op.channels_last.value_or(true)};
-  if (op.bias && op.channels_last) work.conv.biased_outputs = op.output_shape().elements().to_double();
+  if (op.bias && op.channels_last)
+    work.conv.biased_outputs = op.output_shape().elements().to_double();
   work.set(kernel_feature::backward, pass != conv_pass::forward);
   work.set(kernel_feature::grouped, op.groups > 1);
   work.set(kernel_feature::other_filter, filter != shape{3, 3} || stride != 1);

@@ -30,9 +30,9 @@ constexpr void describe(kernel& work, const elementwise<>& op) {
   work.stream.transcendental = traits_of(op.function).transcendental;
   work.stream.hyperbolic = op.function == pointwise::tanh || op.function == pointwise::gelu_tanh;
 
-  const bool converts = op.y_type.value_or(op.type) != op.type ||
-                        op.z_type.value_or(op.type) != op.type ||
-                        (op.out_type.value_or(op.type) != op.type && op.function != pointwise::compare);
+  const bool converts =
+      op.y_type.value_or(op.type) != op.type || op.z_type.value_or(op.type) != op.type ||
+      (op.out_type.value_or(op.type) != op.type && op.function != pointwise::compare);
   access_pattern operands{dims};
   operands.add(op.x, op.x_strides, op.type);
   if (op.y) operands.add(*op.y, op.y_strides, op.type);

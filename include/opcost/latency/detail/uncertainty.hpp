@@ -30,15 +30,14 @@ constexpr error_range unmeasured_part(const kernel& work, const kernel_fit& fit,
     return element_bits(a) != element_bits(b) || runs_on_vector_units(a) != runs_on_vector_units(b);
   };
   const bool serves_all = serves_whole_programs(fit);
-  const bool other_type = !serves_all &&
-      (differs(work.type, fit.type) || differs(work.stored_type, fit.stored_type));
+  const bool other_type =
+      !serves_all && (differs(work.type, fit.type) || differs(work.stored_type, fit.stored_type));
   const bool other_group = !serves_all && group != fit.group;
   const char* type_caveat = "this element type was not measured";
   if (other_type && !is_memory_bound(group)) return {unmeasured_spread, type_caveat};
 
   unsigned unseen = work.features & ~fit.features;
-  if (is_memory_bound(group) && other_group)
-    unseen |= bit_of(kernel_feature::other_operator);
+  if (is_memory_bound(group) && other_group) unseen |= bit_of(kernel_feature::other_operator);
   // A batch runs the same main loop, so it comes last and counts for less.
   const unsigned grave = unseen & ~bit_of(kernel_feature::batched);
   for (const kernel_feature feature : all_features) {

@@ -30,8 +30,9 @@ class collective_times {
     const auto found = spans_.find(event.device);
     if (found == spans_.end()) return false;
     const nanoseconds middle = event.time.start + event.time.length() / 2;
-    const auto next = std::partition_point(found->second.begin(), found->second.end(),
-                                           [middle](const interval& one) { return one.end <= middle; });
+    const auto next =
+        std::partition_point(found->second.begin(), found->second.end(),
+                             [middle](const interval& one) { return one.end <= middle; });
     return next != found->second.end() && next->start < middle;
   }
 

@@ -78,8 +78,10 @@ class ledger {
     gaps_[{gap, cost, kernel}].add(time);
   }
 
-  void add_call(index op, index cost, bool costed, phase pass, std::optional<double> time, bool beside_collective) {
-    const call_key key{cost, costed, modules_.path_of(op), pass, time.has_value(), beside_collective};
+  void add_call(index op, index cost, bool costed, phase pass, std::optional<double> time,
+                bool beside_collective) {
+    const call_key key{cost, costed,           modules_.path_of(op),
+                       pass, time.has_value(), beside_collective};
     const auto [entry, is_new] = call_places_.try_emplace(key, calls_.size());
     const nanoseconds start = trace_.operators[op].time.start;
     if (is_new) calls_.push_back({key, start});
@@ -107,7 +109,8 @@ class ledger {
         .collectives = named(collectives_),
         .transfers = named(transfers_),
         .warnings = warnings(clock)};
-    for (const call_group& group : calls_) found.beside_collective.push_back(std::get<5>(group.key));
+    for (const call_group& group : calls_)
+      found.beside_collective.push_back(std::get<5>(group.key));
     for (const step& one : steps_) {
       found.rank.steps.push_back({trace_.names[one.event.name],
                                   to_duration(one.event.time.length()), one.kernels.total(),
@@ -136,7 +139,8 @@ class ledger {
     flops matrix_flops{};
   };
 
-  /// The cost, whether it is known, the module, the phase, whether the time is known, and whether a collective ran beside.
+  /// The cost, whether it is known, the module, the phase, whether the time is known, and whether a
+  /// collective ran beside.
   using call_key = std::tuple<index, bool, index, phase, bool, bool>;
 
   struct call_group {

@@ -140,7 +140,8 @@ inline any_op map_conv_backward(call_reader& in, const conv_schema& at) {
   // Where the mask was not recorded, three channels are taken for an image, which has no gradient.
   const bool image = forward.c_in == 3 && in.is_unrecorded(at.output_mask);
   const auto wants = [&](int which) {
-    return in.flag_in_or(at.output_mask, "output_mask", which, which == 1 || (which == 0 && !image));
+    return in.flag_in_or(at.output_mask, "output_mask", which,
+                         which == 1 || (which == 0 && !image));
   };
   const conv_backward<> described{forward, wants(0), wants(1), at.masks_bias && wants(2)};
   const any_op result = described;

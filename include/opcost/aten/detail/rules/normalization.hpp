@@ -119,12 +119,13 @@ inline any_op map_rms_norm_backward(call_reader& in) {
 
 inline batch_norm<> batch_norm_of(call_reader& in, int input, int weight, bool training) {
   const tensor_spec x = in.tensor(input);
-  return {.dims = x.dims,
-          .training = training,
-          .affine = in.has_tensor(weight),
-          .type = x.type,
-          .param_type = parameter_type(in, weight, weight + 1, x.type),
-          .channels_last = has_channels_last(x).value_or(false) ? maybe<bool>{true} : maybe<bool>{}};
+  return {
+      .dims = x.dims,
+      .training = training,
+      .affine = in.has_tensor(weight),
+      .type = x.type,
+      .param_type = parameter_type(in, weight, weight + 1, x.type),
+      .channels_last = has_channels_last(x).value_or(false) ? maybe<bool>{true} : maybe<bool>{}};
 }
 
 /// (input, weight, bias, running_mean, running_var, ...).
