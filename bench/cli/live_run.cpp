@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <filesystem>
+#include <opcost/cpu/host.hpp>
 #include <opcost/import/timings.hpp>
 #include <opcost/report/timings.hpp>
 
@@ -15,6 +16,16 @@ constexpr const char* unnamed_table = "opcost.timings.csv.partial";
 bool has_content(const std::string& path) {
   std::error_code no_file;
   return std::filesystem::file_size(path, no_file) > 0 && !no_file;
+}
+
+void warn_if_busy() {
+  constexpr double tolerated = 0.25;
+  const maybe<double> taken = cpu::detail::share_taken_by_others();
+  if (taken.value_or(0) <= tolerated) return;
+  note(
+      fmt::format("warning: the machine is busy: other work takes {:.0f}% of its processors, and "
+                  "shares their caches and memory, so times will be long and uneven",
+                  100 * *taken));
 }
 
 }  // namespace
@@ -43,6 +54,7 @@ survey live_run::run(backend& runner, survey_options options) const {
     note("there are no timings in " + running + " to resume from, so the run starts afresh");
   }
 
+  if (runner.target().vendor == vendor::cpu) warn_if_busy();
   timing_table table;
   options.progress = show_progress;
   options.save = [&](const timing_table& so_far) { write_timings(running, table = so_far); };

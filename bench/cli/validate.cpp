@@ -75,8 +75,6 @@ class validate_command final : public command {
     survey_options options{.sweep = !named, .layers = validation_layers};
     if (named && named->device.id == machine.id && named->device.sm_count == machine.sm_count) {
       options.limits = named->device;
-      // The table names the processor that ran, which is what --resume checks.
-      options.limits->driver_names = machine.driver_names;
     } else if (named) {
       note(fmt::format("the estimates are for {}, but the times are measured on {} with {} {}",
                        named->device.id.c_str(), machine.id.c_str(), machine.sm_count.value_or(1),

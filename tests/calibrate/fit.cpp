@@ -69,6 +69,22 @@ TEST_CASE("a fit tells single rows from taller products, and max pooling from av
   }
 }
 
+TEST_CASE("a single row that is packed like a taller product, as in int8, is fitted as such") {
+  // Each element of B takes a nanosecond to pack, whatever the number of rows.
+  const auto packed = [](int m, int n) {
+    timing_row row = made_up_row(linear<f32>{m, n, 1024});
+    row.time += duration{n * 1024 * 1e-9};
+    return row;
+  };
+  std::vector<timing_row> rows;
+  for (int size = 1; size <= 16; ++size)
+    rows.push_back(packed(1 + size * size, 128 * (1 + size % 5)));
+  for (int size = 1; size <= 6; ++size) rows.push_back(packed(1, 500 * size));
+  const timing_row unseen = packed(1, 2300);
+  const prediction answer = predict(unseen.op, fit_profile(rows, made_up_cpu).profile);
+  CHECK(*answer.time / unseen.time == doctest::Approx(1).epsilon(0.1));
+}
+
 TEST_CASE("too few or degenerate timings are refused with the cause") {
   OPCOST_CHECK_ERROR("no timings", fit_profile({}, made_up_cpu));
   OPCOST_CHECK_ERROR("too few different shapes: 3", fit_profile(made_up_copies(3), made_up_cpu));
@@ -89,7 +105,7 @@ TEST_CASE("too few or degenerate timings are refused with the cause") {
     OPCOST_CHECK_ERROR("microseconds", fit_profile(rows, made_up_cpu));
   }
   SUBCASE("not a number") {
-    rows[3].time = {std::numeric_limits<double>::quiet_NaN()};
+    for (timing_row& row : rows) row.time = {std::numeric_limits<double>::quiet_NaN()};
     OPCOST_CHECK_ERROR("not a positive number", fit_profile(rows, made_up_cpu));
   }
   SUBCASE("two devices") {

@@ -1,9 +1,11 @@
 #include <doctest/doctest.h>
 
 #include <opcost/calibrate/live.hpp>
+#include <opcost/cpu/host.hpp>
 #include <opcost/import/timings.hpp>
 #include <opcost/report/timings.hpp>
 #include <set>
+#include <sstream>
 
 #include "made_up.hpp"
 #include "support/errors.hpp"
@@ -146,6 +148,42 @@ TEST_CASE("a run that keeps losing its device ends, after resuming, with every o
   CHECK(descriptions_of(last.timings) == descriptions_of(expected));
   CHECK(last.timings.failures.back().reason == "an illegal address, say");
   CHECK(testing::contains(detail::join(last.timings.notes), "which ended an earlier run"));
+}
+
+TEST_CASE("a run on limits that were written by hand can be resumed") {
+  made_up_backend runner;
+  device by_hand = testing::made_up_cpu;
+  by_hand.driver_names = "my workstation";
+  survey_options options{.sweep = false, .layers = validation_layers, .limits = by_hand};
+  timing_table saved;
+  options.save = [&saved](const timing_table& so_far) { saved = so_far; };
+  const std::size_t layers = run_survey(runner, options).layers.size();
+  options.resume = saved;
+  runner.calls = 0;
+  CHECK(run_survey(runner, options).layers.size() == layers);
+  CHECK(runner.calls == 0);
+}
+
+TEST_CASE("a survey warns of a machine that stays busy, and of no other") {
+  const auto warns = [](int disturbed_until) {
+    made_up_backend runner;
+    runner.disturbed_from = 6;
+    runner.disturbed_until = disturbed_until;
+    const survey seen = run_survey(
+        runner, {.sweep = false, .layers = validation_layers, .limits = testing::made_up_cpu});
+    return testing::contains(detail::join(seen.timings.notes), "the machine was busy");
+  };
+  CHECK_FALSE(warns(30));
+  CHECK(warns(1'000'000));
+}
+
+TEST_CASE("the load is read from the threads that the process may use, with stolen time") {
+  std::istringstream stat{
+      "cpu  99 99 99 99 99 99 99 99 0 0\ncpu0 9 9 9 9 9 9 9 9 0 0\n"
+      "cpu1 1 2 4 8 16 32 64 128 1 0\nintr 5 6\n"};
+  const auto ticks = cpu::detail::ticks_in(stat, [](std::size_t number) { return number == 1; });
+  CHECK(ticks.all == 255);
+  CHECK(ticks.busy == 255 - 8 - 16);
 }
 
 TEST_CASE("timings of another device or thread count are not resumed") {

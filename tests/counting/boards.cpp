@@ -66,6 +66,7 @@ TEST_CASE("a board is recognised under the names that drivers give, with what wa
     CHECK(board_note_has(reported, (std::string{"is taken for "} + id).c_str()));
   }
   CHECK(board_note_has({"NVIDIA A800-SXM4-80GB"}, "slower links"));
+  CHECK(match_board({"NVIDIA A800-SXM4-80GB"}).limits->links.bandwidth->giga() == 200);
 }
 
 TEST_CASE("a board that is sold in two sizes has its own") {

@@ -48,6 +48,16 @@ struct counted_kernel {
   }
 };
 
+/// It has one buffer, so it cannot keep its data out of the cache.
+struct hot_kernel {
+  static void fields(auto&& /*visit*/, auto&... /*kernel*/) {}
+
+  timing time(const any_op& /*operation*/, const timing_options& options) const {
+    return time_host([] {}, options);
+  }
+};
+
+const registration<hot_kernel> npu_quantize{kernels("npu"), "quantize"};
 const registration<default_backend<pretend_npu>> npu_entry{backends(), "npu"};
 const registration<counted_kernel> cpu_quantize{kernels("cpu"), "quantize"};
 const registration<counted_kernel> npu_gemv{kernels("npu"), "gemv"};
@@ -72,7 +82,7 @@ TEST_CASE("a vendor without a backend is an error until one is plugged in") {
   vendor_backends().erase(vendor::huawei);
 
   const measurement result = model.measure(small_gemm);
-  CHECK(result.time.median.us() == doctest::Approx(23.426));
+  CHECK(result.time.median.us() == doctest::Approx(2 * 23.426));
   CHECK(result.device == "npu-1");
   CHECK(result.provenance == settings{{"driver", "7"}});
   CHECK(predict(small_gemm, model).borrowed);
@@ -101,13 +111,13 @@ TEST_CASE("warm-up and run counts are followed exactly") {
 TEST_CASE("results are cached by descriptor and cache state") {
   empirical_model model{round_device(), {.backend = "npu"}};
   pretend_npu::timed = 0;
-  const duration hot = *predict(small_gemm, model).time;
+  const duration cold = *predict(small_gemm, model).time;
   CHECK(
       *predict(gemm<>{.m = 13, .n = 17, .k = 53, .a = dtype::f32, .b = dtype::f32, .c = dtype::f32},
                model)
-           .time == hot);
+           .time == cold);
   CHECK(pretend_npu::timed == 1);
-  CHECK(*predict(small_gemm, model, {.cache = cache_state::cold}).time == 2 * hot);
+  CHECK(*predict(small_gemm, model, {.cache = cache_state::hot}).time == cold / 2);
   predict(gemm<float>{.m = 13, .n = 17, .k = 53, .trans_b = true}, model);
   predict(gemm<bf16>{.m = 13, .n = 17, .k = 53}, model);
   CHECK(pretend_npu::timed == 4);
@@ -115,6 +125,22 @@ TEST_CASE("results are cached by descriptor and cache state") {
   CHECK(model.cached() == 0);
   predict(small_gemm, model);
   CHECK(pretend_npu::timed == 5);
+}
+
+TEST_CASE("the cache is cold by default through every entry point") {
+  empirical_model model{round_device(), {.backend = "npu"}};
+  const duration cold = *predict(small_gemm, model, {.cache = cache_state::cold}).time;
+  CHECK(*predict(small_gemm, model).time == cold);
+  CHECK(*predict(small_gemm, model, {}).time == cold);
+  CHECK(model.measure(small_gemm).time.median == cold);
+  CHECK(*estimator_for(model)(small_gemm).predicted == cold);
+  CHECK(model.cached() == 1);
+}
+
+TEST_CASE("a kernel that cannot run cold runs hot and says so, unless cold was asked for") {
+  empirical_model model{round_device(), {.backend = "npu", .warm_up_runs = 0, .runs = 1}};
+  CHECK(std::string{predict(to_int8, model).caveat} == "its kernel runs only with a hot cache");
+  OPCOST_CHECK_ERROR("a cold cache needs", predict(to_int8, model, {.cache = cache_state::cold}));
 }
 
 TEST_CASE("a view takes no time, and a user's kernel comes first; neither opens the backend") {
@@ -136,7 +162,7 @@ TEST_CASE("the empirical model gives an aggregation its predictions") {
   empirical_model model{round_device(), {.backend = "npu"}};
   const summary all = aggregate(
       {{"a", small_gemm, phase::forward, 10}, {"a", backward(small_gemm)}}, estimator_for(model));
-  CHECK(all.total.predicted.whole()->us() == doctest::Approx(12 * 23.426));
+  CHECK(all.total.predicted.whole()->us() == doctest::Approx(12 * 2 * 23.426));
   CHECK(all.total.bound.all_known);
 }
 

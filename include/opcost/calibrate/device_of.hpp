@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <opcost/calibrate/detail/numbers.hpp>
+#include <opcost/calibrate/detail/odd_rates.hpp>
 #include <opcost/calibrate/device_names.hpp>
 #include <opcost/calibrate/timing_row.hpp>
 #include <span>
@@ -41,22 +41,25 @@ inline peak_rates peaks_reached(std::span<const timing_row> rows) {
   return peaks;
 }
 
-/// From the rows that are cold or too large for any cache, or failing that the largest tenth.
 inline maybe<byte_rate> bandwidth_reached(std::span<const timing_row> rows) {
-  std::vector<double> sizes;
-  for (const timing_row& row : rows) sizes.push_back(row.op.cost().traffic().to_double());
-  const double large = std::min(quantile(sizes, 0.9), 200e6);
+  const double large = large_traffic(rows);
   double best = 0;
-  for (std::size_t i = 0; i < rows.size(); ++i) {
-    const bool from_memory = rows[i].cache == cache_state::cold || sizes[i] >= large;
-    if (from_memory) best = std::max(best, sizes[i] / rows[i].time.seconds);
+  for (const timing_row& row : rows) {
+    const double size = row.op.cost().traffic().to_double();
+    const bool from_memory = row.cache == cache_state::cold || size >= large;
+    if (from_memory) best = std::max(best, size / row.time.seconds);
   }
   return best > 0 ? maybe<byte_rate>{byte_rate{best / best_efficiency}} : maybe<byte_rate>{};
 }
 
-/// Fills in the limits that `stated` lacks from the best rates in its timings, so that a device
-/// with no datasheet can be fitted. Such limits are estimates, and `source` says so.
-inline device with_limits_from(std::span<const timing_row> rows, device stated) {
+/// Fills in the limits that `stated` lacks from the best credible rates in its timings, so that a
+/// device with no datasheet can be fitted. Such limits are estimates, and `source` says so.
+inline device with_limits_from(std::span<const timing_row> all, device stated) {
+  const std::vector<bool> odd = odd_rates(all);
+  std::vector<timing_row> rows;
+  for (std::size_t i = 0; i < all.size(); ++i) {
+    if (!odd[i]) rows.push_back(all[i]);
+  }
   if (rows.empty()) return stated;
   const device before = stated;
   if (!stated.bandwidth) stated.bandwidth = bandwidth_reached(rows);

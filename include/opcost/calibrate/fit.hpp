@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstddef>
 #include <map>
+#include <opcost/calibrate/detail/bad_rows.hpp>
 #include <opcost/calibrate/detail/fit_constants.hpp>
 #include <opcost/calibrate/detail/fit_scale.hpp>
 #include <opcost/calibrate/detail/numbers.hpp>
@@ -24,7 +25,7 @@ namespace opcost {
 struct calibration {
   opcost::profile profile{};
   /// For each row, its prediction by constants that were fitted without its shape. Absent for a
-  /// row that was left out.
+  /// row that was left out, unless that was only because the fit missed it by far.
   std::vector<maybe<duration>> held_out{};
   /// Which rows were left out and why, a sentence each.
   std::vector<std::string> notes{};
@@ -42,9 +43,6 @@ inline void check_rows(std::span<const timing_row> rows) {
   if (rows.empty()) throw error("there are no timings to fit");
   const timing_row& first = rows.front();
   for (const timing_row& row : rows) {
-    if (!(row.time.seconds > 0) || !std::isfinite(row.time.seconds)) {
-      throw error("the time of " + row.op.description() + " is not a positive number");
-    }
     if (!same_device_name(row.device, first.device)) {
       throw error("a profile describes one device, but the timings are of " +
                   in_quotes(first.device) + " and " + in_quotes(row.device));
@@ -105,51 +103,91 @@ inline std::vector<double> cross_validate(const std::vector<sample>& samples,
   return predicted;
 }
 
+/// A calibration under way, with the fault of each row that it leaves out.
+struct fit_state : calibration {
+  std::vector<std::string> faults{};
+};
+
+inline kernel_fit fit_to(const std::vector<sample>& samples, const fit_method& method,
+                         const device& target) {
+  std::vector<const sample*> all;
+  all.reserve(samples.size());
+  for (const sample& timed : samples) all.push_back(&timed);
+  kernel_fit fit = method.fit(method.start, all, target);
+  fit.rows = static_cast<int>(samples.size());
+  return fit;
+}
+
 /// Adds the group's fit to the result. Returns why it did not, or nothing.
-inline std::string add_fit(calibration& result, const sample_group& group,
+inline std::string add_fit(fit_state& result, std::vector<sample> samples,
                            const fit_method& method) {
   if (result.profile.fits.size() == decltype(profile::fits)::capacity) return "the profile is full";
   const device& target = result.profile.device;
-  const std::vector<double> predicted = cross_validate(group.samples, method, target);
+  kernel_fit fit = fit_to(samples, method, target);
+  const std::vector<sample> outliers = take_outliers(samples, fit, target);
+  if (!outliers.empty()) fit = fit_to(samples, method, target);
+
+  const std::vector<double> predicted = cross_validate(samples, method, target);
   std::vector<double> errors;
-  std::vector<const sample*> all;
-  for (const sample& timed : group.samples) {
-    errors.push_back(std::abs(predicted[all.size()] / timed.us - 1));
-    all.push_back(&timed);
-  }
+  for (std::size_t i = 0; i < samples.size(); ++i)
+    errors.push_back(std::abs(predicted[i] / samples[i].us - 1));
   const double median = quantile(errors, 0.5);
   if (!(median <= worst_useful_median)) {
     return "the model stays " + std::to_string(std::lround(100 * std::min(median, 1e6))) +
            "% off (median): its formula does not suit these kernels, the times are not "
            "microseconds, or the device or type is wrong";
   }
-  kernel_fit fit = method.fit(method.start, all, target);
   // A few shapes cannot show borrowed constants to be better than they were at home.
   fit.median_error = std::max(to_four_digits(median), method.start.median_error);
   fit.p90_error = std::max(to_four_digits(quantile(errors, 0.9)), method.start.p90_error);
   result.profile.fits.push_back(fit);
-  for (std::size_t i = 0; i < all.size(); ++i) {
-    result.held_out[all[i]->row] = duration::from_us(predicted[i]);
+  for (std::size_t i = 0; i < samples.size(); ++i)
+    result.held_out[samples[i].row] = duration::from_us(predicted[i]);
+  for (const sample& timed : outliers) {
+    const double expected = predicted_us(timed, fit, target);
+    result.held_out[timed.row] = duration::from_us(expected);
+    result.faults[timed.row] = timed.us > expected
+                                   ? "many times slower than the other rows suggest"
+                                   : "many times faster than the other rows suggest";
   }
   return {};
 }
 
 /// Fits every constant if the timings allow, otherwise a scale if `may_scale`. Returns what the
 /// user should know, or nothing.
-inline std::string fit_group(calibration& result, const sample_group& group, bool may_scale) {
+inline std::string fit_group(fit_state& result, const sample_group& group, bool may_scale) {
   const device& target = result.profile.device;
   const std::size_t needed =
       std::max<std::size_t>(constants_of(group.fit.group, target).size() / 2, 6);
   std::string why = degeneracy_of(group, needed);
   if (why.empty()) {
-    why = add_fit(result, group, {group.fit, fit_constants});
+    why = add_fit(result, group.samples, {group.fit, fit_constants});
     return why.empty() ? why : "not fitted: " + why;
   }
   const std::optional<kernel_fit> borrowed = borrowed_fit(group, target);
   const std::size_t shapes = numbered(group.samples, size_of).size();
   const bool scales = may_scale && borrowed && shapes >= least_shapes_to_scale && shapes < needed;
-  const bool scaled = scales && add_fit(result, group, {*borrowed, fit_scale}).empty();
+  const bool scaled = scales && add_fit(result, group.samples, {*borrowed, fit_scale}).empty();
   return (scaled ? "only scales borrowed constants: " : "not fitted: ") + why;
+}
+
+/// `sort_into_groups` for the rows that have no fault. Samples keep their places among all rows.
+inline std::vector<sample_group> sound_groups(std::span<const timing_row> rows, fit_state& result) {
+  std::vector<timing_row> sound;
+  std::vector<std::size_t> places;
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    if (!result.faults[i].empty()) continue;
+    sound.push_back(rows[i]);
+    places.push_back(i);
+  }
+  std::map<std::string, int> left_out;
+  std::vector<sample_group> groups = sort_into_groups(sound, result.profile.device, left_out);
+  for (sample_group& group : groups) {
+    for (sample& timed : group.samples) timed.row = places[timed.row];
+  }
+  for (const auto& [reason, affected] : left_out)
+    result.notes.push_back(rows_text(affected) + " not fitted: " + reason);
+  return groups;
 }
 
 inline std::string sources_of(std::span<const timing_row> rows) {
@@ -160,13 +198,10 @@ inline std::string sources_of(std::span<const timing_row> rows) {
   return join(sources);
 }
 
-inline std::string rows_text(int rows) {
-  return std::to_string(rows) + (rows == 1 ? " row" : " rows");
-}
-
 }  // namespace detail::fitting
 
-/// Fits the latency model to one device's timings, with five-fold cross-validation. A group of
+/// Fits the latency model to one device's timings, with five-fold cross-validation. Rows that
+/// cannot be true timings are left out, and a note names their lines. A group of
 /// kernels whose timings are too few or degenerate gets a note, and is left out or only scales
 /// borrowed constants; if that leaves nothing, it throws `error` with the notes. The result depends
 /// on its arguments alone.
@@ -174,15 +209,12 @@ inline calibration fit_profile(std::span<const timing_row> rows, const device& t
                                const progress_callback& progress = {}) {
   namespace fitting = detail::fitting;
   fitting::check_rows(rows);
-  calibration result{.profile = {.device = target, .source = fitting::sources_of(rows).c_str()}};
+  fitting::fit_state result{
+      {.profile = {.device = target, .source = fitting::sources_of(rows).c_str()}},
+      fitting::faults_of(rows, target)};
   result.held_out.resize(rows.size());
 
-  std::map<std::string, int> left_out;
-  const std::vector<fitting::sample_group> groups =
-      fitting::sort_into_groups(rows, target, left_out);
-  for (const auto& [reason, affected] : left_out) {
-    result.notes.push_back(fitting::rows_text(affected) + " not fitted: " + reason);
-  }
+  const std::vector<fitting::sample_group> groups = fitting::sound_groups(rows, result);
   std::size_t shapes = 0;
   for (const auto& group : groups)
     shapes += fitting::numbered(group.samples, fitting::size_of).size();
@@ -196,6 +228,8 @@ inline calibration fit_profile(std::span<const timing_row> rows, const device& t
     result.notes.push_back(note.append(remark));
   }
   if (progress) progress(groups.size(), groups.size(), "");
+  const std::vector<std::string> on_rows = fitting::notes_on(rows, result.faults);
+  result.notes.insert(result.notes.begin(), on_rows.begin(), on_rows.end());
   if (result.profile.fits.empty()) {
     throw error("nothing could be fitted: " + detail::join(result.notes, "; "));
   }

@@ -99,9 +99,12 @@ inline survey run_survey(backend& runner, const survey_options& options = {}) {
   const std::optional<device> earlier_scale = sweeping::limits_to_resume(saved, timer);
 
   report(0, 1, "finding the limits");
-  survey result{.reached = options.limits ? *options.limits : sweeping::probe_limits(timer)};
-  const device scale = earlier_scale.value_or(
-      sweeping::limits_from(options.limits.value_or(timer.target()), result.reached));
+  std::optional<device> given = options.limits;
+  // The table names the processor that ran, which is what resuming checks.
+  if (given) given->driver_names = timer.target().driver_names;
+  survey result{.reached = given ? *given : sweeping::probe_limits(timer)};
+  const device scale =
+      earlier_scale.value_or(sweeping::limits_from(given.value_or(timer.target()), result.reached));
   saved.devices = {scale};
   const auto layers = options.layers ? options.layers(scale) : std::vector<model_layer>{};
   std::vector<sweeping::sweep_case> cases;
@@ -143,9 +146,10 @@ inline survey run_survey(backend& runner, const survey_options& options = {}) {
       result.layers.push_back({one.name(), one.best->row, one.best->row.fewer_flops});
     }
   }
-  result.limits = options.limits.value_or(sweeping::limits_from(timer.target(), result.reached));
+  result.limits = given.value_or(sweeping::limits_from(timer.target(), result.reached));
   saved.devices = result.timings.devices = {result.limits};
   result.timings.notes = timer.notes();
+  if (timer.is_cpu()) sweeping::note_disturbance(plan, probe, result.timings.notes);
   const auto is_foreign = [&timer](const timing_row& row) { return row.source != timer.source(); };
   if (std::any_of(saved.rows.begin(), saved.rows.end(), is_foreign))
     result.timings.notes.emplace_back(

@@ -97,7 +97,7 @@ constexpr device_list devices_called(const parsed_name& name, bool from_driver) 
 struct named_devices {
   device_list devices{};
   maybe<bytes> memory{};  ///< As the name implies.
-  const char* reason = "";
+  const alias* read_by = nullptr;
 };
 
 constexpr named_devices devices_named(const parsed_name& name, bool from_driver) {
@@ -109,7 +109,7 @@ constexpr named_devices devices_named(const parsed_name& name, bool from_driver)
     for (const device* listed : devices_called(*read, from_driver)) {
       found.devices.push_back(listed);
       found.memory = read->memory;
-      found.reason = other.reason;
+      found.read_by = &other;
     }
   }
   return found;
@@ -146,6 +146,7 @@ constexpr device common_limits(const device_list& devices) {
     agree("", common.bandwidth, other->bandwidth);
     agree("", common.memory, other->memory);
     agree("", common.cache, other->cache);
+    agree("", common.links, other->links);
   }
   if (devices.size() > 1) {
     common.id = ids_of(devices).c_str();
@@ -201,6 +202,15 @@ constexpr board_match match_by_memory(const device_list& chips, maybe<bytes> siz
   return found;
 }
 
+constexpr board_match with_nvlink(board_match found, maybe<byte_rate> nvlink) {
+  if (!nvlink || !found.limits || found.limits->links.topology == link_topology::bus) return found;
+  device limits = *found.limits;
+  limits.links.bandwidth = nvlink;
+  if (limits.links.pair_bandwidth) limits.links.pair_bandwidth = nvlink;
+  found.limits = limits;
+  return found;
+}
+
 /// The devices whose SM count, compute capability and memory are those of the board.
 constexpr device_list devices_like(const board& reported) {
   return those_where(all_devices(), [&](const device& listed) {
@@ -246,7 +256,9 @@ constexpr board_match match_board(const board& reported) {
   const auto is_whole = [&size](const device& one) { return size_sold(one, *size).has_value(); };
   if (name.is_virtual && those_where(chips, is_whole).empty())
     return no_match(reported, " is a virtual share of ", chips);
-  return match_by_memory(chips, size, reported, named.reason);
+  if (named.read_by == nullptr) return match_by_memory(chips, size, reported, "");
+  return with_nvlink(match_by_memory(chips, size, reported, named.read_by->reason),
+                     named.read_by->nvlink);
 }
 
 /// The one device that a name stands for, as `match_board` finds it. A name that is unknown or

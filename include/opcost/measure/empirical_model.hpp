@@ -7,6 +7,7 @@
 #include <opcost/device/profile.hpp>
 #include <opcost/latency/prediction.hpp>
 #include <opcost/measure/backend_registry.hpp>
+#include <opcost/measure/host_timer.hpp>
 #include <opcost/measure/measure.hpp>
 #include <opcost/workload/aggregate.hpp>
 #include <optional>
@@ -147,16 +148,25 @@ class empirical_model {
   const device& target() const { return target_; }
   std::string backend_name() const { return runner_.name(); }
 
-  /// The whole sample, with a cold cache if the options ask for one. Throws `unsupported`, naming
-  /// the operator and the backend, if there is no kernel.
+  /// The whole sample, with a cold cache, as every prediction has by default. A kernel that cannot
+  /// run so runs hot, unless the options ask for cold. Throws `unsupported`, naming the operator
+  /// and the backend, if there is no kernel.
   measurement measure(const any_op& operation) {
-    return measure(operation, sampling_.cold_cache ? cache_state::cold : cache_state::hot);
+    try {
+      return measure(operation, cache_state::cold);
+    } catch (const detail::cannot_run_cold&) {
+      if (sampling_.cold_cache) throw;
+    } catch (const unsupported&) {
+      if (sampling_.cold_cache) throw;
+    }
+    return measure(operation, cache_state::hot);
   }
 
   measurement measure(const any_op& operation, cache_state cache) {
     timing_options options = sampling_;
     options.cold_cache = cache == cache_state::cold;
     measurement result = opcost::measure(operation, runner_, options);
+    result.time.cold_cache = options.cold_cache;  // A user's kernel may not say.
     // Only now is the backend open, and able to say what it ran on.
     result.device = runner_.target().id.c_str();
     result.provenance = runner_.provenance();
@@ -189,10 +199,14 @@ inline prediction as_prediction(const measurement& sample, const any_op& operati
 
 }  // namespace detail
 
-/// The median of real runs; `low` and `high` are their 10th and 90th percentiles. The parts of the
-/// time, which only a model knows, stay zero.
+/// The median of real runs with a cold cache; `low` and `high` are their 10th and 90th percentiles.
+/// The parts of the time, which only a model knows, stay zero.
 inline prediction predict(const any_op& operation, empirical_model& model) {
-  return detail::as_prediction(model.measure(operation), operation, model.target());
+  const measurement sample = model.measure(operation);
+  prediction result = detail::as_prediction(sample, operation, model.target());
+  if (!sample.time.cold_cache && !result.borrowed)
+    result.caveat = "its kernel runs only with a hot cache";
+  return result;
 }
 
 /// Takes the cache state from `conditions`. How kernels are launched is up to the backend.

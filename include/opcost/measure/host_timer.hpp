@@ -30,11 +30,17 @@ void call_in_full(Work& work, Number... number) {
   detail::keep_alive(work);
 }
 
+class cannot_run_cold : public error {
+ public:
+  using error::error;
+};
+
 template <class Work, class Clock>
 timing time_calls(Work& work, const timing_options& options, Clock clock) {
   constexpr bool rotates = std::invocable<Work&, std::int64_t>;
   if (options.cold_cache && !rotates) {
-    throw error("time_host: a cold cache needs a callable that takes the number of the call");
+    throw cannot_run_cold(
+        "time_host: a cold cache needs a callable that takes the number of the call");
   }
   std::int64_t number = 0;
   const auto run = [&](std::int64_t calls) {

@@ -48,6 +48,7 @@ class random_shapes {
   any_op single_row(dtype type) {
     const std::int64_t n = size(512, 8192, 64);
     const std::int64_t k = size(512, 8192, 64);
+    if (format_of(type).bits <= 8) return narrow_linear(1, n / 2, k / 2, type);
     if (chance(0.7)) return linear<>{.m = 1, .n = n, .k = k, .a = type};
     return gemm<>{.m = 1, .n = n, .k = k, .a = type};
   }

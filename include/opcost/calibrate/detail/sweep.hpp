@@ -118,6 +118,8 @@ inline std::vector<sweep_case> calibration_sweep(const device& target,
   for (const dtype type : peak_types) {
     if (type == usual || !target.peaks.matrix(type)) continue;
     sweep.add(&random_shapes::matmul, type, cpu ? 16 : 40);
+    // Libraries have a kernel for a single row in some types only.
+    if (cpu) sweep.add(&random_shapes::single_row, type, 6);
   }
   return sweep.shuffled();
 }

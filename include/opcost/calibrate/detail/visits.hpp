@@ -71,6 +71,17 @@ struct visits {
   }
 };
 
+/// Says so if more than a tenth of the operators never had a quiet visit.
+inline void note_disturbance(const std::vector<visits>& plan, const load_probe& probe,
+                             std::vector<std::string>& notes) {
+  std::size_t disturbed = 0;
+  for (const visits& one : plan) disturbed += one.settled(probe) ? 0U : 1U;
+  if (10 * disturbed <= plan.size()) return;
+  notes.push_back("warning: the machine was busy, and " + std::to_string(disturbed) + " of " +
+                  std::to_string(plan.size()) +
+                  " operators were disturbed each time that they ran; their times may be long");
+}
+
 /// Layers are spread evenly among the sweep's shapes, so that both meet the same machine.
 inline std::vector<visits> plan_visits(const std::vector<sweep_case>& cases,
                                        const std::vector<model_layer>& layers) {

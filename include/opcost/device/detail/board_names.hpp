@@ -104,9 +104,11 @@ struct alias {
   const char* words;
   const char* read_as;
   const char* reason;
+  maybe<byte_rate> nvlink{};  ///< One way, where it is not that of the listed board.
 };
 
 inline constexpr const char* export_model = "it is the export model, which has slower links";
+inline constexpr byte_rate export_nvlink{200e9};
 inline constexpr const char* same_pci_id = "the two share a PCI device id";
 
 // The names and PCI ids are those in the README of NVIDIA/open-gpu-kernel-modules.
@@ -115,10 +117,11 @@ inline constexpr alias aliases[] = {
     {"PG509 210", "A100 SXM 80GB", same_pci_id},
     {"V100 DGXS", "V100 SXM", "it is the same chip in a DGX Station"},
     {"V100 SXM3", "V100 SXM", "it is the same chip, though clocked a little higher"},
-    {"A800", "A100", export_model},
+    {"A800", "A100", export_model, export_nvlink},
     {"A800 Active", "A100 PCIe", export_model},
     {"H800 PCIe", "H100 PCIe", "it is the export model, which has slower links and f64"},
-    {"H800 NVL", "H100 NVL", "it is the export model, which has slower links and f64"},
+    {"H800 NVL", "H100 NVL", "it is the export model, which has slower links and f64",
+     export_nvlink},
     {"H20 3e", "H20 141GB", ""},
     {"MI250X MI250", "MI250X", ""},
     {"MI250X MI250", "MI250", ""},

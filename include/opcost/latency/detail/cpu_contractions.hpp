@@ -25,6 +25,8 @@ inline constexpr auto constants = cpu_memory::followed_by(std::to_array<latency_
     {"spill", 0.15, 0.002, 2, "Slowdown once C outgrows the core's own cache"},
     {"matrix_cost", 2e4, 100, 1e7, "Per product of a batch"},
     {"vector_speed", 1.2, 0.25, 8, "Of reading B for a single row, relative to packing it"},
+    {"vector_pack", 2, 0.02, 1000, "Per element of B for a single row; int8 packs it even then",
+     0.0},
 }));
 using values = fitted_values<constants>;
 
@@ -41,8 +43,8 @@ constexpr kernel_time time(const kernel& work, const machine& cpu, values c) {
   const double in_place = c["pack_b"] * smooth_step<2>(m / c["thin_rows"]) +
                           c["long_rows"] * smooth_step<2>(pages) * smooth_step<2>(m / 4);
   const double math = 2 * m * n * sizes.k / c["math_efficiency"] * (1 + c["spill"] * spilled);
-  const double packing =
-      m * sizes.k * c["pack_a"] + n * sizes.k * (sizes.trans_b ? copied : in_place);
+  const double per_b = (sizes.trans_b ? copied : in_place) + (m > 1 ? 0 : c["vector_pack"]);
+  const double packing = m * sizes.k * c["pack_a"] + n * sizes.k * per_b;
   const double effort = math + packing + m * n * c["store_cost"] + c["matrix_cost"];
   return cpu_memory::around(sizes.batch * effort / cpu.peak, "packed gemm", work, cpu,
                             {c.stored, c.version}, m > 1 ? 1 : c["vector_speed"]);
