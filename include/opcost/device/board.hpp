@@ -206,7 +206,7 @@ constexpr board_match with_nvlink(board_match found, maybe<byte_rate> nvlink) {
   if (!nvlink || !found.limits || found.limits->links.topology == link_topology::bus) return found;
   device limits = *found.limits;
   limits.links.bandwidth = nvlink;
-  if (limits.links.pair_bandwidth) limits.links.pair_bandwidth = nvlink;
+  if (limits.links.pair) limits.links.pair = nvlink;
   found.limits = limits;
   return found;
 }
