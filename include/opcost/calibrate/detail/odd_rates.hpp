@@ -30,7 +30,7 @@ struct usage {
 /// A row that falls short of another's rate may be too small, or limited by the other resource. It
 /// speaks against the faster row only if it is neither.
 inline bool is_witness(const usage& slower, const usage& faster) {
-  return slower.seconds > 3 * faster.seconds && 2 * slower.reliance >= faster.reliance;
+  return slower.seconds > faster.seconds && 2 * slower.reliance >= faster.reliance;
 }
 
 /// Sorts by rate, and gives the number of leading rows that beat all the rest by `gap` while two of
