@@ -54,6 +54,12 @@ std::string notes_on_harmless(const std::string& name, std::initializer_list<con
     CHECK_MESSAGE(testing::contains(notes, part), notes);     \
   } while (false)
 
+TEST_CASE("a sound table loses no row, and shows the bandwidth although its largest rows compute") {
+  const calibration result = fitted_table(twenty_products_and("My GPU", {}));
+  CHECK(result.notes.empty());
+  CHECK(result.profile.device.bandwidth->giga() == doctest::Approx(2800 / 0.9).epsilon(0.1));
+}
+
 TEST_CASE("timings that did not wait for the GPU set no limit, and their lines are named") {
   OPCOST_CHECK_NOTE("1 row left out (line 22)", "My GPU", {"bf16,8192,8192,8192,8.1"});
   OPCOST_CHECK_NOTE("4 rows left out (line 22, line 23, line 24, line 25)", "My GPU",

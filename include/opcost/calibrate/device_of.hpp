@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <opcost/calibrate/detail/links_reached.hpp>
 #include <opcost/calibrate/detail/odd_rates.hpp>
 #include <opcost/calibrate/device_names.hpp>
 #include <opcost/calibrate/timing_row.hpp>
@@ -47,7 +48,8 @@ inline maybe<byte_rate> bandwidth_reached(std::span<const timing_row> rows) {
   for (const timing_row& row : rows) {
     const double size = row.op.cost().traffic().to_double();
     const bool from_memory = row.cache == cache_state::cold || size >= large;
-    if (from_memory) best = std::max(best, size / row.time.seconds);
+    if (from_memory && row.op.family() != family::collective)
+      best = std::max(best, size / row.time.seconds);
   }
   return best > 0 ? maybe<byte_rate>{byte_rate{best / best_efficiency}} : maybe<byte_rate>{};
 }
@@ -69,6 +71,8 @@ inline device with_limits_from(std::span<const timing_row> all, device stated) {
         if (!peak) peak = estimate;
       },
       stated.peaks, reached);
+  const interconnect links = links_reached(rows, links_of(stated), best_efficiency);
+  if (links != links_of(stated)) stated.links = links;
   if (stated != before) {
     stated.source << (stated.source.empty() ? "" : "; ") << "limits estimated from timings";
   }

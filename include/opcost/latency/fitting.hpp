@@ -58,6 +58,8 @@ class lowered_op {
 
   /// Null on a CPU.
   const kernel_fit* nearest_shipped_fit(const device& target) const {
+    if (first().group == kernel_group::collective)
+      return choose_link_fit(first(), target, {}, lenders, "").fit;
     return choose_fit(first(), target, {}, lenders).fit;
   }
 
@@ -71,7 +73,8 @@ class lowered_op {
     for (const placed_kernel& each : side_kernels_) {
       const std::span own{target.fits.begin(), target.fits.end()};
       const kernel_fit* fit = choose_fit(each.work, target.device, own, lenders).fit;
-      total += each.us(fit != nullptr ? *fit : latency::starting_fit(each.work, target.device), target.device, launch);
+      total += each.us(fit != nullptr ? *fit : latency::starting_fit(each.work, target.device),
+                       target.device, launch);
     }
     return total;
   }
@@ -86,7 +89,8 @@ class lowered_op {
   double roofline_us() const {
     double total = 0;
     for (const auto& [work, hardware] : kernels_) {
-      total += std::max(work.flops / hardware.peak, work.traffic() / hardware.bandwidth);
+      total += std::max({work.flops / hardware.peak, work.traffic() / hardware.bandwidth,
+                         work.collective.bound_us});
     }
     return total;
   }

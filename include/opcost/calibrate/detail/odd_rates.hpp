@@ -54,29 +54,50 @@ inline std::size_t implausible_leaders(std::vector<usage>& rows, double gap) {
   return 0;
 }
 
+/// Marks those leaders as odd, and leaves the rest in `rows`, the best first.
+inline void drop_leaders(std::vector<usage>& rows, double gap, std::vector<bool>& odd) {
+  const std::size_t leaders = implausible_leaders(rows, gap);
+  for (std::size_t i = 0; i < leaders; ++i) odd[rows[i].row] = true;
+  rows.erase(rows.begin(), rows.begin() + static_cast<std::ptrdiff_t>(leaders));
+}
+
+/// From 1, for work that memory limits on any device, down to 0.
+inline double reliance_on_memory(const cost& work) {
+  constexpr double streaming_up_to = 32;  // FLOPs a byte.
+  const double flops = work.flops.to_double();
+  const double hidden = streaming_up_to * work.traffic().to_double();
+  return flops <= hidden ? 1 : hidden / flops;
+}
+
 /// Traffic from which a row counts as coming from memory even if its cache is hot: too large for
-/// any cache, or failing that the largest tenth.
+/// any cache, or failing that the largest tenth of all rows, or of those that memory limits.
 inline double large_traffic(std::span<const timing_row> rows) {
   std::vector<double> sizes;
-  for (const timing_row& row : rows) sizes.push_back(row.op.cost().traffic().to_double());
-  return std::min(quantile(sizes, 0.9), 200e6);
+  std::vector<double> streamed;
+  for (const timing_row& row : rows) {
+    sizes.push_back(row.op.cost().traffic().to_double());
+    if (reliance_on_memory(row.op.cost()) == 1) streamed.push_back(sizes.back());
+  }
+  return std::min(
+      {quantile(sizes, 0.9), quantile(streamed.empty() ? sizes : streamed, 0.9), 200e6});
 }
 
 inline void mark_odd_bandwidths(std::span<const timing_row> rows, std::vector<bool>& odd) {
-  constexpr double gap = 3;               // A hot cache gives up to about this much.
-  constexpr double streaming_up_to = 32;  // FLOPs a byte.
+  constexpr double cache_gap = 3;  // A hot cache gives up to about this much.
+  constexpr double link_gap = 20;  // As between the links of a node and a network.
   const double large = large_traffic(rows);
   std::vector<usage> streams;
+  std::vector<usage> exchanges;
   for (std::size_t i = 0; i < rows.size(); ++i) {
     const cost work = rows[i].op.cost();
     const double size = work.traffic().to_double();
     if (odd[i] || size == 0 || (rows[i].cache == cache_state::hot && size < large / 8)) continue;
-    const double intensity = std::max(work.flops.to_double() / size, streaming_up_to);
-    streams.push_back(
-        {i, size / rows[i].time.seconds, rows[i].time.seconds, streaming_up_to / intensity});
+    const double seconds = rows[i].time.seconds;
+    (rows[i].op.family() == family::collective ? exchanges : streams)
+        .push_back({i, size / seconds, seconds, reliance_on_memory(work)});
   }
-  const std::size_t leaders = implausible_leaders(streams, gap);
-  for (std::size_t i = 0; i < leaders; ++i) odd[streams[i].row] = true;
+  drop_leaders(streams, cache_gap, odd);
+  drop_leaders(exchanges, link_gap, odd);
 }
 
 /// The most by which one type's peak exceeds another's. Vector types lag far behind the rest.
@@ -97,13 +118,9 @@ inline void mark_odd_flop_rates(std::span<const timing_row> rows, std::vector<bo
     kinds[{*op.compute_type(), op.family()}].push_back(
         {i, work / rows[i].time.seconds, rows[i].time.seconds, intensity / computing_from});
   }
-  for (auto& [kind, all] : kinds) {
-    // Winograd makes some convolutions far faster than others.
-    const std::size_t leaders =
-        implausible_leaders(all, kind.second == family::convolution ? 4 : 1.5);
-    for (std::size_t i = 0; i < leaders; ++i) odd[all[i].row] = true;
-    all.erase(all.begin(), all.begin() + static_cast<std::ptrdiff_t>(leaders));
-  }
+  // Winograd makes some convolutions far faster than others.
+  for (auto& [kind, all] : kinds)
+    drop_leaders(all, kind.second == family::convolution ? 4 : 1.5, odd);
 
   // A kind of very few rows has no peers, so it is held against the best of the commonest kind.
   constexpr std::size_t few = 3;
