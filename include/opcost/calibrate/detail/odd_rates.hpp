@@ -83,7 +83,7 @@ inline double large_traffic(std::span<const timing_row> rows) {
 }
 
 inline void mark_odd_bandwidths(std::span<const timing_row> rows, std::vector<bool>& odd) {
-  constexpr double cache_gap = 3;  // A hot cache gives up to about this much.
+  constexpr double cache_gap = 4;  // A hot cache gives up to about this much.
   constexpr double link_gap = 20;  // As between the links of a node and a network.
   const double large = large_traffic(rows);
   std::vector<usage> streams;
@@ -118,9 +118,9 @@ inline void mark_odd_flop_rates(std::span<const timing_row> rows, std::vector<bo
     kinds[{*op.compute_type(), op.family()}].push_back(
         {i, work / rows[i].time.seconds, rows[i].time.seconds, intensity / computing_from});
   }
-  // Winograd makes some convolutions far faster than others.
+  // Only plain products run alike; Winograd, or prefill beside decoding, is far faster.
   for (auto& [kind, all] : kinds)
-    drop_leaders(all, kind.second == family::convolution ? 4 : 1.5, odd);
+    drop_leaders(all, kind.second == family::matmul ? 1.5 : 4, odd);
 
   // A kind of very few rows has no peers, so it is held against the best of the commonest kind.
   constexpr std::size_t few = 3;
