@@ -35,13 +35,13 @@ TEST_CASE("a measured device uses its own constants, through its profile or not"
 
 TEST_CASE("a device borrows from the nearest measured one, and says so") {
   CHECK(lender_for(large_product, "h200-sxm") == "h100-sxm");
-  CHECK(lender_for(large_product, "gb200") == "b200-sxm");
+  CHECK(lender_for(large_product, "h100-pcie") == "h100-sxm");
   CHECK(lender_for(large_product, "a30") == "a100-sxm-80gb");
   CHECK(lender_for(large_product, "rtx-4090") == "l40s");
   CHECK(lender_for(large_product, "rtx-5090") == "rtx-pro-6000-server");
   const prediction own = predict(large_product, device_named("h100-sxm"));
   const prediction sibling = predict(large_product, device_named("h200-sxm"));
-  const prediction stranger = predict(large_product, device_named("mi300x"));
+  const prediction stranger = predict(large_product, device_named("mi250x"));
   CHECK(sibling.borrowed);
   CHECK(width_of(own) < width_of(sibling));
   CHECK(width_of(sibling) < width_of(stranger));
@@ -91,7 +91,7 @@ TEST_CASE("a device's own prefill does not serve its decoding") {
 }
 
 TEST_CASE("among siblings the nearest bandwidth decides") {
-  const softmax<f32> op{{4096, 4096}};
+  const gemm<f32> op{4096, 2048, 1024};
   CHECK(lender_for(op, "a100-sxm-40gb") == "a100-pcie-40gb");
   CHECK(lender_for(op, "a100-sxm-80gb") == "a100-pcie-80gb");
 }
@@ -122,7 +122,7 @@ TEST_CASE("what was never measured says so, and has a wider range") {
     return p.caveat != nullptr && testing::contains(p.caveat, words) && width_of(p) >= 2;
   };
   const attention<bf16> attend{.batch = 4, .q_heads = 8, .q_len = 2048, .head_dim = 64};
-  CHECK(unmeasured(gemm<f8e4m3>{8192, 8192, 8192}, "type"));
+  CHECK(unmeasured(gemm<f64>{8192, 8192, 8192}, "type"));
   CHECK(unmeasured(gemm<bf16>{1024, 50257, 768}, "aligned"));
   CHECK(unmeasured(backward(attend), "backward"));
   CHECK(unmeasured(
