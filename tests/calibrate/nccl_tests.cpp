@@ -58,7 +58,7 @@ TEST_CASE("the output of nccl-tests gives its out-of-place times, run by run") {
   const std::string text =
       "mpirun: starting\n# Collective test starting: all_gather_perf\n" + nccl_preamble(4, 2) +
       "    0    0  half  none  -1   3.10  0.00 0.00    0   3.00 0.00 0.00   0\n"
-      "host0:70:70 [0] NCCL INFO comm 0x1 rank 0 nranks 4\n"
+      "mpirun: all_reduce_perf is still running\n"
       " 4096  512  half  none  -1  21.00  0.20 0.15    0  19.00 0.22 0.16   0\n"
       " 8192 1024  half  none  -1    N/A   N/A  N/A  N/A  23.00 0.36 0.27 N/A\n"
       "16384 2048  half  none  -1  25.00  0.66 0.49    7  25.00 0.66 0.49   0\n"
@@ -83,11 +83,12 @@ TEST_CASE("an older nccl-tests is read, behind a launcher's prefix and around NC
       "0: # nThread 1 nGpus 2 minBytes 8 maxBytes 64 step: 2(factor)\n"
       "0: #   Rank  0 Pid  12 on   oak device  0 [0x3d] Tesla V100-PCIE-32GB\n"
       "0: #   Rank  1 Pid  12 on   oak device  1 [0x3e] Tesla V100-PCIE-32GB\n";
-  CHECK(nccl_rows(head + "0: # size count type root time algbw busbw error time algbw busbw error\n"
+  CHECK(nccl_rows(head + "0: # size\xC2\xA0"
+                         "count type root time algbw busbw error time algbw busbw error\n"
                          "0:   64 16 float 0oak:12:12 [0] NCCL INFO Launch mode Group\n"
                          "oak:12:19 [1] NCCL INFO Connected all rings\n"
                          "   17.00 0.00 0.00 2e-07 16.00 0.00 0.00 1e-07\n"
-                         "0:  128 32 float 0 18.00 0.01 0.01 0e+00 16.00 0.01 0.01 0e+00\n",
+                         "0:\xC2\xA0 128 32 float 0 18.00 0.01 0.01 0e+00 16.00 0.01 0.01 0e+00\n",
                   "runs/broadcast.txt") ==
         lines{"broadcast_64B_2ranks 17", "broadcast_128B_2ranks 18"});
 }

@@ -37,12 +37,13 @@ OPCOST_HD constexpr placement placement_of(const collective<>& op, const interco
   if (!nodes) return {"has no known number of GPUs a node: give nodes, or domain_gpus"};
   if (*nodes > 1 && !(network > 0)) return {"has no known network bandwidth"};
   const dim most = ceil_div(op.ranks, *nodes);
+  const dim fewest = op.ranks / *nodes;
   if (links.domain_gpus && most > *links.domain_gpus)
-    return {"has fewer GPUs a node than this: give more nodes, or raise domain_gpus"};
+    return {"cannot hold so many ranks in a node: give more nodes, or raise domain_gpus"};
 
   placement where{.nodes = static_cast<double>(nodes->value()),
                   .most_local = static_cast<double>(most.value()),
-                  .fewest_local = static_cast<double>(op.ranks / *nodes),
+                  .fewest_local = static_cast<double>(fewest.value()),
                   .network = *nodes > 1 ? network : 0};
   if (most == 1) return where;
   where.link = where.best_link = link;

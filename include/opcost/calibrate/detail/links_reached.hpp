@@ -38,7 +38,8 @@ inline interconnect links_reached(std::span<const timing_row> rows, interconnect
     if (nodes == 1) {
       in_node.push_back(rate);
     } else {
-      const auto local = static_cast<double>(op->ranks / nodes);
+      const dim fewest = op->ranks / nodes;
+      const auto local = static_cast<double>(fewest.value());
       between_nodes.push_back(least_node_bytes(*op, local) / local / row.time.seconds);
     }
   }

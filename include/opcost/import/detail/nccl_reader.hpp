@@ -34,11 +34,14 @@ struct run {
 /// Reads the output of any number of runs, with whatever else was logged between its lines.
 class output_reader {
  public:
+  static constexpr int most_runs = 1000;
+
   explicit output_reader(std::string name) : name_(std::move(name)) {}
 
   timing_table read(std::string_view text) {
     try {
-      for (const std::string_view line : split(text, "\n")) {
+      const std::string plain = with_plain_spaces(text);
+      for (const std::string_view line : split(plain, "\n")) {
         ++line_;
         take_logged(line);
       }
@@ -92,6 +95,7 @@ class output_reader {
     const std::vector<std::string_view> words = words_in(line);
     if (const word_list result = result_words(words); !result.empty()) {
       if (!run_.heading) throw error("the heading `size count type ...` must stand above results");
+      announced_ = nullptr;
       run_.results.emplace_back(number, result_from(result, *run_.heading));
     } else if (const auto rank = rank_in(words)) {
       if (run_.heading) finish_run();
@@ -100,14 +104,14 @@ class output_reader {
     } else if (const auto heading = heading_in(words)) {
       if (!run_.results.empty()) finish_run();
       run_.heading = heading;
+      run_.named = std::exchange(announced_, nullptr);
     } else if (!after(words, "nThread").empty()) {
       if (!run_.ranks.empty()) finish_run();
       if (number_after(words, "graph:") > 0) run_.launch = launch_mode::graph;
       run_.aggregated = number_after(after(words, "agg"), "iters:") > 1;
     } else if (const program* named = program_in(line, "perf")) {
-      const bool closes = !after(words, "concluded:").empty();
-      if (!closes && run_.heading) finish_run();
-      if (!closes || run_.heading) run_.named = named;
+      // Any other mention is of the next run, unless more results of this one follow.
+      (after(words, "concluded:").empty() ? announced_ : run_.named) = named;
     }
   }
 
@@ -143,9 +147,10 @@ class output_reader {
       ++ranks;
     }
     collective<> exchange{.kind = kind, .bytes = {}, .ranks = ranks, .nodes = hosts.size()};
-    const maybe<device> known = match_board({first.device.c_str()}).limits;
+    const maybe<device> known =
+        hosts.size() > 1 ? match_board({first.device.c_str()}).limits : maybe<device>{};
     const int domain = known ? known->links.domain_gpus.value_or(0) : 0;
-    if (constexpr int largest_host = 16; domain > largest_host && hosts.size() > 1) {
+    if (constexpr int largest_host = 16; domain > largest_host) {
       exchange.nodes = ceil_div(ranks, domain);
       notes_.insert("hosts are taken to fill racks that link " + std::to_string(domain) + " GPUs");
     }
@@ -160,6 +165,8 @@ class output_reader {
     const run done = std::exchange(run_, {});
     if (done.results.empty()) return;
     const std::size_t reached = std::exchange(line_, done.results.front().first);
+    if (++runs_ > most_runs)
+      throw error("a file has at most " + std::to_string(most_runs) + " runs");
     if (done.ranks.empty() || done.ranks.rbegin()->first + 1 != std::ssize(done.ranks)) {
       throw error(
           "this run needs all of its `# Rank ...` lines, which give the GPU, ranks and hosts");
@@ -203,7 +210,9 @@ class output_reader {
 
   std::string name_;
   std::size_t line_ = 0;
+  int runs_ = 0;
   run run_;
+  const program* announced_ = nullptr;
   std::set<std::string, std::less<>> hosts_;
   std::string interrupted_;  ///< The pieces of a result between logs.
   std::size_t interrupted_line_ = 0;
