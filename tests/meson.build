@@ -76,6 +76,7 @@ suites = {
     'compile_time',
     'experts',
     'layers',
+    'layouts',
     'properties',
   ],
   'aten': ['contractions', 'map', 'memory_bound', 'recorded'],
@@ -97,6 +98,7 @@ if program.found() and files_dep.found()
     'aten': suites['aten'] + ['call_lists'],
     'calibrate': [
       'accuracy',
+      'bad_rows',
       'commands',
       'fit',
       'live',
@@ -119,7 +121,7 @@ if program.found() and files_dep.found()
     ],
     'model': ['builder', 'command', 'config'],
     'profiler': suites['profiler'] + ['reports'],
-    'trace': ['attribution', 'reading', 'reference', 'reports', 'utilisation'],
+    'trace': ['attribution', 'reading', 'real_kernels', 'reference', 'reports', 'utilisation'],
   }
 endif
 
@@ -135,7 +137,7 @@ data_args = [
 # Executable: its suites, and their libraries. All that uses threads is in test_programs.
 foreach name, entry : {
   'test_operators': [['counting', 'library', 'cpu', 'latency', 'calibrate', 'model'], [cpu_dep, eigen_dep, cuda_headers_dep]],
-  'test_programs': [['profiler', 'aten', 'trace', 'fuzz'], [fake_cuda_dep, dependency('dl')]],
+  'test_programs': [['profiler', 'aten', 'trace', 'fuzz'], [fake_cuda_dep, eigen_dep, dependency('dl')]],
 }
   sources = []
   foreach suite : entry[0]

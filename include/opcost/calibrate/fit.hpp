@@ -215,13 +215,14 @@ inline calibration fit_profile(std::span<const timing_row> rows, const device& t
       fitting::faults_of(rows, target)};
   result.held_out.resize(rows.size());
 
-  const std::vector<fitting::sample_group> groups = fitting::sound_groups(rows, result);
+  std::vector<fitting::sample_group> groups = fitting::sound_groups(rows, result);
   std::size_t shapes = 0;
   for (const auto& group : groups)
     shapes += fitting::numbered(group.samples, fitting::size_of).size();
   for (std::size_t i = 0; i < groups.size(); ++i) {
     const std::string name = fitting::name_of_key(groups[i].fit);
     if (progress) progress(i, groups.size(), name);
+    fitting::settle_side_kernels(groups[i], result.profile);
     const std::string remark =
         fitting::fit_group(result, groups[i], shapes >= fitting::least_shapes_in_all);
     if (remark.empty()) continue;

@@ -35,6 +35,11 @@ inline constexpr auto constants = std::to_array<latency_constant>({
     {"narrow_access_cycles", 0.22, 0.01, 2, "Per load or store of a tile with unaligned rows", 0},
     {"batched_tile_us", 0.02, 0.001, 20, "What a batched kernel adds to tile_us", 0},
     {"cold_us", 1.5, 0.1, 20, "Fetching instructions and the first tiles into a cold cache", 0},
+    {"few_rows_fixed", 1, 0.3, 2, "Factor on fixed_us up to 4 rows, which have their own kernel",
+     1},
+    {"unpacking_cost", 5, 0.05, 200, "Multiply-adds that applying a weight's scale is worth", 0},
+    {"scaling_bytes", 0.3, 0.01, 20, "Traffic for each activation, to lay out their scales", 0},
+    {"scaling_ns", 0.1, 0.002, 5, "Per unit of k, to lay out the activations' scales", 0},
 });
 using values = fitted_values<constants>;
 
@@ -50,6 +55,8 @@ inline constexpr auto tiles = std::to_array<tile_shape>({
     {32, 32},
     {16, 64},
 });
+
+constexpr bool has_scales(dtype type) { return format_of(type).block != 0; }
 
 /// The index of the tile that a library takes when it does not look for the best.
 constexpr std::size_t usual_tile(const gemm_sizes& sizes) {
@@ -84,7 +91,9 @@ class tiling {
     edge_ = multiply_add_ * c["edge_cost"] * loads;
     load_a_ = load * size;
     load_b_ = load * element_bytes(work.stored_type);
-    store_ = size / (c["store_rate"] * gpu.clock);
+    unpacking_ = has_scales(work.stored_type) ? multiply_add_ * c["unpacking_cost"] : 0;
+    const double result_size = c.version == 1 ? size : std::max(size, 2.0);
+    store_ = result_size / (c["store_rate"] * gpu.clock);
     partial_sums_ = sizes_.m * sizes_.n * 8 / (gpu.bandwidth * c["split_bandwidth"]);
     // Matrix units are fed by 16-byte copies. Without them every access is an instruction.
     if (sizes_.narrow_width > 0 && gpu.peak > 2 * gpu.vector_peak &&
@@ -100,7 +109,7 @@ class tiling {
   constexpr plan plan_for(const tile_shape& tile) const {
     const double waves = tile.covering(sizes_) * per_sm_;
     const double step = std::max(tile.area() * multiply_add_, tile.m * load_a_ + tile.n * load_b_) +
-                        tile.edge() * edge_;
+                        tile.edge() * edge_ + tile.n * unpacking_;
     const double overhead = tile_us_ + tile.area() * store_;
     return {waves, step, overhead,
             paid_waves(waves, c_["wave_rounding"]) * (depth_ * step + overhead)};
@@ -137,6 +146,7 @@ class tiling {
   double latency_;
   double multiply_add_;
   double edge_;
+  double unpacking_;
   double load_a_;
   double load_b_;
   double store_;
@@ -204,7 +214,14 @@ constexpr kernel_time time(const kernel& work, const machine& gpu, values c) {
   result.busy = unthrottled + c["throttle"] * at_peak * smooth_step<1>(at_peak / c["throttle_us"]);
   result.throttle = result.busy / unthrottled;
   if (gpu.cold) result.busy += c["cold_us"];
-  result.fixed = c["fixed_us"] * (work.gemm.batch > 1 ? c["batched_fixed"] : 1);
+  const gemm_sizes& sizes = work.gemm;
+  if (has_scales(work.type)) {
+    result.busy += sizes.k * (c["scaling_ns"] * 1e-3 +
+                              c["scaling_bytes"] * sizes.batch * sizes.m / gpu.bandwidth);
+  }
+  result.fixed = c["fixed_us"] * (sizes.batch > 1 ? c["batched_fixed"]
+                                  : sizes.m <= 4  ? c["few_rows_fixed"]
+                                                  : 1);
   return result;
 }
 
