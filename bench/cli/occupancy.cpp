@@ -23,18 +23,23 @@ class occupancy_command final : public command {
                 "Static and dynamic shared memory of a block (default: 0)");
     args.option("--barriers", barriers_, "N", "Barriers of a block (default: 1)");
     args.option("--carveout", carveout_, "PERCENT", "Preferred shared memory (default: 100)");
+    args.option("--tensor-memory", tensor_memory_, "BYTES",
+                "Tensor memory of a block (default: 0)");
     args.option("--device", device_, "ID|PROFILE", "The GPU");
   }
 
   exit_status run(output_format format) override {
     if (!threads_ || device_.empty()) throw error("occupancy needs --threads and --device");
     const device target = profile_from(device_).device;
+    const auto size = [](const char* option, const std::string& text) {
+      return detail::naming(option, [&] { return parse_bytes(text); });
+    };
     const kernel_resources uses{.threads = *threads_,
                                 .registers = registers_.value_or(0),
-                                .shared_memory = detail::naming(
-                                    "--shared-memory", [&] { return parse_bytes(shared_memory_); }),
+                                .shared_memory = size("--shared-memory", shared_memory_),
                                 .barriers = barriers_.value_or(1),
-                                .carveout = carveout_.value_or(100)};
+                                .carveout = carveout_.value_or(100),
+                                .tensor_memory = size("--tensor-memory", tensor_memory_)};
     table_row row = occupancy_row(occupancy_of(uses, target));
     row.insert(row.begin(), {"device", "device", target.id});
     table report;
@@ -49,6 +54,7 @@ class occupancy_command final : public command {
   std::string shared_memory_ = "0";
   std::optional<std::int64_t> barriers_;
   std::optional<std::int64_t> carveout_;
+  std::string tensor_memory_ = "0";
   std::string device_;
 };
 

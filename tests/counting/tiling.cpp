@@ -7,6 +7,7 @@
 #include <opcost/ops/varlen_attention.hpp>
 #include <random>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "support/errors.hpp"
@@ -64,25 +65,14 @@ struct walk {
 
   /// One head, or `packed` heads whose queries take turns in the rows.
   void head(const attention<>& op, int packed) {
-    const auto whole = [&](dim size) { return ceil_div(size, tile.k) * tile.k; };
     const dim all_rows = (op.q_len * packed).to_dim();
-    const attention_band band = op.band();
-    const dim offset = op.mask == attention_mask::causal_top_left ? dim{0} : op.keys() - op.q_len;
-    const auto sees = [&](dim query, dim key) {
-      const dim position = query + offset;
-      return band.sees(query, key) &&
-             (!op.chunk || (position >= 0 && position / *op.chunk == key / *op.chunk));
-    };
     for (dim top = 0; top < all_rows; top = top + tile.m) {
       const dim rows = std::min(tile.m, all_rows - top);
       add_blocks(rows * (op.value_dim() + 1));
       read += tile.split_k * matrix_bytes(op.type, rows, op.head_dim);
       for (dim left = 0; left < op.keys(); left = left + tile.n) {
         const dim keys = std::min(tile.n, op.keys() - left);
-        int seen = 0;
-        for (int row = 0; row < rows; ++row) {
-          for (int key = 0; key < keys; ++key) seen += int{sees((top + row) / packed, left + key)};
-        }
+        const int seen = pairs_in_tile(op, packed, top, left);
         if (seen == 0) continue;
         read += matrix_bytes(op.kv_type, keys, op.head_dim);
         if (!op.shared_kv) read += matrix_bytes(op.kv_type, keys, op.value_dim());
@@ -90,6 +80,57 @@ struct walk {
         useful += seen * (op.head_dim + op.value_dim());
       }
     }
+  }
+
+  void head_backward(const attention<>& op, int packed) {
+    const dim all_rows = (op.q_len * packed).to_dim();
+    for (dim left = 0; left < op.keys(); left = left + tile.n) {
+      const dim keys = std::min(tile.n, op.keys() - left);
+      add_blocks(0);
+      read += matrix_bytes(op.kv_type, keys, op.head_dim);
+      if (!op.shared_kv) read += matrix_bytes(op.kv_type, keys, op.value_dim());
+      for (dim top = 0; top < all_rows; top = top + tile.m) {
+        const int seen = pairs_in_tile(op, packed, top, left);
+        if (seen == 0) continue;
+        read += bytes{std::min(tile.m, all_rows - top) * (2 * (op.head_dim + op.value_dim()) + 8)};
+        multiply_adds += tile.m * tile.n * (3 * whole(op.head_dim) + 2 * whole(op.value_dim()));
+        useful += seen * (3 * op.head_dim + 2 * op.value_dim());
+      }
+    }
+  }
+
+  /// One group's positions in a plane of `extent`, each of which sums the taps that reach it.
+  void gather(const conv<>& op, const shape& extent, int n, int k) {
+    const auto step = static_cast<int>(op.stride[0]);
+    const auto along = [&](int axis, int first) {
+      std::pair<int, int> found;
+      for (int at = first; at < extent[axis]; at += step) ++found.first;
+      for (int tap = 0; tap < op.kernel[axis]; ++tap)
+        found.second +=
+            int{(first + op.padding[0].value() - tap * op.dilation[0].value()) % step == 0};
+      return found;
+    };
+    for (int phase = 0; phase < step * step; ++phase) {
+      const auto [height, tall] = along(0, phase / step);
+      const auto [width, broad] = along(1, phase % step);
+      matrix(2 * height * width, n, k * tall * broad, 1, dtype::f16, dtype::f16);
+    }
+  }
+
+  count whole(dim size) const { return ceil_div(size, tile.k) * tile.k; }
+
+  int pairs_in_tile(const attention<>& op, int packed, dim top, dim left) const {
+    const attention_band band = op.band();
+    const dim offset = op.mask == attention_mask::causal_top_left ? dim{0} : op.keys() - op.q_len;
+    int seen = 0;
+    for (dim row = top; row < top + tile.m && row < op.q_len * packed; row = row + 1) {
+      const dim position = row / packed + offset;
+      for (dim key = left; key < left + tile.n && key < op.keys(); key = key + 1) {
+        const bool near = !op.chunk || (position >= 0 && position / *op.chunk == key / *op.chunk);
+        seen += int{band.sees(row / packed, key) && near};
+      }
+    }
+    return seen;
   }
 
   void add_blocks(count sums) {
@@ -169,20 +210,29 @@ TEST_CASE("the plan of a convolution is that of its implicit gemm") {
                     .input = {7, 5},
                     .kernel = {3, 2},
                     .stride = stride,
+                    .padding = draw(0, 1),
+                    .dilation = draw(1, 3),
                     .groups = groups,
                     .transposed = draw(0, 1) == 0,
                     .type = dtype::f16};
-    const int m = 2 * (op.transposed ? 7 * 5 : (4 / stride + 1) * (3 / stride + 1));
+    const auto m = static_cast<int>(2 * (op.transposed ? op.input : op.output()).elements().low());
     const int n = op.transposed ? 6 * out : out;
     const int k = op.transposed ? in : 6 * in;
     walk forward{draw.tile()}, data{draw.tile()}, weights{draw.tile()};
     for (int group = 0; group < groups; ++group) {
-      forward.matrix(m, n, k, 1, dtype::f16, dtype::f16);
-      data.matrix(m, k, n, 1, dtype::f16, dtype::f16);
+      if (op.transposed) {
+        forward.gather(op, op.output(), out, in);
+        data.matrix(m, k, n, 1, dtype::f16, dtype::f16);
+      } else {
+        forward.matrix(m, n, k, 1, dtype::f16, dtype::f16);
+        data.gather(op, op.input, in, out);
+      }
       weights.matrix(k, n, m, 1, dtype::f16, dtype::f16);
     }
     forward.check(plan_of(op, forward.tile, h100));
-    data.check(plan_of(conv_backward<>{op, true, false}, data.tile, h100));
+    const kernel_plan for_data = plan_of(conv_backward<>{op, true, false}, data.tile, h100);
+    data.check(for_data);
+    CHECK(for_data.l2_written == bytes{2 * 2 * groups * in * 7 * 5} + data.workspace);
     weights.check(plan_of(conv_backward<>{op, false, true}, weights.tile, h100));
   }
 }
@@ -215,6 +265,11 @@ TEST_CASE("the plan of attention skips the tiles that its mask hides") {
     const int packed = kernel.tile.pack_heads ? group : 1;
     for (int head = 0; head < 2 * group; head += packed) kernel.head(op, packed);
     kernel.check(plan_of(op, kernel.tile, h100));
+
+    walk gradients{kernel.tile};
+    gradients.tile.split_k = 1;
+    for (int head = 0; head < 2 * group; head += packed) gradients.head_backward(op, packed);
+    gradients.check(plan_of(backward(op), gradients.tile, h100));
   }
 }
 
@@ -230,6 +285,10 @@ TEST_CASE("sequences of different lengths share no tile") {
     kernel.head(to_dynamic(op.with_lengths(1, q_lens[i], kv_lens[i])), 1);
   kernel.check(plan_of(op, kernel.tile, h100));
   CHECK(plan_of(op, kernel.tile, h100).shared_memory == bytes{(16 + 8 + 8) * 32 * 2});
+
+  const kernel_plan gradients = plan_of(backward(op), {.m = 16, .n = 8, .k = 16}, h100);
+  CHECK(gradients.blocks == 2 + 2 + 7);
+  CHECK(gradients.shared_memory == bytes{(8 + 8 + 16 + 16) * 32 * 2 + 16 * 8});
 }
 
 TEST_CASE("long causal attention is planned at compile time") {
@@ -264,6 +323,20 @@ TEST_CASE("a plan that does not fit names the rule") {
   CHECK(contains(rule({.m = 1, .n = 1, .k = 1, .split_k = 128}), "grid"));
 }
 
+TEST_CASE("accumulators in tensor memory limit the blocks of a multiprocessor") {
+  const auto held = [](dim columns, dim registers = 0) {
+    const tiling tile{.m = 128, .n = columns, .k = 16, .registers = registers};
+    return plan_of(cube, tile, device_named("b200-sxm")).occupancy;
+  };
+  // There are 512 columns, and a block takes a power of two of them.
+  CHECK(held(512).blocks_per_sm == 1);
+  CHECK(held(256).blocks_per_sm == 2);
+  CHECK(held(96).blocks_per_sm == 4);
+  CHECK(held(96).limited_by == sm_resource::tensor_memory);
+  CHECK(held(96, 96).blocks_per_sm == 5);  // In registers.
+  CHECK(occupancy_of({.threads = 128, .tensor_memory = 1_KiB}, h100).blocks_per_sm == 0);
+}
+
 TEST_CASE("the best tiling follows the shape") {
   static constexpr tiling small{.m = 16, .n = 64, .k = 64};
   static constexpr tiling split{.m = 16, .n = 64, .k = 64, .split_k = 8};
@@ -284,9 +357,12 @@ TEST_CASE("the best tiling follows the shape") {
 
 TEST_CASE("what cannot be planned is refused with the cause") {
   OPCOST_CHECK_ERROR("m, n and k must be at least 1", plan_of(cube, {0, 1, 1}, h100));
+  OPCOST_CHECK_ERROR("at most 2^24", plan_of(cube, {1LL << 32, 1LL << 32, 1}, h100));
   OPCOST_CHECK_ERROR("stages must be", plan_of(cube, {1, 1, 1, 0}, h100));
   OPCOST_CHECK_ERROR("must not be negative", plan_of(gemm<bf16>{-1, 1, 1}, wide, h100));
   OPCOST_CHECK_ERROR("attention: softmax", plan_of(softmax<f32>{4}, wide, h100));
+  OPCOST_CHECK_ERROR("for attention",
+                     plan_of(cube, {.m = 1, .n = 1, .k = 1, .pack_heads = true}, h100));
   OPCOST_CHECK_ERROR("gfx942", plan_of(cube, wide, device_named("mi300x")));
   OPCOST_CHECK_ERROR("sm_count", plan_of(cube, wide, device{.compute_capability = "9.0"}));
   const attention<bf16> endless{.batch = 1, .q_heads = 1, .q_len = 1LL << 40, .head_dim = 8};

@@ -15,9 +15,17 @@ struct kernel_resources {
   dim barriers = 1;
   /// The preferred share of shared memory against L1, in percent. The most there is, if absent.
   maybe<dim> carveout{};
+  bytes tensor_memory{};  ///< A block that finds none free waits, so it counts as not held.
 };
 
-enum class sm_resource : unsigned char { warps, registers, shared_memory, blocks, barriers };
+enum class sm_resource : unsigned char {
+  warps,
+  registers,
+  shared_memory,
+  blocks,
+  barriers,
+  tensor_memory
+};
 
 constexpr const char* name_of(sm_resource resource) {
   switch (resource) {
@@ -26,6 +34,7 @@ constexpr const char* name_of(sm_resource resource) {
     case sm_resource::shared_memory: return "shared_memory";
     case sm_resource::blocks: return "blocks";
     case sm_resource::barriers: return "barriers";
+    case sm_resource::tensor_memory: return "tensor_memory";
   }
   return nullptr;
 }
@@ -39,7 +48,7 @@ struct occupancy {
   /// The launch needs `cudaFuncAttributeMaxDynamicSharedMemorySize` raised, which is assumed.
   bool needs_opt_in = false;
   /// The blocks that each `sm_resource` alone allows; absent for one that sets no limit.
-  fixed_list<maybe<int>, 5> limits{};
+  fixed_list<maybe<int>, 6> limits{};
 
   constexpr maybe<int> blocks_allowed_by(sm_resource resource) const {
     return limits[static_cast<int>(resource)];
@@ -72,6 +81,14 @@ constexpr maybe<int> blocks_by_shared_memory(const kernel_resources& uses, const
   return *kib * 1024 / per_block;
 }
 
+/// A block takes a power of two of the columns, and at least 32. A column has 512 bytes.
+constexpr maybe<int> blocks_by_tensor_memory(bytes asked, const sm_limits& sm) {
+  if (asked == bytes{}) return {};
+  int taken = 32 * 512;
+  while (taken <= sm.tensor_memory && bytes{taken} < asked) taken *= 2;
+  return sm.tensor_memory / taken;
+}
+
 constexpr sm_limits required_sm_limits(const device& target) {
   const maybe<sm_limits> sm = sm_limits_of(target);
   if (!sm) fail_because("the occupancy on this device is unknown", why_no_sm_limits(target));
@@ -98,7 +115,8 @@ constexpr occupancy occupancy_of(const kernel_resources& uses, const sm_limits& 
   occupancy result{.blocks_per_sm = *by_warps,
                    .needs_opt_in = uses.shared_memory > bytes{sm.shared_memory_without_opt_in},
                    .limits = {by_warps, detail::blocks_by_registers(uses.registers, warps, sm),
-                              detail::blocks_by_shared_memory(uses, sm), sm.blocks, by_barriers}};
+                              detail::blocks_by_shared_memory(uses, sm), sm.blocks, by_barriers,
+                              detail::blocks_by_tensor_memory(uses.tensor_memory, sm)}};
   for (int index = 0; index < result.limits.size(); ++index) {
     const maybe<int> allowed = result.limits[index];
     if (!allowed || *allowed >= result.blocks_per_sm) continue;

@@ -42,6 +42,7 @@ inline constexpr double l2_bytes_per_cycle = 64;
 
 constexpr void require_valid_tiling(const tiling& tile) {
   if (tile.m < 1 || tile.n < 1 || tile.k < 1) fail("tiling: m, n and k must be at least 1");
+  if (max(tile.m, max(tile.n, tile.k)) > 1 << 24) fail("tiling: m, n and k must be at most 2^24");
   if (tile.stages < 1) fail("tiling: stages must be at least 1");
   if (tile.threads < 1) fail("tiling: threads must be at least 1");
   if (tile.registers < 0) fail("tiling: registers must not be negative");
@@ -87,10 +88,11 @@ constexpr kernel_plan plan_from(const tiled_work& work, const cost& counted, dty
 
   const dtype sum_type = tile.accumulator.value_or(accumulator_of(type));
   const bytes sums = matrix_bytes(sum_type, 1, work.accumulators);
-  const bool in_tensor_memory = format_of(type).bits < 32 || type == dtype::tf32;
-  const dim needed = in_tensor_memory && sums <= bytes{sm.tensor_memory}
-                         ? dim{0}
-                         : ceil_div(ceil_div(sums.value.to_dim(), 4), tile.threads);
+  const dim in_registers = ceil_div(ceil_div(sums.value.to_dim(), 4), tile.threads);
+  const bool narrow = format_of(type).bits < 32 || type == dtype::tf32;
+  const bool in_tensor_memory =
+      narrow && sums <= bytes{sm.tensor_memory} && tile.registers < in_registers;
+  const dim needed = in_tensor_memory ? dim{0} : in_registers;
 
   kernel_plan plan{
       .shared_memory = work.resident + tile.stages * work.stage + tile.extra_shared_memory,
@@ -98,7 +100,11 @@ constexpr kernel_plan plan_from(const tiled_work& work, const cost& counted, dty
       .blocks = work.tiles * tile.split_k,
       .padded_flops = work.padded,
       .exact = work.exact};
-  plan.occupancy = occupancy_of({tile.threads, plan.registers, plan.shared_memory}, sm);
+  plan.occupancy = occupancy_of({.threads = tile.threads,
+                                 .registers = plan.registers,
+                                 .shared_memory = plan.shared_memory,
+                                 .tensor_memory = in_tensor_memory ? sums : bytes{}},
+                                sm);
   plan.broken_rule = broken_rule_of(plan, tile, needed, work.longest, sm);
   plan.fits = plan.broken_rule == nullptr;
 
