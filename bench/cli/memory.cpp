@@ -28,13 +28,14 @@ class memory_command final : public command {
     if (path_.empty()) throw error("name a file of operators; see opcost memory --help");
     const memory_list list = parse_memory_list(read_text_file(path_), path_);
     const std::vector<tensor_lifetime> tensors = lifetimes_of(list.steps, list.names);
-    print(render_memory(list, peak_memory(tensors, alignment_.value_or(1)), format));
+    const bytes alignment = detail::naming("--alignment", [&] { return parse_bytes(alignment_); });
+    print(render_memory(list, peak_memory(tensors, alignment.value.to_dim()), format));
     return done;
   }
 
  private:
   std::string path_;
-  std::optional<std::int64_t> alignment_;
+  std::string alignment_ = "1";
 };
 
 const command_entry<memory_command> memory_entry;

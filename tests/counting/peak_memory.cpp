@@ -1,5 +1,6 @@
 #include <doctest/doctest.h>
 
+#include <opcost/ops.hpp>
 #include <opcost/workload/memory_steps.hpp>
 
 #include "support/errors.hpp"
@@ -99,6 +100,20 @@ TEST_CASE("a list of operators sizes its arena at compile time") {
   CHECK(peak_memory(std::vector(block.begin(), block.end())).peak == bytes{256 + 256 + 1024});
 }
 
+TEST_CASE("an operator that shows or overwrites its input keeps that memory alive") {
+  const auto peak_after = [](const auto& middle) {
+    const memory_step last = memory_step::of(elementwise<f32>{pointwise::relu, {8, 16}}, {1});
+    const auto plan =
+        peak_memory(std::array{memory_step::input({512}), memory_step::of(middle, {0}), last});
+    CHECK(plan.tensors[1].offset == plan.tensors[0].offset);
+    return plan.peak;
+  };
+  CHECK(peak_after(einsum<f32>{"ij->ji", {shape{16, 8}}}) == bytes{1024});
+  CHECK(peak_after(backward(elementwise<f32>{pointwise::add, {8, 16}, shape{8, 16}})) ==
+        bytes{1024});
+  CHECK(peak_after(rotary_embedding<f32>{1, 8, 1, 16, 4, true}) == bytes{1024});
+}
+
 TEST_CASE("inputs live from the start, and results and kept tensors to the end") {
   const std::vector<memory_step> steps{memory_step{{1}}.kept(),
                                        {{10}, {0}},
@@ -111,8 +126,9 @@ TEST_CASE("inputs live from the start, and results and kept tensors to the end")
 }
 
 TEST_CASE("freed neighbours join, and a long chain reuses its memory") {
-  const std::array<tensor_lifetime, 4> joined{
+  constexpr std::array<tensor_lifetime, 4> joined{
       {{{3}, 0, 0}, {{5}, 0, 1}, {{7}, 0, 0}, {{15}, 2, 2}}};
+  static_assert(peak_memory(joined).arena == bytes{15});
   CHECK(peak_memory(joined).arena == bytes{15});
   std::vector<memory_step> chain{memory_step::input({64})};
   for (int i = 0; i < 5000; ++i) chain.push_back({{64}, {i}});

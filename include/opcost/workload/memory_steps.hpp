@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <opcost/core/fixed_list.hpp>
 #include <opcost/ops/op.hpp>
+#include <opcost/ops/rotary_embedding.hpp>
 #include <opcost/workload/peak_memory.hpp>
 #include <span>
 #include <string>
@@ -33,11 +34,18 @@ struct memory_step {
 
   static constexpr memory_step input(bytes given) { return {given, {}, result_place::input}; }
 
-  /// All that the operator writes is one tensor. An operator of the family `view` makes none.
+  /// All that the operator writes is one tensor. One that moves no bytes to give its result, such
+  /// as a `view` or a transposing `einsum`, makes none. An operator's own `in_place` is followed.
   template <op Op>
   static constexpr memory_step of(const Op& operation, const sources& from = {}) {
-    const bool shows = family_of(operation) == family::view;
-    return {cost_of(operation).written, from, shows ? result_place::view : result_place::fresh};
+    const cost work = cost_of(operation);
+    const output_list results = outputs_of(operation);
+    const bool has_result = !results.empty() && results[0] && results[0]->elements() > 0;
+    if (family_of(operation) == family::view || (has_result && work.traffic() == bytes{}))
+      return {{}, from, result_place::view};
+    const auto turns = descriptor_if<rotary_embedding<>>(operation);
+    return {work.written, from,
+            turns && turns->in_place ? result_place::in_place : result_place::fresh};
   }
 
   constexpr memory_step in_place() const {

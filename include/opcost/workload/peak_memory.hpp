@@ -9,8 +9,10 @@
 #include <opcost/core/maybe.hpp>
 #include <opcost/core/units.hpp>
 #include <opcost/workload/detail/free_space.hpp>
+#include <set>
 #include <span>
 #include <tuple>
+#include <type_traits>
 #include <vector>
 
 namespace opcost {
@@ -95,12 +97,9 @@ constexpr std::vector<memory_event> memory_events(std::span<const placed_tensor>
   return events;
 }
 
-template <class Tensors>
-constexpr memory_plan<Tensors> plan_memory(std::span<const tensor_lifetime> given, dim alignment,
-                                           memory_plan<Tensors> plan) {
-  if (alignment < 1) fail("peak_memory: alignment must be at least 1");
-  const std::vector<std::size_t> owners = share_memory(given, plan.tensors, alignment);
-  free_space space;
+template <class Set, class Tensors>
+constexpr void place_tensors(memory_plan<Tensors>& plan) {
+  free_space<Set> space;
   bytes alive;
   for (const memory_event& event : memory_events(plan.tensors)) {
     placed_tensor& tensor = plan.tensors[event.tensor];
@@ -114,6 +113,18 @@ constexpr memory_plan<Tensors> plan_memory(std::span<const tensor_lifetime> give
     alive += tensor.size;
     if (alive > plan.peak) plan.peak_step = event.step;
     plan.peak = std::max(plan.peak, alive);
+  }
+}
+
+template <class Tensors>
+constexpr memory_plan<Tensors> plan_memory(std::span<const tensor_lifetime> given, dim alignment,
+                                           memory_plan<Tensors> plan) {
+  if (alignment < 1) fail("peak_memory: alignment must be at least 1");
+  const std::vector<std::size_t> owners = share_memory(given, plan.tensors, alignment);
+  if (std::is_constant_evaluated()) {
+    place_tensors<sorted_gaps>(plan);
+  } else {
+    place_tensors<std::set<gap>>(plan);
   }
   for (std::size_t i = 0; i < given.size(); ++i) {
     placed_tensor& tensor = plan.tensors[i];

@@ -2,20 +2,37 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <iterator>
 #include <utility>
 #include <vector>
 
 namespace opcost::detail {
 
-/// The gaps of an endless arena. They are in sorted vectors because a `std::set` cannot be used in
-/// a constant expression; moving their entries shows only from some ten thousand gaps on.
+using gap = std::pair<std::uint64_t, std::uint64_t>;
+
+/// Stands in for `std::set<gap>` in a constant expression.
+class sorted_gaps {
+ public:
+  constexpr auto begin() const { return gaps_.begin(); }
+  constexpr auto lower_bound(gap sought) const {
+    return std::lower_bound(gaps_.begin(), gaps_.end(), sought);
+  }
+  constexpr void insert(gap entry) { gaps_.insert(lower_bound(entry), entry); }
+  constexpr void erase(gap entry) { gaps_.erase(lower_bound(entry)); }
+
+ private:
+  std::vector<gap> gaps_;
+};
+
+/// The gaps of an endless arena.
+template <class Set>
 class free_space {
  public:
   constexpr free_space() { add(0, UINT64_MAX); }
 
   /// The offset of `size` bytes at the start of the smallest gap that holds them.
   constexpr std::uint64_t take(std::uint64_t size) {
-    const auto [room, offset] = *position(by_size_, {size, 0});
+    const auto [room, offset] = *by_size_.lower_bound({size, 0});
     remove(offset, room);
     if (room > size) add(offset + size, room - size);
     return offset;
@@ -23,10 +40,10 @@ class free_space {
 
   /// Joins the bytes with the gaps on either side.
   constexpr void give_back(std::uint64_t offset, std::uint64_t size) {
-    const auto above = position(by_offset_, {offset, 0});  // The endless gap, if no other.
+    const auto above = by_offset_.lower_bound({offset, 0});  // The endless gap, if no other.
     const gap next = *above;
-    if (above != by_offset_.begin() && above[-1].first + above[-1].second == offset) {
-      const gap previous = above[-1];
+    const gap previous = above == by_offset_.begin() ? next : *std::prev(above);
+    if (previous.first + previous.second == offset) {
       remove(previous.first, previous.second);
       offset = previous.first;
       size += previous.second;
@@ -39,22 +56,17 @@ class free_space {
   }
 
  private:
-  using gap = std::pair<std::uint64_t, std::uint64_t>;
-
-  static constexpr std::vector<gap>::iterator position(std::vector<gap>& sorted, gap sought) {
-    return std::lower_bound(sorted.begin(), sorted.end(), sought);
-  }
   constexpr void add(std::uint64_t offset, std::uint64_t size) {
-    by_offset_.insert(position(by_offset_, {offset, size}), {offset, size});
-    by_size_.insert(position(by_size_, {size, offset}), {size, offset});
+    by_offset_.insert(gap{offset, size});
+    by_size_.insert(gap{size, offset});
   }
   constexpr void remove(std::uint64_t offset, std::uint64_t size) {
-    by_offset_.erase(position(by_offset_, {offset, size}));
-    by_size_.erase(position(by_size_, {size, offset}));
+    by_offset_.erase(gap{offset, size});
+    by_size_.erase(gap{size, offset});
   }
 
-  std::vector<gap> by_offset_;  ///< Offset and size.
-  std::vector<gap> by_size_;    ///< Size and offset.
+  Set by_offset_;  ///< Offset and size.
+  Set by_size_;    ///< Size and offset.
 };
 
 }  // namespace opcost::detail
