@@ -202,18 +202,21 @@ TEST_CASE("lengths are the same from a list, a span, offsets and repeats") {
   CHECK(sequence_lengths{repeated(1, 2), repeated(5, 0), 7} == expected);
   CHECK(sequence_lengths{1, 7, 1} != expected);
   CHECK(sequence_lengths{1, 1} != expected);
+  CHECK(std::vector<dim>(expected.begin(), expected.end()) == std::vector<dim>{1, 1, 7});
   CHECK(shape::from(expected) == shape{1, 1, 7});
 }
 
 TEST_CASE("a stored descriptor keeps its lengths when their container changes") {
   std::vector<int> lengths(rising_lengths.begin(), rising_lengths.end());
-  const varlen_attention<f16> referring{.q_lens = lengths, .q_heads = 1, .head_dim = 1};
+  const varlen_attention<f16> referring{.q_lens = std::span{lengths}, .q_heads = 1, .head_dim = 1};
+  const varlen_attention<f16> of_named{lengths, {}, 1, 1, 1};
   const varlen_attention<f16> of_temporary{std::vector{lengths}, {}, 1, 1, 1};
   const auto fused = fuse(referring);
   const cost before = cost_of(referring);
   lengths[0] = 2;
   CHECK(cost_of(referring).flops == before.flops + flops{4 * (4 - 1)});
   CHECK(cost_of(fused) == before);
+  CHECK(cost_of(of_named) == before);
   CHECK(cost_of(of_temporary) == before);
 }
 

@@ -52,10 +52,35 @@ TEST_CASE("attention that no kernel runs is unsupported, and is not run as plain
   const std::string sizes = " batch=1 q_heads=2 q_len=8 head_dim=4 dtype=f32 ";
   for (const std::string pass : {"attention", "attention_backward"}) {
     CHECK_NOTHROW(operands_of(parse_op(pass + sizes)));
-    for (const char* option : {"shared_kv=true", "chunk=4", "top_k=4", "density=0.5"})
+    for (const char* option :
+         {"shared_kv=true", "chunk=4", "top_k=4", "density=0.5", "compute=f16"})
       CHECK_THROWS_AS(operands_of(parse_op(pass + sizes + option)), unsupported);
   }
   CHECK_THROWS_AS(
       operands_of(parse_op("varlen_attention q_lens=3,5 q_heads=1 head_dim=4 dtype=f32")),
       unsupported);
+}
+
+TEST_CASE("attention's arithmetic can be narrower than its storage, in both passes") {
+  for (const std::string lengths : {"attention batch=1 q_len=8", "varlen_attention q_lens=3,5"}) {
+    const std::string text = lengths + " q_heads=2 head_dim=4 dtype=f32 kv_type=f16";
+    const any_op narrow = parse_op(text + " compute=f16");
+    CHECK(*parse_op(text).compute_type() == dtype::f32);
+    CHECK(*narrow.compute_type() == dtype::f16);
+    CHECK(*narrow.backward().compute_type() == dtype::f16);
+    CHECK(narrow.cost() == parse_op(text).cost());
+    OPCOST_CHECK_ERROR("compute must be real", parse_op(text + " compute=c64"));
+  }
+}
+
+TEST_CASE("type-erased operators are equal if their fields and restated counts are") {
+  const attention<f16> plain{.batch = 1, .q_heads = 2, .q_len = 8, .head_dim = 4};
+  const any_op op =
+      parse_op("attention batch=1 q_heads=2 q_len=8 head_dim=4 dtype=f16 kv_type=f16 out_type=f16");
+  CHECK(op == any_op{plain});
+  CHECK(op == plain);
+  CHECK(plain == op);
+  CHECK(op != op.backward());
+  CHECK(op != op.with_cost({}));
+  CHECK(sequence{"both", op, op} == sequence{"both", op, op});
 }

@@ -32,6 +32,7 @@ struct attention {
   maybe<dim> chunk{};       ///< A query sees only its own chunk of this many positions.
   maybe<dim> top_k{};       ///< A query keeps at most this many of the keys that it sees.
   maybe<double> density{};  ///< The share of the mask's blocks that a block-sparse kernel keeps.
+  maybe<dtype> compute{};   ///< The type of the arithmetic, if not the wider of the inputs'.
 
   static constexpr const char* name = "attention";
   static constexpr const char* gradient_name = "attention_backward";
@@ -102,7 +103,7 @@ struct attention {
   OPCOST_HD constexpr output_list gradient_outputs() const {
     return form().gradients(q_shape(), k_shape(), v_shape());
   }
-  OPCOST_HD constexpr dtype compute_type() const { return wider_of(type, kv_type.value_or(type)); }
+  OPCOST_HD constexpr dtype compute_type() const { return form().compute_type(); }
 
   /// `attention_1x32x2048x2048x128_kv8_causal`: batch, heads, both lengths and head size first.
   OPCOST_HD constexpr opcost::label label() const {

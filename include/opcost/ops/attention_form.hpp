@@ -48,6 +48,7 @@ struct attention_form {
   mask_form mask;
   bool kv_write, save_stats, shared_kv;
   dtype_field<dynamic> type, kv_type, out_type;
+  maybe<dtype> compute;
 
   template <class Op>
   OPCOST_HD static constexpr attention_form of(const Op& op) {
@@ -61,7 +62,8 @@ struct attention_form {
             op.shared_kv,
             op.type,
             op.kv_type,
-            op.out_type};
+            op.out_type,
+            op.compute};
   }
 
   /// The fields that follow the sizes in both descriptors.
@@ -80,6 +82,7 @@ struct attention_form {
     visit("type", op.type...);
     visit("kv_type", op.kv_type...);
     visit("out_type", op.out_type...);
+    visit("compute", op.compute...);
   }
 
   OPCOST_HD constexpr status check() const {
@@ -91,7 +94,8 @@ struct attention_form {
     const bool too_wide = shared_kv && v_dim > head_dim;
     if (too_wide) return invalid("attention: shared_kv needs v_dim <= head_dim");
     if (!type.is_set()) return invalid("attention: set the element type");
-    return mask.check();
+    const status arithmetic = multiplication{dtype::f32, dtype::f32, dtype::f32, compute}.check();
+    return arithmetic ? mask.check() : arithmetic;
   }
 
   /// Keys and values of `tokens` positions.
@@ -139,6 +143,9 @@ struct attention_form {
 
   OPCOST_HD constexpr dtype cache_type() const { return kv_type.value_or(type); }
   OPCOST_HD constexpr dtype output_type() const { return out_type.value_or(type); }
+  OPCOST_HD constexpr dtype compute_type() const {
+    return multiplication{type, cache_type(), output_type(), compute}.compute_type();
+  }
   OPCOST_HD constexpr bytes output_bytes(count queries) const {
     return matrix_bytes(output_type(), q_heads * queries, v_dim);
   }

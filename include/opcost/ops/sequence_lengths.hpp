@@ -82,9 +82,9 @@ concept length_range = requires(Range& range) { length_pointer{range.data() + ra
 
 /// The lengths of a batch's sequences: `{1, 1, 7}`, or a span, vector or array of integers.
 ///
-/// Made from a span or a named container, it refers to the integers and allocates nothing. A copy
-/// has lengths of its own, so whatever stores a descriptor outlives them. Only in kernels and in
-/// constant expressions, which cannot allocate, does a copy still refer to them.
+/// Made from a span, it refers to the integers and allocates nothing. Made from a container or as
+/// a copy, it has lengths of its own, so whatever stores a descriptor outlives them. Kernels and
+/// constant expressions cannot allocate, and there it refers to any named array.
 class sequence_lengths {
  public:
   /// More runs than this are kept on the heap.
@@ -187,7 +187,7 @@ class sequence_lengths {
       refer_to(range.data(), dim{range.size()} - closing_offsets, kind);
     }
     constexpr bool is_span = requires { typename plain::element_type; };
-    if constexpr (!std::is_lvalue_reference_v<Range> && !is_span)
+    if (!is_span && (can_allocate() || !std::is_lvalue_reference_v<Range>))
       keep(sequence_lengths(outside_, entries_, form_));
   }
 
@@ -261,6 +261,8 @@ class sequence_lengths {
 /// Gives each sequence's length.
 class sequence_lengths::iterator {
  public:
+  using value_type = dim;
+
   OPCOST_HD constexpr dim operator*() const { return run_.length; }
   OPCOST_HD constexpr iterator& operator++() {
     ++position_;

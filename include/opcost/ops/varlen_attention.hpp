@@ -29,6 +29,7 @@ struct varlen_attention {
   maybe<dim> chunk{};
   maybe<dim> top_k{};
   maybe<double> density{};
+  maybe<dtype> compute{};
 
   static constexpr const char* name = "varlen_attention";
   static constexpr const char* gradient_name = "varlen_attention_backward";
@@ -116,7 +117,7 @@ struct varlen_attention {
   OPCOST_HD constexpr output_list gradient_outputs() const {
     return form().gradients(q_shape(), k_shape(), v_shape());
   }
-  OPCOST_HD constexpr dtype compute_type() const { return wider_of(type, kv_type.value_or(type)); }
+  OPCOST_HD constexpr dtype compute_type() const { return form().compute_type(); }
 
   /// `varlen_attention_3x32x9x33031x128`: sequences, heads, all queries, all keys and head size.
   OPCOST_HD constexpr opcost::label label() const {

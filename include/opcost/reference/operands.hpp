@@ -95,6 +95,7 @@ inline operand_list operands_for(const attention<>& op) {
   if (op.chunk || op.top_k || op.density)
     throw unsupported("no kernel has a sparse mask (chunk, top_k or density)");
   const dtype cache = op.kv_type.value_or(op.type);
+  require_implied_arithmetic(op.compute, op.type, cache);
   operand_list all{{{op.q_shape(), op.type}, {op.k_shape(), cache}, {op.v_shape(), cache}},
                    {{op.output_shape(), op.out_type.value_or(op.type)}}};
   if (op.save_stats) all.outputs.push_back({op.stats_shape(), accumulator_of(op.type)});

@@ -114,6 +114,12 @@ class any_op {
     return text;
   }
 
+  /// By `description`. A template, so that it gives way to an `==` of the user's own.
+  template <op Op>
+  bool operator==(const Op& other) const {
+    return description() == any_op{other}.description();
+  }
+
   template <class Op>
   const Op* get_if() const {
     if (held_->mark != &detail::type_mark<Op>) return nullptr;

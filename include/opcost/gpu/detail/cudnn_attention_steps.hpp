@@ -33,7 +33,7 @@ inline std::string kind_of(const attention<>& op) {
 inline void check_fusable(const attention<>& op) {
   const dtype type = op.type;
   if ((type != dtype::f16 && type != dtype::bf16) || op.kv_type.value_or(type) != type ||
-      op.out_type.value_or(type) != type) {
+      op.out_type.value_or(type) != type || op.compute.value_or(type) != type) {
     throw unsupported{"cuDNN's fused attention needs f16 or bf16 throughout"};
   }
   if (op.head_dim % 8 != 0 || op.value_dim() % 8 != 0) {
