@@ -11,6 +11,9 @@ using namespace opcost;
 
 namespace {
 
+using boolean = int;  // As in libjpeg.
+static_assert(std::is_integral_v<boolean>);
+
 template <class T>
 std::string streamed(const T& value) {
   std::ostringstream out;
@@ -87,3 +90,21 @@ TEST_CASE("costs, times, bounds and predictions print to a stream") {
                             .borrowed = true}) ==
         "5 us (4 us to 7 us), limited by memory; borrowed constants");
 }
+
+namespace own_printing {
+
+std::ostream& operator<<(std::ostream& out, const cost& /*work*/) { return out << 'c'; }
+std::ostream& operator<<(std::ostream& out, const duration& /*time*/) { return out << 'd'; }
+std::ostream& operator<<(std::ostream& out, const bound& /*floor*/) { return out << 'b'; }
+std::ostream& operator<<(std::ostream& out, const prediction& /*expected*/) { return out << 'p'; }
+
+TEST_CASE("a user's own way to print a result wins, also on a derived stream") {
+  std::ostringstream out;
+  out << cost{};
+  out << duration{};
+  out << bound{};
+  out << prediction{};
+  CHECK(out.str() == "cdbp");
+}
+
+}  // namespace own_printing

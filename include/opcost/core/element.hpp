@@ -16,8 +16,10 @@ template <dtype Type>
 struct dtype_tag {};
 
 #define OPCOST_TAG(id, ...) using id = dtype_tag<dtype::id>;
-OPCOST_FORMATS(OPCOST_TAG)
+#define OPCOST_NO_TAG(...)  // `bool` serves, and libjpeg and Windows have a `boolean` of their own.
+OPCOST_FORMATS(OPCOST_TAG, OPCOST_NO_TAG)
 #undef OPCOST_TAG
+#undef OPCOST_NO_TAG
 
 /// Maps a C++ type to its `dtype`. CUDA's narrow floats and complex numbers are known already.
 /// Derive a specialisation from `element_traits<f16>` to add a framework's own half type.
@@ -46,7 +48,7 @@ struct element_traits<signed char> : element_traits<i8> {};
 template <>
 struct element_traits<unsigned char> : element_traits<u8> {};
 template <>
-struct element_traits<bool> : element_traits<boolean> {};
+struct element_traits<bool> : element_traits<dtype_tag<dtype::boolean>> {};
 
 template <class T>
 concept element = std::is_same_v<T, dynamic> || requires { element_traits<T>::type; };

@@ -9,7 +9,7 @@
 //
 // Sizes follow the OCP Microscaling formats, NVIDIA's NVFP4 and ggml, which unpacks all of its
 // integer formats to int8 products.
-#define OPCOST_FORMATS(ROW)                                                                  \
+#define OPCOST_FORMATS(ROW, BOOL_ROW)                                                        \
   ROW(f64, f64, .bits = 64, .floating = true)                                                \
   ROW(f32, f32, .bits = 32, .floating = true)                                                \
   ROW(tf32, tf32, .bits = 32, .floating = true) /* Multiplied with a 10-bit mantissa. */     \
@@ -24,7 +24,7 @@
   ROW(i8, i8, .bits = 8)                                                                     \
   ROW(u8, u8, .bits = 8)                                                                     \
   ROW(i4, i4, .bits = 4)                                                                     \
-  ROW(boolean, boolean, .bits = 8)                                                           \
+  BOOL_ROW(boolean, boolean, .bits = 8)                                                      \
   ROW(mxfp8, f8e4m3, .bits = 8, .floating = true, .block = 32, .scale_bytes = 1)             \
   ROW(mxfp4, f4e2m1, .bits = 4, .floating = true, .block = 32, .scale_bytes = 1)             \
   ROW(nvfp4, f4e2m1, .bits = 4, .floating = true, .block = 16, .scale_bytes = 1)             \
@@ -66,7 +66,7 @@ namespace opcost::inline OPCOST_ERROR_MODE {
 /// An element format: a row of the table, or a value from `dtype_of`, which holds its parameters.
 enum class dtype : std::uint64_t {
 #define OPCOST_ENUMERATOR(id, ...) id,
-  OPCOST_FORMATS(OPCOST_ENUMERATOR)
+  OPCOST_FORMATS(OPCOST_ENUMERATOR, OPCOST_ENUMERATOR)
 #undef OPCOST_ENUMERATOR
 };
 
@@ -101,7 +101,7 @@ inline
     constexpr dtype_format format_table[] = {
 #define OPCOST_ROW(id, plain, ...) \
   {.name = dtype::id == dtype::boolean ? "bool" : #id, __VA_ARGS__, .element = dtype::plain},
-        OPCOST_FORMATS(OPCOST_ROW)
+        OPCOST_FORMATS(OPCOST_ROW, OPCOST_ROW)
 #undef OPCOST_ROW
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <iosfwd>
 #include <opcost/core/config.hpp>
 #include <opcost/core/cost.hpp>
 #include <opcost/core/count.hpp>
@@ -57,15 +58,17 @@ auto operator<<(Stream& out, const Type& type) -> decltype(out.put('0')) {
   return out << to_text(type).c_str();
 }
 
+// Taking the stream by its base class lets a user's own `<<` for these types win on every stream.
+
 /// In microseconds, with the stream's precision: `12.5 us`.
-template <class Stream>
-auto operator<<(Stream& out, const duration& time) -> decltype(out.put('0')) {
+template <class Traits>
+auto& operator<<(std::basic_ostream<char, Traits>& out, const duration& time) {
   return out << time.us() << " us";
 }
 
 /// `flops=23426 read=3180 written=442`, and the other members unless they have their defaults.
-template <class Stream>
-auto operator<<(Stream& out, const cost& work) -> decltype(out.put('0')) {
+template <class Traits>
+auto& operator<<(std::basic_ostream<char, Traits>& out, const cost& work) {
   out << "flops=" << work.flops << " read=" << work.read << " written=" << work.written;
   if (work.vector_flops != flops{}) out << " vector_flops=" << work.vector_flops;
   if (work.intermediate != bytes{}) out << " intermediate=" << work.intermediate;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <iosfwd>
 #include <opcost/core/config.hpp>
 #include <opcost/core/cost.hpp>
 #include <opcost/device/device.hpp>
@@ -33,8 +34,8 @@ struct bound {
 
 /// `at least 139 us, limited by compute`.
 OPCOST_EITHER_SIDE
-template <class Stream>
-auto operator<<(Stream& out, const bound& floor) -> decltype(out.put('0')) {
+template <class Traits>
+auto& operator<<(std::basic_ostream<char, Traits>& out, const bound& floor) {
   out << "at least " << floor.time;
   if (floor.limited_by == limit::none) return out;
   return out << ", limited by " << name_of(floor.limited_by);

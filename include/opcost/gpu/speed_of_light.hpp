@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <cstdint>
+#include <iosfwd>
 #include <opcost/device/roofline.hpp>
 #include <opcost/gpu/backend.hpp>
 #include <opcost/gpu/detail/rotation.hpp>
@@ -30,8 +31,8 @@ struct kernel_rating {
   std::string why_no_vendor{};
 
   /// `250 us, 80% of the roofline (plausible), 1.1 times the vendor's time`.
-  template <class Stream>
-  friend auto operator<<(Stream& out, const kernel_rating& rating) -> decltype(out.put('0')) {
+  template <class Traits>
+  friend auto& operator<<(std::basic_ostream<char, Traits>& out, const kernel_rating& rating) {
     out << rating.time.median << ", ";
     if (rating.share_of_roofline) {
       out << 100 * *rating.share_of_roofline << "% of the roofline (" << name_of(rating.verdict)

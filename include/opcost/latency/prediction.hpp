@@ -1,5 +1,6 @@
 #pragma once
 
+#include <iosfwd>
 #include <opcost/core/config.hpp>
 #include <opcost/core/fixed_text.hpp>
 #include <opcost/core/maybe.hpp>
@@ -56,8 +57,8 @@ struct prediction {
 };
 
 /// `212 us (190 us to 240 us), limited by compute`, then whatever makes it less certain.
-template <class Stream>
-auto operator<<(Stream& out, const prediction& expected) -> decltype(out.put('0')) {
+template <class Traits>
+auto& operator<<(std::basic_ostream<char, Traits>& out, const prediction& expected) {
   if (!expected.time) return out << "no prediction: " << expected.reason;
   out << *expected.time << " (" << expected.low << " to " << expected.high << ")";
   if (expected.limited_by != limit::none) out << ", limited by " << name_of(expected.limited_by);
