@@ -5,6 +5,7 @@
 #include <array>
 #include <cmath>
 #include <functional>
+#include <map>
 #include <set>
 #include <string>
 #include <vector>
@@ -63,22 +64,22 @@ inline std::string pooled_table(const study& all) {
   return text;
 }
 
-inline std::string device_table(const study& all) {
+/// The tables beyond the main ones. A sibling is another GPU of the same architecture.
+inline std::string further_table(const study& all) {
+  std::map<std::string, selection> by_table;
+  for (const outcome& one : all.outcomes) {
+    if (one.kind.empty()) by_table[one.table].push_back(&one);
+  }
   std::string text =
-      "| Device | Family | Own constants | Device left out | Borrowed from |\n"
-      "| --- | --- | ---: | ---: | --- |\n";
-  for (const opcost::profile& fitted : all.profiles) {
-    for (const char* kind : kinds) {
-      const selection rows = select(all, [&](const outcome& one) {
-        return one.kind == kind && fitted.device.id == one.device.c_str();
-      });
-      if (rows.empty()) continue;
-      std::set<std::string> lenders;
-      for (const outcome* one : rows) lenders.insert(one->borrowed.fitted_on.c_str());
-      text += fmt::format("| {} | {} | {} | {} | {} |\n", fitted.device.id.c_str(), kind,
-                          errors(rows, held_out_us), errors(rows, borrowed_us),
-                          opcost::detail::join(lenders));
-    }
+      "| Table | Rows | Model | Inside the range | On an unseen sibling GPU |\n"
+      "| --- | ---: | ---: | ---: | ---: |\n";
+  for (const auto& [table, rows] : by_table) {
+    selection on_sibling = rows;
+    std::erase_if(on_sibling, [](const outcome* one) { return !one->from_sibling; });
+    text += fmt::format("| `{}` | {} | **{}** | {} | {} |\n", table, rows.size(),
+                        errors(rows, held_out_us),
+                        share(rows, [](const outcome* one) { return one->in_own_range; }),
+                        errors(on_sibling, borrowed_us));
   }
   return text;
 }
@@ -96,7 +97,9 @@ inline std::size_t relation_of(const outcome& one) {
 
 inline std::string borrowing_table(const study& all) {
   std::array<selection, relations.size()> groups;
-  for (const outcome& one : all.outcomes) groups.at(relation_of(one)).push_back(&one);
+  for (const outcome& one : all.outcomes) {
+    if (!one.kind.empty()) groups.at(relation_of(one)).push_back(&one);
+  }
   const auto in_range = [](const outcome* one) {
     return one->borrowed.low.us() <= one->measured_us &&
            one->measured_us <= one->borrowed.high.us();

@@ -24,6 +24,7 @@ struct timing_row {
   settings details{};              ///< For people: the kernel's name, its spread, the GPU's clocks.
   library_name library{};          ///< Rows of different libraries get constants of their own.
   std::size_t line = 0;            ///< In the file that it was read from; 0 if there is none.
+  bool beside_collective = false;  ///< A collective ran on another stream meanwhile.
 };
 
 /// An operator on which a library or driver failed.

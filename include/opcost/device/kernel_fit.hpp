@@ -56,6 +56,7 @@ enum class kernel_group : unsigned char {
   experts,           ///< A whole layer of routed experts.
   scan,
   collective,
+  quantization,
 };
 
 constexpr const char* name_of(kernel_group group) {
@@ -78,6 +79,7 @@ constexpr const char* name_of(kernel_group group) {
     case kernel_group::experts: return "experts";
     case kernel_group::scan: return "scan";
     case kernel_group::collective: return "collective";
+    case kernel_group::quantization: return "quantization";
   }
   return nullptr;
 }

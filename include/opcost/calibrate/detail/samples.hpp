@@ -17,7 +17,8 @@ struct sample {
   latency::lowered_op op;
   launch_mode launch;
   double us;
-  double side_us = 0;  ///< The part of `us` that other constants predict.
+  double side_us = 0;   ///< The part of `us` that other constants predict.
+  double slowdown = 1;  ///< By a collective that ran beside it.
 };
 
 struct sample_group {
@@ -32,7 +33,7 @@ inline std::string name_of_key(const kernel_fit& fit) {
 }
 
 inline double predicted_us(const sample& timed, const kernel_fit& fit, const device& target) {
-  return timed.side_us + timed.op.predicted_us(fit, target, timed.launch);
+  return timed.slowdown * (timed.side_us + timed.op.predicted_us(fit, target, timed.launch));
 }
 
 inline launch_mode commonest_launch(const std::vector<sample>& samples) {
@@ -47,7 +48,8 @@ inline void settle_side_kernels(sample_group& group, const profile& so_far) {
   for (sample& timed : group.samples) timed.side_us = timed.op.side_us(so_far, timed.launch);
 }
 
-/// Groups with side kernels come last. Rows that cannot be fitted are counted in `left_out`, by reason.
+/// Groups with side kernels come last. Rows that cannot be fitted are counted in `left_out`, by
+/// reason.
 inline std::vector<sample_group> sort_into_groups(std::span<const timing_row> rows,
                                                   const device& target,
                                                   std::map<std::string, int>& left_out) {
@@ -58,6 +60,7 @@ inline std::vector<sample_group> sort_into_groups(std::span<const timing_row> ro
       ++left_out[timed.op.obstacle()];
       continue;
     }
+    if (rows[i].beside_collective) timed.slowdown = latency::collective_slowdown(target);
     kernel_fit start = timed.op.starting_fit(target);
     start.library = rows[i].library;
     auto group = std::find_if(groups.begin(), groups.end(), [&](const sample_group& other) {

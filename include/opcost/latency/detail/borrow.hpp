@@ -20,6 +20,7 @@ struct mismatch {
   bool other_device = false;
   bool other_pass = false;  ///< Forward attention for backward, or the reverse.
   int other_library = 0;    ///< 1 for the usual kernels in place of a library's, 2 for another's.
+  bool other_vendor = false;
   bool other_power_class = false;
   bool other_architecture = false;
   bool other_group = false;
@@ -27,6 +28,7 @@ struct mismatch {
   int architecture_gap = 0;
   int other_widths = 0;  ///< Among the type of the arithmetic and the stored type; so is the next.
   int other_types = 0;
+  bool general = false;           ///< It serves every type and group, but none in particular.
   bool other_capability = false;  ///< 10.3 has faster exponentials than 10.0, for one.
   double bandwidth_gap = 0;
 };
@@ -37,6 +39,7 @@ constexpr bool operator<(const mismatch& a, const mismatch& b) {
   if (a.other_device != b.other_device) return b.other_device;
   if (a.other_pass != b.other_pass) return b.other_pass;
   if (a.other_library != b.other_library) return a.other_library < b.other_library;
+  if (a.other_vendor != b.other_vendor) return b.other_vendor;
   if (a.other_power_class != b.other_power_class) return b.other_power_class;
   if (a.other_architecture != b.other_architecture) return b.other_architecture;
   if (a.other_group != b.other_group) return b.other_group;
@@ -44,6 +47,7 @@ constexpr bool operator<(const mismatch& a, const mismatch& b) {
   if (a.architecture_gap != b.architecture_gap) return a.architecture_gap < b.architecture_gap;
   if (a.other_widths != b.other_widths) return a.other_widths < b.other_widths;
   if (a.other_types != b.other_types) return a.other_types < b.other_types;
+  if (a.general != b.general) return b.general;
   if (a.other_capability != b.other_capability) return b.other_capability;
   return a.bandwidth_gap < b.bandwidth_gap;
 }
@@ -60,6 +64,10 @@ constexpr bool can_serve(kernel_group fitted, kernel_group wanted) {
 
 constexpr bool runs_on_vector_units(dtype type) { return type == dtype::f32 || type == dtype::f64; }
 
+constexpr bool serves_whole_programs(const kernel_fit& fit) {
+  return (fit.features & bit_of(kernel_feature::whole_programs)) != 0;
+}
+
 /// Adds what lies between a kernel of `group` and a fit to what lies between their devices.
 constexpr mismatch mismatch_of(const kernel& work, kernel_group group, const kernel_fit& fit,
                                mismatch found) {
@@ -68,6 +76,8 @@ constexpr mismatch mismatch_of(const kernel& work, kernel_group group, const ker
   const auto just_one_is = [&](kernel_group one) { return (group == one) != (fit.group == one); };
   found.other_decoding = just_one_is(kernel_group::attention_decode);
   found.other_pass = just_one_is(kernel_group::attention_backward);
+  found.general = serves_whole_programs(fit);
+  if (found.general) return found;
   found.other_group = group != fit.group;
   found.other_mask = found.other_pass && fit.version >= 2 &&
                      work.attention.masked == (fit.group == kernel_group::attention_encoder);
@@ -128,6 +138,7 @@ constexpr chosen_fit choose_fit(const kernel& work, const device& target,
       const device& fitted_on = source.fitted->device;
       const mismatch devices{
           .other_device = others || !same_device(target, fitted_on),
+          .other_vendor = (target.vendor == vendor::amd) != (fitted_on.vendor == vendor::amd),
           .other_power_class = power_limited != source.power_limited,
           .other_architecture = others,
           .architecture_gap =

@@ -56,6 +56,8 @@ constexpr group_traits declared_traits_of(kernel_group group) {
     case kernel_group::pooling:
     case kernel_group::embedding:
     case kernel_group::movement: return {kernel_kind::memory_bound, group, group};
+    case kernel_group::quantization:
+      return {kernel_kind::memory_bound, group, kernel_group::memory_bound};
     case kernel_group::experts: return {kernel_kind::experts, group, kernel_group::gemm};
     case kernel_group::scan: return {kernel_kind::scan, group, kernel_group::gemm};
     case kernel_group::collective: return {kernel_kind::collective, group, group};
