@@ -3,12 +3,10 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <opcost/core/count.hpp>
-#include <opcost/core/dim.hpp>
-#include <opcost/core/dtype.hpp>
-#include <opcost/core/maybe.hpp>
-#include <opcost/core/units.hpp>
+#include <opcost/models/block_model.hpp>
+#include <opcost/models/step.hpp>
 #include <opcost/ops/pointwise.hpp>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -98,6 +96,7 @@ struct transformer_head {
 };
 
 /// The shape of a decoder-only or encoder-only transformer. The defaults are Llama's.
+/// It is short for a `block_model`, which `blocks_of` gives.
 struct transformer {
   std::string name{};
   dim vocab, hidden, layers;
@@ -108,9 +107,10 @@ struct transformer {
   transformer_norms norms{};
   transformer_embedding embedding{};
   transformer_head head{};
+  /// A model that the members above cannot describe. They then only outline it; see `front_of`.
+  std::optional<block_model> blocks{};
 
-  /// Far above any real model, and low enough that a typo cannot fill the memory with records.
-  static constexpr int most_layers = 10'000;
+  static constexpr int most_layers = opcost::blocks::most_layers;
 
   dim kv_heads() const { return attention.kv_heads.value_or(attention.heads); }
   dim head_dim() const {
@@ -131,77 +131,6 @@ struct transformer {
   }
 
   bool operator==(const transformer&) const = default;
-};
-
-namespace detail {
-
-/// Whether a whole model can run in this type, norms and softmax included.
-constexpr bool is_wide_float(dtype type) {
-  return format_of(type).floating && plain_size_of(type) >= 2;
-}
-
-}  // namespace detail
-
-struct transformer_types {
-  dtype base = dtype::bf16;  ///< Of all that has no type of its own; f16, bf16 or wider.
-  /// An integer type, or one of under 16 bits, applies only to the inputs of linear layers, which
-  /// are quantised on the way in.
-  maybe<dtype> activations{};
-  maybe<dtype> weights{};     ///< Of matrices.
-  maybe<dtype> embeddings{};  ///< Of the tables and the vocabulary head; as weights if absent.
-  maybe<dtype> kv_cache{};    ///< `working()` if absent.
-
-  /// Of the residual stream, attention, norms and biases.
-  dtype working() const {
-    return detail::is_wide_float(of_activations()) ? of_activations() : base;
-  }
-  dtype of_activations() const { return activations.value_or(base); }
-  dtype of_weights() const { return weights.value_or(base); }
-  dtype of_embeddings() const { return embeddings.value_or(of_weights()); }
-  dtype of_kv_cache() const { return kv_cache.value_or(working()); }
-};
-
-/// What latent attention keeps of earlier tokens, and how it uses that.
-enum class latent_cache : unsigned char {
-  reexpanded,  ///< Latents, projected to keys and values again at every step, as transformers does.
-  expanded,    ///< Every head's keys and values.
-  absorbed,    ///< Latents, attended to directly by projected queries, as serving engines do.
-};
-
-constexpr const char* name_of(latent_cache kind) {
-  switch (kind) {
-    case latent_cache::reexpanded: return "reexpanded";
-    case latent_cache::expanded: return "expanded";
-    case latent_cache::absorbed: return "absorbed";
-  }
-  return nullptr;
-}
-
-/// One call of the model: a prefill, a decoding step or a training step.
-struct transformer_step {
-  dim batch = 1;
-  dim seq;                  ///< New tokens in each sequence.
-  dim past = 0;             ///< Tokens of each sequence that are already cached.
-  bool last_token = false;  ///< The head covers only the last new token.
-  bool train = false;       ///< Adds the loss and the backward pass, and keeps no cache.
-  bool recompute = false;   ///< Each layer's forward pass runs again before its backward pass.
-  transformer_types types{};
-  opcost::latent_cache latent_cache = opcost::latent_cache::reexpanded;
-};
-
-/// What a model, or a part of it, keeps in memory. Tied weights count once.
-struct transformer_size {
-  count parameters{};
-  count active_parameters{};  ///< All but the experts that a token is not routed to.
-  bytes weights{};
-  bytes kv_cache{};  ///< After the step.
-
-  void add(const transformer_size& other, count times = 1) {
-    parameters += times * other.parameters;
-    active_parameters += times * other.active_parameters;
-    weights += times * other.weights;
-    kv_cache += times * other.kv_cache;
-  }
 };
 
 }  // namespace opcost

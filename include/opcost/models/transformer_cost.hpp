@@ -24,7 +24,7 @@ struct transformer_section {
 
 /// Everything that is known of one step of a model. All times are predictions.
 struct transformer_cost {
-  transformer model;
+  transformer model;  ///< For a `block_model`, its `front_of`.
   transformer_step step;
   transformer_size size{};
   /// In training: gradients, Adam's two f32 moments, and an f32 copy of narrower weights.
@@ -40,6 +40,7 @@ struct transformer_cost {
   std::optional<duration> time_per_token{};
   std::string why_no_time{};  ///< Empty if every operator has a prediction.
   bool borrowed = false;      ///< Some contraction's constants were not fitted for this very case.
+  maybe<count> all_parameters{};  ///< With the vision and audio towers; unknown if they are.
 
   /// Activations and workspaces come on top.
   bytes memory() const { return size.weights + size.kv_cache + training_state; }
@@ -73,46 +74,39 @@ struct step_utilization {
 
 namespace detail {
 
-inline void add_part(aggregator& sum, const transformer_part& part, bool recompute,
-                     std::uint64_t repeats, bool in_stack) {
-  const auto add = [&](const std::vector<record>& records, phase pass) {
-    for (record entry : records) {
-      if (in_stack) entry.path = "layers";
-      entry.phase = pass;
-      entry.repeats = repeats;
+/// `folded` adds all the layers of a kind at once, as the single module `layers`.
+inline void add_part(aggregator& sum, const model_parts::kind& part, bool recompute, bool folded) {
+  const bool is_layer = !part.layers.empty();
+  for (const phase pass : {phase::forward, phase::recompute, phase::backward}) {
+    if (pass == phase::recompute && !(recompute && is_layer)) continue;
+    for (record& entry : part.records(pass)) {
+      if (folded) entry.path = is_layer ? part.prefix : part.prefix + entry.path;
+      if (folded) entry.repeats = part.copies();
       sum.add(entry);
     }
-  };
-  add(part.forward, phase::forward);
-  if (recompute && !part.layers.empty()) add(part.forward, phase::recompute);
-  add(part.backward, phase::backward);
+  }
 }
 
-/// Layers that are alike are added once, with repeats, as the single module `layers`.
-inline summary folded_summary(const transformer_parts& built, bool recompute,
-                              const estimator& estimate) {
+inline summary folded_summary(const model_parts& built, bool recompute, const estimator& estimate) {
   aggregator sum{estimate};
-  for (const transformer_part& part : built.parts)
-    add_part(sum, part, recompute, transformer_parts::copies_of(part), !part.layers.empty());
+  for (const model_parts::kind& part : built.kinds) add_part(sum, part, recompute, true);
   return sum.result();
 }
 
-/// Puts each layer's own modules under `layers`. `alone` has one summary per part.
-inline void unfold_layers(std::vector<totals>& modules, const transformer_parts& built,
+/// Puts each layer's own modules under `layers`. `alone` has one summary per kind.
+inline void unfold_layers(std::vector<totals>& modules, const model_parts& built,
                           const std::vector<summary>& alone) {
   std::size_t rows = modules.size();
-  for (const std::size_t part : built.part_of_layer) rows += 1 + alone[part].by_module.size();
+  for (const model_parts::place& at : built.places) rows += 1 + alone[at.kind].by_module.size();
   std::vector<totals> unfolded;
   unfolded.reserve(rows);
   for (const totals& module : modules) {
     unfolded.push_back(module);
-    if (module.name != "layers") continue;
-    for (std::size_t layer = 0; layer < built.part_of_layer.size(); ++layer) {
-      const summary& one = alone[built.part_of_layer[layer]];
-      const std::string path = "layers." + std::to_string(layer);
-      unfolded.emplace_back(one.total).name = path;
-      for (const totals& inner : one.by_module)
-        unfolded.emplace_back(inner).name.insert(0, path + ".");
+    for (const auto& [kind, prefix] : built.places) {
+      if (built.kinds[kind].layers.empty() || built.kinds[kind].prefix != module.name) continue;
+      unfolded.emplace_back(alone[kind].total).name = prefix.substr(0, prefix.size() - 1);
+      for (const totals& inner : alone[kind].by_module)
+        unfolded.emplace_back(inner).name.insert(0, prefix);
     }
   }
   modules = std::move(unfolded);
@@ -124,17 +118,20 @@ inline bytes training_state_of(count parameters, const transformer_types& types)
          matrix_bytes(accumulator_of(types.working()), f32_copies, parameters);
 }
 
-inline transformer_cost cost_with(const transformer& model, const transformer_step& step,
-                                  const estimator& estimate) {
-  const transformer_parts built{model, step};
-  transformer_cost result{.model = model, .step = step, .size = built.size()};
+inline transformer_cost cost_with(const block_model& model, const model_parts& built,
+                                  const transformer_step& step, const estimator& estimate) {
+  transformer_cost result{.model = front_of(model), .step = step, .size = built.size()};
+  if (model.encoder) result.step.encoder_seq = model_parts::encoder_seq(*model.encoder, step);
+  if (model.tower_parameters)
+    result.all_parameters = result.size.parameters + *model.tower_parameters;
   if (step.train) result.training_state = training_state_of(result.size.parameters, step.types);
   result.work = folded_summary(built, step.recompute, estimate);
+  if (!model.exact) result.work.total.work.exact = false;
 
   std::vector<summary> alone;
-  for (const transformer_part& part : built.parts) {
+  for (const model_parts::kind& part : built.kinds) {
     aggregator sum{estimate};
-    add_part(sum, part, step.recompute, 1, false);
+    add_part(sum, part, step.recompute, false);
     summary& one = alone.emplace_back(sum.result());
     result.sections.push_back({part.name, part.layers, part.size, one.total,
                                one.flops_by_family[family::matmul],
@@ -144,13 +141,13 @@ inline transformer_cost cost_with(const transformer& model, const transformer_st
   return result;
 }
 
-inline void add_generation_times(transformer_cost& result, const estimator& estimate) {
+inline void add_generation_times(transformer_cost& result, const block_model& model, const estimator& estimate) {
   const auto time_of = [&](dim seq, dim past) {
     transformer_step call = result.step;
     call.seq = seq;
     call.past = past;
     call.last_token = true;
-    return folded_summary({result.model, call}, false, estimate).total.predicted.whole();
+    return folded_summary({model, call}, false, estimate).total.predicted.whole();
   };
   const dim seq = result.step.seq;
   const dim past = result.step.past;
@@ -162,26 +159,41 @@ inline void add_generation_times(transformer_cost& result, const estimator& esti
 }  // namespace detail
 
 /// Counts and memory, without times.
-inline transformer_cost cost_of_step(const transformer& model, const transformer_step& step) {
-  return detail::cost_with(model, step, {});
+inline transformer_cost cost_of_step(const block_model& model, const transformer_step& step) {
+  return detail::cost_with(model, {model, step}, step, {});
 }
 
 /// With bounds and predictions. Each operator is one kernel, and they run one after the other.
-inline transformer_cost cost_of_step(const transformer& model, const transformer_step& step,
+inline transformer_cost cost_of_step(const block_model& model, const transformer_step& step,
                                      const profile& target, predict_options conditions = {}) {
   const estimator estimate = estimator_for(target, conditions);
-  transformer_cost result = detail::cost_with(model, step, estimate);
+  const detail::model_parts built{model, step};
+  transformer_cost result = detail::cost_with(model, built, step, estimate);
   result.target = target.device;
-  if (model.generates() && !step.train) detail::add_generation_times(result, estimate);
-  for (const detail::transformer_part& part : detail::transformer_parts{model, step}.parts) {
-    for (const auto* records : {&part.forward, &part.backward}) {
-      for (const record& entry : *records) {
+  if (result.model.generates() && model.main.caches && !step.train)
+    detail::add_generation_times(result, model, estimate);
+  for (const blocks::part& part : built.kinds) {
+    for (const phase pass : {phase::forward, phase::backward}) {
+      for (const record& entry : part.records(pass)) {
         const prediction guess = predict(entry.op, target, conditions);
         if (result.why_no_time.empty()) result.why_no_time = guess.reason.c_str();
         if (guess.borrowed && is_contraction(entry.op.family())) result.borrowed = true;
       }
     }
   }
+  return result;
+}
+
+inline transformer_cost cost_of_step(const transformer& model, const transformer_step& step) {
+  transformer_cost result = cost_of_step(blocks_of(model), step);
+  result.model = model;
+  return result;
+}
+
+inline transformer_cost cost_of_step(const transformer& model, const transformer_step& step,
+                                     const profile& target, predict_options conditions = {}) {
+  transformer_cost result = cost_of_step(blocks_of(model), step, target, conditions);
+  result.model = model;
   return result;
 }
 

@@ -19,6 +19,7 @@ enum class family : unsigned char {
   other,
   scan,        ///< State-space layers and linear attention.
   collective,  ///< Transfers between devices.
+  indexer,     ///< The scores by which sparse attention chooses its keys.
 };
 
 OPCOST_HD constexpr const char* name_of(family kind) {
@@ -37,6 +38,7 @@ OPCOST_HD constexpr const char* name_of(family kind) {
     case family::other: return "other";
     case family::scan: return "scan";
     case family::collective: return "collective";
+    case family::indexer: return "indexer";
   }
   return nullptr;
 }
@@ -44,7 +46,7 @@ OPCOST_HD constexpr const char* name_of(family kind) {
 /// The families whose FLOPs are multiply-adds, run on matrix units and count towards MFU.
 OPCOST_HD constexpr bool is_contraction(family kind) {
   return kind == family::matmul || kind == family::convolution || kind == family::attention ||
-         kind == family::scan;
+         kind == family::scan || kind == family::indexer;
 }
 
 }  // namespace opcost::inline OPCOST_ERROR_MODE

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstddef>
+#include <opcost/models/step.hpp>
+#include <opcost/workload/record.hpp>
+#include <string>
+#include <vector>
+
+namespace opcost::blocks {
+
+/// What a weight is for. Tensor parallelism divides the outputs of an `_in` matrix, and the inputs
+/// of an `_out` one.
+enum class role : unsigned char {
+  other,  ///< A matrix that is none of those below.
+  mixer_in,
+  mixer_out,
+  mlp_in,
+  mlp_out,
+  expert_in,
+  expert_out,
+  router,
+  table,
+  vocabulary,
+  filter,  ///< Of a convolution.
+  vector,  ///< A bias, or the scale of a norm.
+};
+
+struct weight {
+  std::string path;
+  blocks::role role;
+  dim outputs, inputs;
+  dim copies = 1;  ///< One for each routed expert.
+  dim used = 1;    ///< The copies that one token passes.
+};
+
+/// One operator of the forward pass, with the ids of the tensors that it reads and makes.
+struct kernel {
+  record forward;
+  std::vector<std::size_t> reads;
+  std::size_t makes;
+  std::vector<record> backward{};  ///< In the order in which they run.
+};
+
+/// What a writer has made of a stem, a layer or a head. A layer's paths start inside the layer.
+struct part {
+  std::string name{};
+  std::vector<kernel> kernels{};
+  std::vector<weight> weights{};
+  std::vector<bytes> tensors{};  ///< By id. Those that no kernel makes come from earlier parts.
+  transformer_size size{};
+
+  std::vector<record> records(phase pass) const {
+    std::vector<record> all;
+    if (pass == phase::backward) {
+      for (std::size_t i = kernels.size(); i-- > 0;)
+        all.insert(all.end(), kernels[i].backward.begin(), kernels[i].backward.end());
+    } else {
+      for (const kernel& entry : kernels) all.emplace_back(entry.forward).phase = pass;
+    }
+    return all;
+  }
+};
+
+}  // namespace opcost::blocks
