@@ -1,12 +1,14 @@
 // Fits the shipped latency constants, and rewrites the tables and the plot that describe them.
 //
-//   opcost-refit PROJECT_ROOT TIMINGS.csv...
+//   opcost-refit PROJECT_ROOT TIMINGS_FOLDER TRACES_FOLDER [TABLE.csv...]
 
 #include <cstdio>
 #include <exception>
-#include <opcost/import/timings.hpp>
+#include <filesystem>
+#include <opcost/import/text_file.hpp>
 #include <opcost/report/output_file.hpp>
 #include <opcost/report/profile_header.hpp>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -23,6 +25,10 @@ constexpr const char* preamble = R"(// Written by bench/refit/run. Do not edit.
 // - aic-*: aiconfigurator, (c) NVIDIA Corporation & Affiliates, Apache-2.0.
 // - neusight: NeuSight, (c) 2025 Georgia Institute of Technology and Microsoft Corporation, MIT.
 // - deepbench: DeepBench, Baidu Research, Apache-2.0.
+// - vidur: Vidur, Microsoft Corporation, MIT.
+// - cudnn-*: cudnn-frontend, NVIDIA Corporation, MIT.
+// - pytorch trace: TraceLens, Advanced Micro Devices, Inc., MIT; Holistic Trace Analysis, Meta
+//   Platforms, Inc., MIT; Kineto, Facebook, Inc. and Microsoft, BSD-3-Clause.
 #pragma once
 
 #include <array>
@@ -62,31 +68,51 @@ void replace_block(std::string& page, const std::string& name, const std::string
   page.replace(first + mark.size(), last - first - mark.size(), "\n" + table + "\n");
 }
 
-void run(const std::string& root, std::span<char*> files) {
-  opcost::timing_table table;
-  for (const char* file : files) table.append(opcost::read_timings(file));
+/// The main tables, the folder's others by name, and then the `further` ones.
+std::vector<std::filesystem::path> tables_of(const std::filesystem::path& folder,
+                                             std::span<char*> further) {
+  std::set<std::filesystem::path> others;
+  for (const auto& entry : std::filesystem::directory_iterator{folder}) {
+    const std::filesystem::path& file = entry.path();
+    if (file.extension() == ".csv" && !refit::is_main(file.stem().string())) others.insert(file);
+  }
+  std::vector<std::filesystem::path> all;
+  for (const std::string name : refit::main_tables) all.push_back(folder / (name + ".csv"));
+  all.insert(all.end(), others.begin(), others.end());
+  all.insert(all.end(), further.begin(), further.end());
+  return all;
+}
+
+void run(const std::string& root, const std::string& timings, const std::string& traces,
+         std::span<char*> further) {
   std::string page = opcost::read_text_file(root + "/docs/latency.md");
-  const refit::study study = refit::run_study(table);
-  replace_block(page, "pooled errors", refit::pooled_table(study));
-  replace_block(page, "borrowing errors", refit::borrowing_table(study));
-  replace_block(page, "errors by device", refit::device_table(study));
+  const refit::study study = refit::run_study(tables_of(timings, further), traces);
+  const std::pair<const char*, std::string> blocks[] = {
+      {"errors on programs", study.programs},
+      {"pooled errors", refit::pooled_table(study)},
+      {"errors by table", refit::further_table(study)},
+      {"borrowing errors", refit::borrowing_table(study)}};
+  for (const auto& [name, table] : blocks) {
+    std::puts(table.c_str());
+    replace_block(page, name, table);
+  }
   opcost::write_file(root + "/include/opcost/latency/detail/measured.hpp",
                      measured_header(study.profiles));
   opcost::write_file(root + "/docs/latency.svg", refit::plot(study));
   opcost::write_file(root + "/docs/latency.md", page);
-  std::fputs(refit::pooled_table(study).c_str(), stdout);
 }
 
 }  // namespace
 
 int main(int argc, char** argv) {
   const std::span arguments{argv, static_cast<std::size_t>(argc)};
-  if (arguments.size() < 3) {
-    std::fputs("usage: opcost-refit PROJECT_ROOT TIMINGS.csv...\n", stderr);
+  if (arguments.size() < 4) {
+    std::fputs("usage: opcost-refit PROJECT_ROOT TIMINGS_FOLDER TRACES_FOLDER [TABLE.csv...]\n",
+               stderr);
     return 2;
   }
   try {
-    run(arguments[1], arguments.subspan(2));
+    run(arguments[1], arguments[2], arguments[3], arguments.subspan(4));
     return 0;
   } catch (const std::exception& problem) {
     std::fprintf(stderr, "opcost-refit: %s\n", problem.what());

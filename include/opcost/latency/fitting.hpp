@@ -56,11 +56,11 @@ class lowered_op {
     return fit;
   }
 
-  /// Null on a CPU.
-  const kernel_fit* nearest_shipped_fit(const device& target) const {
+  /// None on a CPU.
+  chosen_fit nearest_fit(const device& target, std::span<const lender> among) const {
     if (first().group == kernel_group::collective)
-      return choose_link_fit(first(), target, {}, lenders, "").fit;
-    return choose_fit(first(), target, {}, lenders).fit;
+      return choose_link_fit(first(), target, {}, among, "");
+    return choose_fit(first(), target, {}, among);
   }
 
   /// Memory-bound kernels beside a contraction, such as one that quantises its input, are not

@@ -40,13 +40,43 @@ inline std::map<std::string, known_column> known_columns() {
                           "routing", "scaling", "weight_dtype", "out_dtype"})
     add(key, content::text);
   for (const char* key : timing_detail_keys) add(key, content::text);
-  for (const char* key :
-       {"time_us", "threads",  "batch",       "m",        "n",          "k",
-        "trans_a", "trans_b",  "c_in",        "c_out",    "h",          "w",
-        "kh",      "kw",       "stride_h",    "stride_w", "pad_h",      "pad_w",
-        "groups",  "q_heads",  "kv_heads",    "q_len",    "kv_len",     "head_dim",
-        "v_dim",   "causal",   "window",      "kv_write", "rows",       "cols",
-        "width",   "channels", "fewer_flops", "tp",       "quantize_a", "deterministic"})
+  for (const char* key : {"time_us",
+                          "threads",
+                          "batch",
+                          "m",
+                          "n",
+                          "k",
+                          "trans_a",
+                          "trans_b",
+                          "c_in",
+                          "c_out",
+                          "h",
+                          "w",
+                          "kh",
+                          "kw",
+                          "stride_h",
+                          "stride_w",
+                          "pad_h",
+                          "pad_w",
+                          "groups",
+                          "q_heads",
+                          "kv_heads",
+                          "q_len",
+                          "kv_len",
+                          "head_dim",
+                          "v_dim",
+                          "causal",
+                          "window",
+                          "kv_write",
+                          "rows",
+                          "cols",
+                          "width",
+                          "channels",
+                          "fewer_flops",
+                          "tp",
+                          "quantize_a",
+                          "deterministic",
+                          "beside_collective"})
     add(key, content::number);
   add(fitting::source_field_column, content::field);
   for (const std::string& name : descriptors().names()) {
@@ -263,6 +293,7 @@ class table_reader {
     take_device(name, cells);
     const std::string layer = cells.take("validation_layer", "");
     const bool fewer_flops = cells.take_flag("fewer_flops");
+    const bool beside_collective = cells.take_flag("beside_collective");
     const library_name library = take_library(cells);
     settings details;
     for (const char* key : timing_detail_keys) {
@@ -270,7 +301,7 @@ class table_reader {
     }
     table_.rows.push_back({name, source, launch, cache, static_cast<int>(threads),
                            fitting::op_from_cells(cells.all(), &ignored_), time, layer, fewer_flops,
-                           details, library, line_});
+                           details, library, line_, beside_collective});
   }
 
   /// NCCL's collectives are the usual ones, and so have no name.
