@@ -21,6 +21,7 @@ struct chosen_model {
   maybe<dtype> saved_type{};
   std::vector<std::string> warnings{};
   std::vector<std::string> defaults{};
+  std::vector<std::string> unused_keys{};
 };
 
 /// A file wins over a built-in name.
@@ -30,6 +31,7 @@ chosen_model choose_model(const model_options& options) {
   const bool looks_like_path =
       name == "-" || name.find('/') != std::string::npos || name.ends_with(".json");
   if (!exists && !looks_like_path) {
+    if (!options.as.empty()) throw error("--as is for a config, and there is no file " + name);
     return {detail::naming("there is no such file, and as a built-in model",
                            [&] { return transformer_named(name); })};
   }
@@ -39,12 +41,13 @@ chosen_model choose_model(const model_options& options) {
                 "hub, fetch its config.json first");
   }
 #ifdef OPCOST_WITH_FILES
-  model_config config = read_model_config(name);
+  model_config config = read_model_config(name, options.as);
   if (options.trains()) {
     config.warnings.insert(config.warnings.end(), config.training_warnings.begin(),
                            config.training_warnings.end());
   }
-  return {config.model, config.type, config.warnings, config.defaults};
+  return {front_of(config.blocks), config.type, config.warnings, config.defaults,
+          config.unused_keys};
 #else
   throw unsupported("this build has no simdjson, so it knows only the built-in models");
 #endif
@@ -104,6 +107,8 @@ class model_command final : public command {
     }
     if (step_time) measured_ = utilization_of(runs_.front(), *step_time);
 
+    if (!options_.as.empty() && !chosen.unused_keys.empty())
+      notes_.push_back("unused keys: " + detail::join(chosen.unused_keys));
     if (!chosen.defaults.empty())
       notes_.push_back("absent keys take the family's defaults: " + detail::join(chosen.defaults));
     for (const transformer_cost& run : runs_) {
@@ -149,6 +154,7 @@ class model_command final : public command {
   std::string as_json(const chosen_model& chosen) const {
     json document = json::document();
     document.set("warnings", json::array_of(chosen.warnings)).set("notes", json::array_of(notes_));
+    document.set("unused_keys", json::array_of(chosen.unused_keys));
     return compares() ? transformer_json(runs_, document)
                       : transformer_json(runs_.front(), measured_, document);
   }

@@ -31,13 +31,13 @@ constexpr const char* name_of(model_view view) {
 
 /// The arguments of `opcost model`, as typed.
 struct model_options {
-  std::string model, html, step_time;
+  std::string model, as, html, step_time;
   std::optional<model_view> by;
   std::optional<launch_mode> launch;
   std::optional<latent_cache> latent;
   std::optional<dtype> all_types, weights, embeddings, activations, kv_cache;
   std::vector<std::string> batches, seqs, devices;
-  std::optional<std::int64_t> past;
+  std::optional<std::int64_t> past, encoder_seq;
   bool train = false;
   bool recompute = false;
   bool last_token = false;
@@ -48,6 +48,9 @@ struct model_options {
     args.option("--seq", seqs, "LIST",
                 "New tokens per sequence (default: 1 with --past, else up to 2048)");
     args.option("--past", past, "N", "Tokens per sequence that are already cached");
+    args.option("--encoder-seq", encoder_seq, "N",
+                "Positions of an encoder's output (default: the config's)");
+    args.option("--as", as, "TYPE", "Read the config as one of this model_type; inexact");
     args.option("--device", devices, "LIST", "Device ids or profile files");
     args.flag("--last-token", last_token, "The head covers only the last new token");
     args.flag("--train", train, "Add the loss and the backward pass");
@@ -87,7 +90,9 @@ struct model_options {
   std::vector<transformer_step> steps(const transformer& described, maybe<dtype> saved) const {
     constexpr std::int64_t usual_seq = 2048;
     const dim longest = described.max_positions > 0 ? described.max_positions : dim{usual_seq};
-    const dim default_seq = past.value_or(0) > 0 ? dim{1} : detail::min(longest, usual_seq);
+    const bool reads_text = described.vocab > 0;  // An image has all its patches.
+    const dim first_seq = reads_text ? detail::min(longest, usual_seq) : longest;
+    const dim default_seq = past.value_or(0) > 0 ? dim{1} : first_seq;
     if (latent && !described.attention.latent)
       throw error("--latent-cache: " + described.name + " has no latent attention");
     std::vector<transformer_step> all;
@@ -100,7 +105,8 @@ struct model_options {
                        .train = trains(),
                        .recompute = recompute,
                        .types = types(saved.value_or(dtype::bf16)),
-                       .latent_cache = latent.value_or(latent_cache::reexpanded)});
+                       .latent_cache = latent.value_or(latent_cache::reexpanded),
+                       .encoder_seq = encoder_seq ? *encoder_seq : maybe<dim>{}});
       }
     }
     return all;

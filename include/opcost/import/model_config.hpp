@@ -4,8 +4,7 @@
 #include <cstddef>
 #include <opcost/import/detail/model_config_families.hpp>
 #include <opcost/import/text_file.hpp>
-#include <opcost/models/transformer.hpp>
-#include <opcost/models/transformer_rules.hpp>
+#include <opcost/models/transformer_builder.hpp>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -21,12 +20,14 @@ struct model_config {
   std::vector<std::string> defaults{};  ///< `key=value` for each size that the file leaves out.
   std::vector<std::string> warnings{};  ///< Each names a key whose effect is not counted.
   std::vector<std::string> training_warnings{};  ///< The same, for a training step only.
+  /// The model in full: `blocks_of(model)`, with its towers and its checkpoint's names.
+  block_model blocks{};
+  std::vector<std::string> unused_keys{};  ///< Those that may bear on the cost, but were not read.
 };
 
 namespace detail {
 
-inline const families::entry& family_of_config(config_keys& keys) {
-  const std::string type = keys.word("model_type", "");
+inline const families::entry& family_named(const std::string& type, const char* advice) {
   std::vector<const char*> names;
   nearest_names nearest{type.c_str()};
   for (const families::entry& known : families::all) {
@@ -37,9 +38,7 @@ inline const families::entry& family_of_config(config_keys& keys) {
   std::string cause =
       "the model_type " + in_quotes(type) + " is not known" + nearest.hint().c_str();
   if (type.empty()) cause = "there is no 'model_type', which every config.json has";
-  if (keys.value("text_config"))
-    cause += "; to cost the language model alone, save the object 'text_config' as a file";
-  throw error(cause + "; the known types are " + join(names));
+  throw error(cause + advice + "; the known types are " + join(names));
 }
 
 inline dim read_labels(config_keys& keys) {
@@ -92,7 +91,9 @@ inline maybe<dtype> read_saved_type(config_keys& keys) {
   }
 }
 
-inline void warn_of_uncounted_keys(config_keys& keys, const std::string& model_type) {
+/// Gives the keys that the family does not have.
+inline std::vector<std::string> warn_of_uncounted_keys(config_keys& keys,
+                                                       const std::string& model_type) {
   constexpr const char* extra_layers = "the layers for multi-token prediction are not counted";
   constexpr std::pair<const char*, const char*> uncounted[] = {
       {"add_cross_attention", "cross-attention is not counted"},
@@ -108,12 +109,15 @@ inline void warn_of_uncounted_keys(config_keys& keys, const std::string& model_t
   for (const auto& [key, effect] : uncounted) {
     if (keys.is_on(key)) keys.warnings.push_back(in_quotes(key) + ": " + effect);
   }
+  std::vector<std::string> unused;
   for (const std::string& key : keys.unused()) {
     // A bias that is off is what a family without that switch has.
     if (leaves_cost_alone(key) || (key.ends_with("_bias") && !keys.is_on(key))) continue;
     keys.warnings.push_back(in_quotes(key) + " is not a key of " + model_type +
                             " models that opcost knows, and is ignored");
+    unused.push_back(key);
   }
+  return unused;
 }
 
 inline std::vector<std::string> training_warnings_of(config_keys& keys) {
@@ -132,16 +136,30 @@ inline std::vector<std::string> training_warnings_of(config_keys& keys) {
   return warnings;
 }
 
-inline model_config model_config_from(json_element root) {
+inline model_config model_config_from(json_element root, const std::string& as) {
   config_keys keys{root};
-  const families::entry& family = family_of_config(keys);
+  const std::string own_type = keys.word("model_type", "");
+  const bool wraps = keys.value("text_config").has_value();
+  const char* advice = wraps
+                           ? "; to cost the language model alone, read it as a known type (--as), "
+                             "or save the object 'text_config' as a file"
+                           : "; it can be read as a known type (--as)";
+  const families::entry& family =
+      as.empty() ? family_named(own_type, advice) : family_named(as, "");
+  const bool stands_in = !same_name(own_type.c_str(), family.model_type);
+  const bool leaves_towers_out = stands_in && wraps;
+  if (leaves_towers_out) keys = keys.nested("text_config");
+
   model_config config{.model = family.read(keys), .model_type = family.model_type};
   read_head(keys, family, config.model.head);
   if (!keys.flag("is_causal", true)) config.model.attention.causal = false;
-  require_model(config.model);
+  config.blocks = blocks_of(config.model);
+  size_of(config.blocks);  // Refuses blocks that cannot be.
+  config.blocks.exact = !stands_in;
+  if (leaves_towers_out) config.blocks.tower_parameters = {};
   config.type = read_saved_type(keys);
   config.training_warnings = training_warnings_of(keys);
-  warn_of_uncounted_keys(keys, config.model_type);
+  config.unused_keys = warn_of_uncounted_keys(keys, config.model_type);
   config.defaults = std::move(keys.defaults);
   config.warnings = std::move(keys.warnings);
   return config;
@@ -149,13 +167,15 @@ inline model_config model_config_from(json_element root) {
 
 }  // namespace detail
 
-/// `name` becomes the model's, and starts every error message.
-inline model_config parse_model_config(std::string_view text, const std::string& name = "config") {
+/// `name` becomes the model's, and starts every error message. With `as`, the config is read as one
+/// of that `model_type`, and the model is marked inexact.
+inline model_config parse_model_config(std::string_view text, const std::string& name = "config",
+                                       const std::string& as = {}) {
   detail::json_input input;
   const detail::json_element root = input.parse(text, name);
   try {
-    model_config config = detail::model_config_from(root);
-    config.model.name = name;
+    model_config config = detail::model_config_from(root, as);
+    config.model.name = config.blocks.name = name;
     return config;
   } catch (const error& problem) {
     throw error(name + ": " + problem.what());
@@ -163,13 +183,13 @@ inline model_config parse_model_config(std::string_view text, const std::string&
 }
 
 /// Takes the file, the folder that holds `config.json`, or `-` for standard input.
-inline model_config read_model_config(const std::string& path) {
+inline model_config read_model_config(const std::string& path, const std::string& as = {}) {
   struct stat found {};
   const bool is_folder = ::stat(path.c_str(), &found) == 0 && S_ISDIR(found.st_mode);
   const std::string file =
       is_folder ? path + (path.ends_with('/') ? "" : "/") + "config.json" : path;
   constexpr std::size_t most_bytes = std::size_t{16} << 20U;  // Stops short of a file of weights.
-  return parse_model_config(read_text_file(file, most_bytes), file);
+  return parse_model_config(read_text_file(file, most_bytes), file, as);
 }
 
 }  // namespace opcost

@@ -69,11 +69,11 @@ class block {
   }
 
   template <class Block>
-  static constexpr kind kind_of{
-      [](const void* held, writer& out, tensor x) -> tensor {
-        return static_cast<const Block*>(held)->write(out, x);
-      },
-      same<Block>, [](const void* held) { delete static_cast<const Block*>(held); }};
+  static constexpr kind kind_of{[](const void* held, writer& out, tensor x) -> tensor {
+                                  return static_cast<const Block*>(held)->write(out, x);
+                                },
+                                same<Block>,
+                                [](const void* held) { delete static_cast<const Block*>(held); }};
 
   const kind* kind_;
   std::string name_;

@@ -205,8 +205,8 @@ class writer {
     scores = bank.sigmoid ? apply("router", pointwise::sigmoid, scores)
                           : add("router", softmax<>{.dims = all, .type = type}, {scores}, scores);
     const tensor shares{x.batch, detail::size_product(x.length, bank.top_k), 1};
-    const tensor chosen =
-        add("router", topk<>{.dims = all, .k = bank.top_k, .type = type}, {scores}, shares, "top_k");
+    const tensor chosen = add("router", topk<>{.dims = all, .k = bank.top_k, .type = type},
+                              {scores}, shares, "top_k");
     const shape routed{x.rows(), bank.top_k, x.width};
     tensor y = add("experts.dispatch",
                    copy<>{.dims = routed, .source = shape{x.rows(), 1, x.width}, .type = type},
@@ -298,9 +298,8 @@ class writer {
   void append_to_cache(const std::string& path, tensors sources, dim vectors, dim width) {
     const tensor x = *sources.begin();
     add(path,
-        copy<>{.dims = {x.rows(), vectors, width},
-               .type = type,
-               .out_type = step.types.of_kv_cache()},
+        copy<>{
+            .dims = {x.rows(), vectors, width}, .type = type, .out_type = step.types.of_kv_cache()},
         sources, x.with_width(0), "cache_write");
   }
 
@@ -361,9 +360,10 @@ class writer {
       if (inner.cost().traffic() == bytes{}) continue;
       const bool of_bias = is_contraction(operation.family()) && !is_contraction(inner.family());
       const std::string of = of_bias ? "bias" : name.empty() ? operation.name() : name;
-      entry.backward.insert(
-          entry.backward.begin(),
-          {.path = entry.forward.path, .op = inner, .phase = phase::backward, .name = of + "_backward"});
+      entry.backward.insert(entry.backward.begin(), {.path = entry.forward.path,
+                                                     .op = inner,
+                                                     .phase = phase::backward,
+                                                     .name = of + "_backward"});
     }
     part_.kernels.push_back(std::move(entry));
     return result;
@@ -400,20 +400,21 @@ class writer {
 
   tensor route_at_once(tensor x, tensor scores, const expert_bank& bank, dtype weights) {
     const dtype narrow = step.types.of_activations();
-    return add("experts",
-               routed_experts<>{.tokens = x.rows(),
-                                .hidden = x.width,
-                                .width = bank.width,
-                                .experts = bank.count,
-                                .top_k = bank.top_k,
-                                .gated = bank.gated,
-                                .activation = bank.activation,
-                                .bias = bank.bias,
-                                .save_activations = learns_,
-                                .type = type,
-                                .weight_type = weights,
-                                .compute = narrow == type ? maybe<dtype>{} : wider_of(narrow, weights)},
-               {x, scores}, x);
+    return add(
+        "experts",
+        routed_experts<>{.tokens = x.rows(),
+                         .hidden = x.width,
+                         .width = bank.width,
+                         .experts = bank.count,
+                         .top_k = bank.top_k,
+                         .gated = bank.gated,
+                         .activation = bank.activation,
+                         .bias = bank.bias,
+                         .save_activations = learns_,
+                         .type = type,
+                         .weight_type = weights,
+                         .compute = narrow == type ? maybe<dtype>{} : wider_of(narrow, weights)},
+        {x, scores}, x);
   }
 
   maybe<tensor> encoded_;

@@ -52,9 +52,9 @@ inline blocks::block feed_forward_of(const transformer& model, bool has_experts)
   const auto [width, activation, gated, bias, fused_gate] = model.mlp;
   if (!has_experts) return blocks::mlp{"mlp", width, activation, gated, bias, fused_gate};
   const transformer_experts& spec = model.experts;
-  blocks::experts made{
-      .routed = {spec.routed, spec.top_k, spec.width, activation, gated, false, spec.sigmoid_router},
-      .shared_gate = spec.shared_gate};
+  blocks::experts made{.routed = {spec.routed, spec.top_k, spec.width, activation, gated, false,
+                                  spec.sigmoid_router},
+                       .shared_gate = spec.shared_gate};
   if (spec.shared_width > 0)
     made.shared = blocks::mlp{"mlp", spec.shared_width, activation, gated, false, fused_gate};
   return made;

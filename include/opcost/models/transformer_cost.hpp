@@ -141,7 +141,8 @@ inline transformer_cost cost_with(const block_model& model, const model_parts& b
   return result;
 }
 
-inline void add_generation_times(transformer_cost& result, const block_model& model, const estimator& estimate) {
+inline void add_generation_times(transformer_cost& result, const block_model& model,
+                                 const estimator& estimate) {
   const auto time_of = [&](dim seq, dim past) {
     transformer_step call = result.step;
     call.seq = seq;

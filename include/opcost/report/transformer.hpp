@@ -74,6 +74,7 @@ inline void add_step_facts(table& facts, const transformer_cost& costed) {
   std::string call = fmt::format("{}, batch {}, seq {}", kind_of_step(costed), step.batch.value(),
                                  step.seq.value());
   if (step.past > 0) call += fmt::format(", past {}", step.past.value());
+  if (step.encoder_seq) call += fmt::format(", encoder seq {}", step.encoder_seq->value());
   if (step.recompute) call += ", with recomputation";
   if (step.last_token) call += ", head on the last token";
   std::string type_list =
@@ -89,6 +90,7 @@ inline void add_step_facts(table& facts, const transformer_cost& costed) {
       .add({"batch", ""}, step.batch)
       .add({"seq", ""}, step.seq)
       .add({"past", ""}, step.past)
+      .add({"encoder_seq", ""}, step.encoder_seq)
       .add({"last_token", ""}, step.last_token)
       .add({"recompute", ""}, step.recompute)
       .add({"weight_type", "types"}, {types.of_weights(), type_list})
@@ -99,11 +101,17 @@ inline void add_step_facts(table& facts, const transformer_cost& costed) {
            latent ? std::optional{step.latent_cache} : std::nullopt);
 }
 
+inline bool has_towers(const transformer_cost& costed) {
+  return costed.all_parameters != maybe<count>{costed.size.parameters};
+}
+
 inline void add_count_facts(table& facts, const transformer_cost& costed) {
   const transformer_size& size = costed.size;
   const cost& work = costed.work.total.work;
   facts.add({"parameters", "parameters"}, full_digits(size.parameters))
       .add({"active_parameters", "active parameters"}, full_digits(size.active_parameters))
+      .add({"all_parameters", heading_if(has_towers(costed), "with the towers")},
+           costed.all_parameters ? full_digits(*costed.all_parameters) : cell{json{}, "unknown"})
       .add({"flops", "FLOPs"}, work.flops)
       .add({"matmul_flops", "  matmul"}, flops_of(costed.work, family::matmul))
       .add({"attention_flops", "  attention"}, flops_of(costed.work, family::attention))
@@ -170,8 +178,9 @@ inline table transformer_facts(const transformer_cost& costed,
 
 /// Those of `transformer_facts` that no batch, length or device changes.
 inline table transformer_common_facts(const transformer_cost& costed) {
-  const std::set<std::string> keys{"model",        "head",       "weight_type",      "latent_cache",
-                                   "weight_bytes", "parameters", "active_parameters"};
+  const std::set<std::string> keys{
+      "model",        "head",       "weight_type",       "latent_cache",
+      "weight_bytes", "parameters", "active_parameters", "all_parameters"};
   table common;
   for (const table_entry& entry : transformer_facts(costed).entries()) {
     if (keys.contains(entry.key))
@@ -251,6 +260,19 @@ inline std::vector<std::string> transformer_notes(
     notes.push_back(fmt::format("{} tokens are more than the model's {} positions", context.value(),
                                 model.max_positions.value()));
   }
+  const bool encodes = model.blocks && model.blocks->encoder;
+  const dim encoder_positions = encodes ? model.blocks->encoder->max_positions : dim{0};
+  if (encoder_positions > 0 && costed.step.encoder_seq.value_or(0) > encoder_positions) {
+    notes.push_back(fmt::format("{} positions are more than the encoder's {}",
+                                costed.step.encoder_seq->value(), encoder_positions.value()));
+  }
+  if (detail::has_towers(costed)) {
+    notes.emplace_back(
+        "this is the text model; the vision and audio towers are in all_parameters only, and in "
+        "no figure of work or memory");
+  }
+  if (model.blocks && !model.blocks->exact)
+    notes.emplace_back("another family stands in for this model's own, so no figure is exact");
   if (model.attention.latent && costed.size.kv_cache != bytes{})
     notes.push_back(detail::latent_cache_note(costed.step.latent_cache));
   if (!costed.work.total.work.exact && model.experts.routed > 0)

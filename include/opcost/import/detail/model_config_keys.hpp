@@ -32,6 +32,15 @@ class config_keys {
 
   bool has(const std::string& key) const { return entries_.contains(key); }
 
+  /// The keys of an object within the config; none if it is absent or null.
+  config_keys nested(const std::string& key) {
+    const auto given = value(key);
+    if (given && !given->is_object()) throw error(in_quotes(key) + " must be an object");
+    config_keys inner = given ? config_keys{*given} : config_keys{};
+    inner.value("model_type");
+    return inner;
+  }
+
   /// Nothing if the key is absent or null.
   std::optional<json_element> value(const std::string& key) {
     const auto found = entries_.find(key);
@@ -126,6 +135,8 @@ class config_keys {
   }
 
  private:
+  config_keys() = default;
+
   struct entry {
     json_element value;
     bool used = false;

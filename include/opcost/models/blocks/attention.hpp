@@ -15,7 +15,8 @@ struct mask {
 
   /// Checks the mask against the step, and says whether keys and values are cached.
   bool begin(writer& out) const {
-    for (const auto& [word, size] : {std::pair{"window", window}, {"chunk", chunk}, {"top", top_k}}) {
+    for (const auto& [word, size] :
+         {std::pair{"window", window}, {"chunk", chunk}, {"top", top_k}}) {
       detail::require_size(std::string{"a "} + word, size, 0);
       if (size > 0) out.describe(word + (" " + std::to_string(size.value())));
     }
@@ -106,9 +107,9 @@ struct attention {
     const bool own = source != kv_source::earlier_layer;
     if (!own) out.describe("shared cache");
 
-    auto [q, k, v] = project(out, x, detail::size_product(heads, size),
-                             detail::size_product(groups, size),
-                             detail::size_product(groups, value_size));
+    auto [q, k, v] =
+        project(out, x, detail::size_product(heads, size), detail::size_product(groups, size),
+                detail::size_product(groups, value_size));
     const tensor gates = q;
     const auto per_head = [&](dim width) { return norms_span_heads ? maybe<dim>{} : width; };
     q = out.normalize("q_norm", q, qk_norm, per_head(size));

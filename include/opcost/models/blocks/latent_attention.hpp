@@ -25,7 +25,8 @@ struct index_scores {
   }
   dtype compute_type() const { return pairs.compute_type(); }
   opcost::label label() const {
-    return make_label(name, {pairs.batch, pairs.q_heads, pairs.q_len, pairs.keys(), pairs.head_dim});
+    return make_label(name,
+                      {pairs.batch, pairs.q_heads, pairs.q_len, pairs.keys(), pairs.head_dim});
   }
 };
 
@@ -128,8 +129,8 @@ struct latent_attention {
     core.v_dim = kv_rank;
     core.shared_kv = true;
     out.keep(latents, expansion());
-    q = out.project_heads("kv_b_proj", q.with_width(detail::size_product(heads, still_dim())), heads,
-                          kv_rank);
+    q = out.project_heads("kv_b_proj", q.with_width(detail::size_product(heads, still_dim())),
+                          heads, kv_rank);
     return out.project_heads("kv_b_proj", out.attend("core", core, q, {latents}, true, soft_cap),
                              heads, v_dim);
   }

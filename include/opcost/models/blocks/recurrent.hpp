@@ -11,7 +11,8 @@ namespace opcost {
 namespace detail {
 
 /// A causal convolution of each channel by itself, and silu. The last inputs are its state.
-inline blocks::tensor short_convolution(blocks::writer& out, blocks::tensor x, dim taps, bool bias) {
+inline blocks::tensor short_convolution(blocks::writer& out, blocks::tensor x, dim taps,
+                                        bool bias) {
   require_size("a convolution's kernel", taps, 1);
   if (out.caches) out.hold_state(out.type, taps, x.width);
   x = out.convolve("conv1d", x,
