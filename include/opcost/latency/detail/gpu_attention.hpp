@@ -35,6 +35,9 @@ inline constexpr auto constants = std::to_array<latency_constant>({
     {"block_pairing", 0.3, 0.01, 1, "How far a sequence's query blocks run in pairs", 0},
     {"throttle_us", 3000, 100, 1e5, "The duration at which half of the slowdown applies", 1000},
     {"backward_slowdown", 1.2, 0.5, 4, "Factor for the backward pass's main loop", 1},
+    {"query_passes", 0.05, 0.001, 10, "By kernels that rotate or quantise, without a cache write",
+     0},
+    {"query_token_us", 0.005, 1e-4, 2, "The same kernels' time per token on one SM", 0},
 });
 using values = fitted_values<constants>;
 
@@ -150,6 +153,13 @@ constexpr kernel_time time(const kernel& work, const machine& gpu, values c) {
                           sizes.batch * sizes.q_len / gpu.sms * c["append_token_us"];
     result.memory += append;
     result.busy += append + append_us;
+  } else {
+    const double token_bytes = sizes.q_heads * (sizes.head_dim + sizes.v_dim) * 2;
+    const double preparing =
+        sizes.batch * sizes.q_len *
+        (token_bytes * c["query_passes"] / gpu.bandwidth + c["query_token_us"] / gpu.sms);
+    result.memory += preparing;
+    result.busy += preparing;
   }
   if (blocks.packed && sizes.kv_heads > 1) result.busy += c["packing_us"];
   result.fixed = c["fixed_us"];
