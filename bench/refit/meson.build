@@ -1,6 +1,6 @@
 executable(
   'opcost-refit',
   'main.cpp',
-  dependencies: [opcost_dep, fmt_dep, eigen_dep],
+  dependencies: [opcost_dep, files_dep, eigen_dep, precompiled_dep],
   build_by_default: false,
 )

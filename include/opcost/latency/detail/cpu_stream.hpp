@@ -25,7 +25,7 @@ constexpr kernel_time time(const kernel& work, const machine& cpu, values c) {
               (sizes.hyperbolic ? c["hyperbolic_cost"] : c["transcendental_cost"]);
   if (sizes.strided) {
     effort *= c["strided_slowdown"];
-  } else if (work.group != kernel_group::memory_bound) {
+  } else if (work.group != kernel_group::memory_bound && work.group != kernel_group::quantization) {
     effort += sizes.rows * c["row_cost"];
   }
   if (!sizes.strided && work.has(kernel_feature::other_operator)) effort *= c["other_slowdown"];
