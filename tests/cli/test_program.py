@@ -135,6 +135,13 @@ class Planning(ProgramTest):
         rows = csv.DictReader(run(f"{line} --format csv").stdout.splitlines())
         self.assertEqual([row["blocks"] for row in rows], ["4096", "64", "512"])
 
+    def test_sizes_in_bytes_take_units(self):
+        held = self.answer("occupancy --threads 64 --tensor-memory 128KiB --device b200-sxm")
+        self.assertEqual((held["blocks_per_sm"], held["limited_by"]), (2, "tensor_memory"))
+        steps = "x = input dims=8 dtype=f32\ny = relu dims=8 dtype=f32 reads=x"
+        result = run("memory - --alignment 1KiB --format json", input=steps)
+        self.assertEqual(json.loads(result.stdout)["peak_bytes"], 2048)
+
     def test_a_tile_that_does_not_fit_is_an_answer(self):
         (tile,) = self.answer(f"tile {self.CUBE} {self.WIDE} --device l4")["tiles"]
         self.assertEqual((tile["fits"], tile["best"]), (False, False))
