@@ -86,7 +86,15 @@ TEST_CASE("a fit meets the documented accuracy on layers that were left out of i
         {"gemm.csv", "a100-pcie-40gb", {"n", "k"}, {4.7, 15.2}},
         {"attention.csv", "a100-sxm-80gb", {"q_heads", "kv_heads", "head_dim"}, {5.7, 27.9}},
         {"conv.csv", "a100-pcie-80gb", {"c_in", "c_out"}, {12.8, 37.3}},
-        {"memory_bound.csv", "t4,", {"cols"}, {3, 18.3}}}) {
+        {"memory_bound.csv", "t4,", {"cols"}, {3, 18.3}},
+        {"moe.csv", "rtx-pro-6000-server", {"hidden", "experts"}, {6.1, 21.3}},
+        {"linear_attention.csv", "b200-sxm", {"k_heads", "v_heads"}, {2.9, 13.9}},
+        {"attention_latent.csv", "h100-sxm", {"q_heads"}, {3.9, 19.1}},
+        {"attention_training.csv", ",backward,", {"q_len"}, {3.7, 14.7}},
+        {"attention_blackwell.csv",
+         "b300-sxm",
+         {"q_heads", "kv_heads", "head_dim"},
+         {5.4, 17.2}}}) {
     const std::string path = testing::shared_file(std::string{"timings/"} + wanted.file);
     CAPTURE(path + " " + wanted.part);
     const testing::scratch_folder folder;
@@ -113,6 +121,34 @@ TEST_CASE("the shipped constants predict a GPU whose timings played no part in t
         validated({"validate", "--timings", folder.write("t.csv", rows_with(path, "gb200,"))});
     CHECK(found.median <= 8.5);
     CHECK(found.p90 <= 25);
+  }
+}
+
+TEST_CASE("constants fitted on a B200 predict the experts and latent attention of a GB200" *
+          testing::needs_shared("timings")) {
+  struct target {
+    const char* file;
+    std::string part;
+    percent_errors most;
+  };
+  for (const target& wanted : {target{"moe.csv", ",aic-vllm-0.24.0,graph,bf16,bf16", {12, 32}},
+                               {"attention_latent.csv", ",aic", {8, 24}}}) {
+    const std::string path = testing::shared_file(std::string{"timings/"} + wanted.file);
+    CAPTURE(path);
+    const testing::scratch_folder folder;
+    const auto timings_of = [&](const std::string& id) {
+      return folder.write(id + ".csv", rows_with(path, id + wanted.part));
+    };
+    const auto fit = testing::run_program(
+        {"calibrate", "--timings", timings_of("b200-sxm"), "--format", "json"});
+    REQUIRE_MESSAGE(fit.status == 0, fit.err);
+    profile borrowed = parse_profile(fit.out);
+    borrowed.device = device_named("gb200");
+    write_profile(folder / "p.json", borrowed);
+    const percent_errors found =
+        validated({"validate", "--timings", timings_of("gb200"), "--device", folder / "p.json"});
+    CHECK(found.median <= wanted.most.median);
+    CHECK(found.p90 <= wanted.most.p90);
   }
 }
 
