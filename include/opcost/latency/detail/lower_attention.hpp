@@ -60,7 +60,7 @@ constexpr void describe(kernel& work, const attention<>& typical, const attentio
     sizes.appended_bytes = std::min(queries * position_elements * per_element, work.traffic());
   }
   work.set(kernel_feature::cached_prefix, op.q_len > 1 && op.keys() != op.q_len);
-  work.set(kernel_feature::other_operator, op.chunk || op.top_k || op.density);
+  work.set(kernel_feature::sparse_mask, op.chunk || op.top_k || op.density);
   if (op.top_k) choose_keys(sizes, op.band());
   work.group = backward ? kernel_group::attention_backward : phase_of(op, sizes);
 }
@@ -85,7 +85,7 @@ constexpr void describe(kernel& work, const varlen_attention<>& op) {
   };
   describe(work, op.with_lengths(1, mean(q_lens, all.longest_q), mean(kv_lens, all.longest_kv)),
            all);
-  work.set(kernel_feature::other_operator, all.queries != all.sequences * all.longest_q ||
+  work.set(kernel_feature::uneven_lengths, all.queries != all.sequences * all.longest_q ||
                                                all.keys != all.sequences * all.longest_kv);
 }
 
