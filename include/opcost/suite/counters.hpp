@@ -44,7 +44,7 @@ inline void add_readings(benchmark::State& state, const device_state& readings) 
 
 /// For one kernel that does all the steps.
 inline expectation expect(const chain& linked, const profile& target,
-                          predict_options conditions = {.cache = cache_state::hot}) {
+                          predict_options conditions = {}) {
   return {linked.cost(), detail::bound_of(linked, target.device),
           predict(linked.fused(0, linked.steps().size()), target, conditions).time};
 }
