@@ -115,7 +115,15 @@ constexpr chosen_fit choose_fit(const kernel& work, const device& target,
     return best.fit == nullptr || differs < best.differs;
   };
   const auto consider = [&](const auto& fits, const device& fitted_on, const mismatch& devices) {
-    for (const kernel_fit& fit : fits) {
+    // Most kernels find a fit of their very key, which spares weighing all the others.
+    const auto has_key = [&](const kernel_fit& fit) {
+      return fit.group == group && fit.type == work.type && fit.stored_type == work.stored_type &&
+             fit.library == library && !serves_whole_programs(fit);
+    };
+    const auto keyed = std::find_if(fits.begin(), fits.end(), has_key);
+    const std::span<const kernel_fit> weighed =
+        keyed != fits.end() ? std::span{keyed, 1} : std::span{fits.begin(), fits.end()};
+    for (const kernel_fit& fit : weighed) {
       if (!can_serve(fit.group, group)) continue;
       mismatch differs = mismatch_of(work, group, fit, devices);
       // A library that was timed on some other kernel says little about this one.

@@ -74,9 +74,10 @@ inline constexpr auto traits_by_group = [] {
   return all;
 }();
 
-constexpr group_traits traits_of(kernel_group group) {
+constexpr const group_traits& traits_of(kernel_group group) {
   const int index = static_cast<int>(group);
-  return index < traits_by_group.size() ? traits_by_group[index] : declared_traits_of(group);
+  if (index >= traits_by_group.size()) fail("no such kernel_group");
+  return traits_by_group.begin()[index];
 }
 
 constexpr bool is_attention(kernel_group group) {
