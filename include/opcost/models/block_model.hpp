@@ -6,6 +6,7 @@
 #include <opcost/core/dim.hpp>
 #include <opcost/core/error.hpp>
 #include <opcost/core/maybe.hpp>
+#include <opcost/models/quantization.hpp>
 #include <optional>
 #include <string>
 #include <utility>
@@ -120,6 +121,7 @@ struct block_model {
   bool exact = true;  ///< False if the blocks only stand in for the real model's.
   /// Where a checkpoint names modules otherwise: a part of our path, and what stands for it there.
   std::vector<std::pair<std::string, std::string>> checkpoint_names{};
+  checkpoint_quantization quantization{};
 
   /// `layers.3.mlp.gate` for `layers.3.mlp.router`, say. The checkpoint's prefix is left out.
   std::string checkpoint_path(std::string path) const {

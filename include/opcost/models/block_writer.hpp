@@ -4,14 +4,15 @@
 #include <initializer_list>
 #include <opcost/models/block_model.hpp>
 #include <opcost/models/block_part.hpp>
+#include <opcost/models/detail/eager_kernels.hpp>
+#include <opcost/models/detail/module_choices.hpp>
+#include <opcost/models/detail/product_kernels.hpp>
 #include <opcost/models/detail/rules.hpp>
 #include <opcost/ops/attention.hpp>
 #include <opcost/ops/bmm.hpp>
 #include <opcost/ops/conv.hpp>
 #include <opcost/ops/elementwise.hpp>
 #include <opcost/ops/embedding.hpp>
-#include <opcost/ops/grouped_gemm.hpp>
-#include <opcost/ops/linear.hpp>
 #include <opcost/ops/movement.hpp>
 #include <opcost/ops/norm.hpp>
 #include <opcost/ops/quantize.hpp>
@@ -20,6 +21,7 @@
 #include <opcost/ops/routed_experts.hpp>
 #include <opcost/ops/softmax.hpp>
 #include <opcost/ops/topk.hpp>
+#include <opcost/ops/varlen_attention.hpp>
 #include <string>
 #include <utility>
 #include <vector>
@@ -56,26 +58,35 @@ class writer {
  public:
   using tensors = std::initializer_list<tensor>;
 
-  writer(const transformer_step& call, bool cached, maybe<tensor> encoded)
-      : step(call),
-        type(call.types.working()),
-        caches(cached && !call.train),
+  /// `follows_trained` says whether an earlier part has weights that are trained.
+  writer(detail::module_choices choices, bool cached, maybe<tensor> encoded, bool follows_trained)
+      : step(*choices.step),
+        type(step.types.working()),
+        caches(cached && !step.train),
+        choices_(std::move(choices)),
         encoded_(encoded),
-        learns_(call.train) {}
+        follows_trained_(follows_trained),
+        out_{type, step.train, step.freezes()} {}
 
-  const transformer_step step;
+  const transformer_step& step;
   const dtype type;   ///< Of every tensor that blocks pass on.
   const bool caches;  ///< Causal mixers keep what the next step needs.
 
-  part finish() { return std::move(part_); }
+  part finish(tensor output) {
+    out_.part.output = output.id;
+    for (kernel& entry : out_.part.kernels) entry.recomputed = choices_.recomputes(entry);
+    return std::move(out_.part);
+  }
 
   // Structure
 
   tensor run(const block& inner, tensor x) {
-    std::string outer = std::exchange(scope_, full_path(inner.name()));
-    x = inner.kind_->write(inner.held_.get(), *this, x);
-    scope_ = std::move(outer);
-    return x;
+    std::string outer = std::exchange(out_.scope, full_path(inner.name()));
+    const tensor y = inner.kind_->write(inner.held_.get(), *this, x);
+    out_.scope = std::move(outer);
+    // In Python, an argument lives until the call returns.
+    if (is_eager() && !out_.part.kernels.empty()) out_.last().holds.push_back(x.id);
+    return y;
   }
 
   tensor run(const list& inner, tensor x) {
@@ -86,42 +97,43 @@ class writer {
   /// For modules that the loss does not train.
   template <class Write>
   void without_gradients(Write write) {
-    const bool learned = std::exchange(learns_, false);
+    const bool learned = std::exchange(out_.learns, false);
     write();
-    learns_ = learned;
+    out_.learns = learned;
   }
 
   /// Adds a word to the name of this kind of layer, before those that it has.
   void describe(const std::string& word) {
-    part_.name = part_.name.empty() ? word : word + ", " + part_.name;
+    out_.part.name = out_.part.name.empty() ? word : word + ", " + out_.part.name;
   }
 
   /// A tensor of this shape that was made before this stem, layer or head.
-  tensor earlier(tensor like) { return stored(like, type); }
+  tensor earlier(tensor like) { return out_.stored(like, type, follows_trained_); }
 
   tensor encoder_output() {
     if (!encoded_) throw error("cross-attention needs a model with an encoder");
     return earlier(*encoded_);
   }
 
+  /// Of the sequences in a row of `x`.
+  std::vector<dim> lengths(tensor x) const {
+    return step.packed.empty() ? std::vector<dim>{x.length} : step.packed;
+  }
+
   /// The positions that a head covers.
-  tensor predicted(tensor x) const { return step.last_token ? x.with_length(1) : x; }
+  tensor predicted(tensor x) const {
+    return step.last_token ? x.with_length(detail::min(sequences_in_row(), x.length)) : x;
+  }
 
   // Modules with weights
 
   tensor project(tensor x, const projection& layer) {
-    const weight matrix = matrix_of(x, layer);
+    weight_use use = use_of(matrix_of(x, layer));
+    if (layer.tied) use.trained = use.trained && choices_.trains("embed_tokens");
     keep(x, layer);
-    x = quantized(layer.path, x);
-    return add(layer.path,
-               opcost::linear<>{.m = x.rows(),
-                                .n = layer.width,
-                                .k = x.width,
-                                .bias = layer.bias,
-                                .a = step.types.of_activations(),
-                                .b = type_of(matrix),
-                                .c = type},
-               {x}, x.with_width(layer.width));
+    const tensor y = detail::add_linear(out_, layer.path, quantized(layer.path, x, use.input_type),
+                                        layer.width, layer.bias, use);
+    return use.adapted ? adapt(layer.path, x, y) : y;
   }
 
   /// The weights of a layer that `project` would apply to `x`, without that work.
@@ -140,7 +152,7 @@ class writer {
                      .n = width,
                      .k = inputs,
                      .a = type,
-                     .b = type_of({path, role::mixer_in, width, inputs})},
+                     .b = use_of({path, role::mixer_in, width, inputs}).type},
                {x}, x.with_width(detail::size_product(heads, width)));
   }
 
@@ -148,7 +160,9 @@ class writer {
   tensor look_up(const std::string& path, dim rows, tensor result, bool tied = false) {
     const weight table{path, role::table, rows, result.width};
     if (!tied) hold(table);
-    return add(path, opcost::embedding<>{rows, result.width, result.rows(), type_of(table), type},
+    const weight_use use = use_of(table);
+    out_.uses_trained = use.trained;
+    return add(path, opcost::embedding<>{rows, result.width, result.rows(), use.type, type},
                {}, result);
   }
 
@@ -159,9 +173,13 @@ class writer {
     const dim taps = (filter.kernel.elements() * (filter.c_in / filter.groups)).to_dim();
     hold({path, role::filter, filter.c_out, taps});
     if (filter.bias) hold_vector(path, filter.c_out);
-    const bool is_input = part_.kernels.empty() && part_.tensors.at(x.id) == bytes{};
-    return add_with(path, filter, conv_backward<>{.forward = filter, .grad_input = !is_input}, {x},
-                    {x.batch, pixels.to_dim(), filter.c_out});
+    const bool is_input = out_.part.kernels.empty() && out_.part.tensors.at(x.id) == bytes{};
+    const conv_backward<> gradient{.forward = filter,
+                                   .grad_input = !is_input && out_.has_gradient(x),
+                                   .grad_weight = out_.uses_trained};
+    const tensor y = out_.add_forward(path, filter, {x}, {x.batch, pixels.to_dim(), filter.c_out});
+    if (gradient.grad_input || gradient.grad_weight) out_.add_gradient(gradient);
+    return y;
   }
 
   /// Over each run of `width` values, or else over all of a position's.
@@ -173,14 +191,15 @@ class writer {
     if (scales) hold_vector(path, size);
     if (kind == norm_kind::layer) hold_vector(path, size);
     if (kind == norm_kind::rms || kind == norm_kind::plain_rms) {
+      if (is_eager()) return detail::eager::rms_norm(out_, path, x, size, scales);
       return add(path,
-                 rms_norm<>{.dims = dims, .weight = scales, .save_stats = learns_, .type = type},
+                 rms_norm<>{.dims = dims, .weight = scales, .save_stats = out_.learns, .type = type},
                  {x}, x);
     }
     return add(
         path,
         layer_norm<>{
-            .dims = dims, .weight = scales, .bias = scales, .save_stats = learns_, .type = type},
+            .dims = dims, .weight = scales, .bias = scales, .save_stats = out_.learns, .type = type},
         {x}, x);
   }
 
@@ -199,7 +218,9 @@ class writer {
       hold(matrix);
       if (bank.bias) hold({matrix.path, role::vector, 1, matrix.outputs, bank.count, bank.top_k});
     }
-    if (step.fused_experts) return route_at_once(x, scores, bank, type_of(up));
+    // The backward pass of `routed_experts` always has the gradients of the weights.
+    if (step.fused_experts && use_of(up).trained == out_.learns)
+      return route_at_once(x, scores, bank, use_of(up));
 
     const shape all{x.rows(), bank.count};
     scores = bank.sigmoid ? apply("router", pointwise::sigmoid, scores)
@@ -219,11 +240,14 @@ class writer {
   }
 
   void hold(weight held) {
+    held.use = use_of(held);
     held.path = full_path(held.path);
+    out_.uses_trained = held.use.trained && out_.learns;
     const count each = held.outputs * held.inputs;
-    part_.size.add({held.copies * each, held.used * each,
-                    matrix_bytes(type_of(held), held.copies * held.outputs, held.inputs)});
-    part_.weights.push_back(std::move(held));
+    out_.part.size.add({held.copies * each, held.used * each,
+                    held.copies * matrix_bytes(held.use.type, held.outputs, held.inputs), {},
+ out_.uses_trained ? held.copies * each : count{0}});
+    out_.part.weights.push_back(std::move(held));
   }
 
   void hold_vector(const std::string& path, dim width) { hold({path, role::vector, 1, width}); }
@@ -231,21 +255,21 @@ class writer {
   // Work without weights
 
   tensor apply(const std::string& path, pointwise function, tensor x) {
-    return add(path, elementwise<>{.function = function, .x = flat(x), .type = type}, {x}, x,
-               name_of(function));
+    // Models without a gate, such as GPT-2, have this function as `gelu_new`.
+    if (is_eager() && function == pointwise::gelu_tanh)
+      return detail::eager::gelu_new(out_, path, x);
+    return out_.map(path, function, {x}, type);
   }
 
   /// `y` may have a batch or a width of 1.
   tensor apply(const std::string& path, pointwise function, tensor x, tensor y) {
-    elementwise<> both{.function = function, .x = flat(x), .y = flat(y), .type = type};
-    if (y.batch != x.batch) both.x = {x.batch, x.length, x.width};
-    return add(path, both, {x, y}, x, name_of(function));
+    return out_.map(path, function, {x, y}, type);
   }
 
   /// `activation(gates) * x`.
   tensor gate(const std::string& path, pointwise activation, tensor gates, tensor x) {
-    if (activation == pointwise::silu) return apply(path, pointwise::swiglu, gates, x);
-    return apply(path, pointwise::mul, x, apply(path, activation, gates));
+    if (activation == pointwise::silu && !is_eager()) return apply(path, pointwise::swiglu, gates, x);
+    return apply(path, pointwise::mul, x, out_.map(path, activation, {gates}, type));
   }
 
   /// Where a branch joins the stream, the backward pass has an addition too: where it left.
@@ -253,43 +277,65 @@ class writer {
     if (stream.rows() != branch.rows() || stream.width != branch.width)
       throw error(full_path(path) + " adds tensors of different shapes");
     const any_op sum = elementwise<>{.x = flat(stream), .y = flat(branch), .type = type};
-    return add_with(path, sum, sum, {stream, branch}, stream, "add");
+    return out_.add_with(path, sum, sum, {stream, branch}, stream, "add");
   }
 
   /// Turns `width` values in so many heads of the queries and keys, in place and in one kernel.
   void rotate(const std::string& path, tensor q, tensor k, dim heads, dim width) {
     if (width == 0) return;
     const dim paired = width + width % 2;
+    if (is_eager()) {
+      const dim of_keys = (heads * k.width / (q.width + k.width)).to_dim();
+      for (const auto& [x, share] : {std::pair{q, heads - of_keys}, {k, of_keys}}) {
+        if (share > 0)
+          detail::eager::rotate(out_, path, x.with_width(detail::size_product(share, paired)));
+      }
+      return;
+    }
     const any_op turn = rotary_embedding<>{
         .batch = q.batch, .q_len = q.length, .heads = heads, .head_dim = paired, .type = type};
     cost work = turn.cost();
     work.read += matrix_bytes(type, q.length, paired);  // Cosines and sines each have a full table.
-    add_with(path, turn.with_cost(work), turn.with_cost(work), {q, k}, q.with_width(0), "rotary");
+    out_.add_with(path, turn.with_cost(work), turn.with_cost(work), {q, k}, q.with_width(0), "rotary");
   }
 
   /// Gives `core` its types. The keys and values come from the cache if `cached`.
   tensor attend(const std::string& path, attention<> core, tensor q, tensors keys, bool cached,
                 bool soft_cap = false) {
-    core.save_stats = learns_;
+    core.save_stats = out_.learns;
     core.type = type;
     core.kv_type = cached ? step.types.of_kv_cache() : type;
+    const any_op uncapped = step.packed.empty() ? any_op{core} : packed(core);
+    const count scores = uncapped.cost().flops.value / (2 * (core.head_dim + core.value_dim()));
     const auto capped = [&](const any_op& operation) {
       cost work = operation.cost();
-      if (soft_cap) work.vector_flops += {3 * core.scores()};  // Divide, tanh, multiply.
+      if (soft_cap) work.vector_flops += {3 * scores};  // Divide, tanh, multiply.
       return operation.with_cost(work);
     };
-    const any_op forward = capped(core);
-    const tensor result = add_with(path, forward, learns_ ? capped(forward.backward()) : forward,
-                                   {q}, q.with_width((core.q_heads * core.value_dim()).to_dim()));
-    for (const tensor& read : keys) part_.kernels.back().reads.push_back(read.id);
+    std::vector<tensor> reads = keys;
+    if (is_eager()) reads = detail::eager::attention_inputs(out_, path, core, std::move(reads));
+    reads.insert(reads.begin(), q);
+    const tensor result = out_.add_forward(
+        path, capped(uncapped), reads, q.with_width((core.q_heads * core.value_dim()).to_dim()));
+    if (out_.has_gradient(result)) {
+      out_.add_gradient(capped(uncapped.backward()));
+      out_.part.scores_again += {2 * scores * core.head_dim};
+    }
     return result;
   }
 
-  void take_loss(tensor logits) {
-    if (!learns_) return;
-    const std::string outer = std::exchange(scope_, {});
-    add("loss", softmax<>{.dims = flat(logits), .log = true, .type = type}, {logits}, logits);
-    scope_ = outer;
+  /// transformers takes the loss of a causal language model `in_f32`.
+  void take_loss(tensor logits, bool in_f32 = false) {
+    if (!out_.learns) return;
+    const std::string outer = std::exchange(out_.scope, {});
+    if (is_eager()) {
+      detail::eager::cross_entropy(out_, "loss", logits, in_f32 ? accumulator_of(type) : type);
+    } else {
+      add("loss", softmax<>{.dims = flat(logits), .log = true, .type = type}, {logits},
+          logits.with_width(0));
+      out_.last().saves = {logits.id};
+    }
+    out_.scope = outer;
   }
 
   // What stays between steps
@@ -303,20 +349,19 @@ class writer {
         sources, x.with_width(0), "cache_write");
   }
 
-  /// After the step, each sequence's cache holds so many vectors of a `width`.
+  /// After the step, each row's cache holds so many vectors of a `width`.
   void hold_cache(count vectors, dim width) {
-    hold_state(step.types.of_kv_cache(), vectors, width);
+    out_.part.size.kv_cache += matrix_bytes(step.types.of_kv_cache(), step.batch * vectors, width);
   }
 
+  /// Each sequence has a state of its own.
   void hold_state(dtype as, count vectors, dim width) {
-    part_.size.kv_cache += matrix_bytes(as, step.batch * vectors, width);
+    out_.part.size.kv_cache += matrix_bytes(as, step.batch * sequences_in_row() * vectors, width);
   }
 
   /// Cached vectors in the working type, for a product that cannot read the cache's own.
   tensor read_cache(const std::string& path, tensor cached) {
-    const dtype as = step.types.of_kv_cache();
-    if (as == type) return cached;
-    return add(path, copy<>{.dims = flat(cached), .type = as, .out_type = type}, {cached}, cached);
+    return out_.cast(path, cached, step.types.of_kv_cache(), type);
   }
 
   // Any other operator
@@ -324,83 +369,66 @@ class writer {
   /// It makes a tensor of the shape of `result`. To be trained it needs a `backward()`.
   tensor add(const std::string& path, const any_op& operation, tensors reads, tensor result,
              const std::string& name = {}) {
-    return add_with(path, operation, learns_ ? operation.backward() : operation, reads, result,
-                    name);
+    return out_.add(path, operation, reads, result, name);
   }
 
  private:
-  static shape flat(tensor x) { return {x.rows(), x.width}; }
+  static shape flat(tensor x) { return detail::kernel_writer::flat(x); }
+
+  bool is_eager() const { return step.kernels == kernel_set::eager; }
+  dim sequences_in_row() const { return detail::max(dim{step.packed.size()}, 1); }
 
   static weight matrix_of(tensor x, const projection& layer) {
     return {layer.path, layer.role, layer.width, x.width};
   }
 
-  std::string full_path(const std::string& path) const {
-    return scope_.empty() || path.empty() ? scope_ + path : scope_ + "." + path;
-  }
+  std::string full_path(const std::string& path) const { return out_.full_path(path); }
 
-  dtype type_of(const weight& held) const {
-    if (held.role == role::vector || held.role == role::filter) return type;
-    const bool embeds = held.role == role::table || held.role == role::vocabulary;
-    return embeds ? step.types.of_embeddings() : step.types.of_weights();
-  }
-
-  tensor stored(tensor like, dtype as) {
-    like.id = part_.tensors.size();
-    part_.tensors.push_back(matrix_bytes(as, like.rows(), like.width));
-    return like;
-  }
-
-  tensor add_with(const std::string& path, const any_op& operation, const any_op& gradient,
-                  tensors reads, tensor result, const std::string& name = {}) {
-    result = stored(result, type);
-    kernel entry{{.path = full_path(path), .op = operation, .name = name}, {}, result.id};
-    for (const tensor& read : reads) entry.reads.push_back(read.id);
-    for (const any_op& inner : learns_ ? gradient.steps() : std::vector<any_op>{}) {
-      if (inner.cost().traffic() == bytes{}) continue;
-      const bool of_bias = is_contraction(operation.family()) && !is_contraction(inner.family());
-      const std::string of = of_bias ? "bias" : name.empty() ? operation.name() : name;
-      entry.backward.insert(entry.backward.begin(), {.path = entry.forward.path,
-                                                     .op = inner,
-                                                     .phase = phase::backward,
-                                                     .name = of + "_backward"});
-    }
-    part_.kernels.push_back(std::move(entry));
-    return result;
+  weight_use use_of(weight held) const {
+    held.path = full_path(held.path);
+    return choices_.use_of(held);
   }
 
   /// Linear layers that share an input share its narrow copy.
-  tensor quantized(const std::string& path, tensor x) {
-    const dtype narrow = step.types.of_activations();
+  tensor quantized(const std::string& path, tensor x, dtype narrow) {
     if (narrow == type) return x;
-    for (const auto& [wide, copied] : narrow_copies_) {
-      if (wide == x) return copied;
+    for (const narrow_copy& earlier : narrow_copies_) {
+      if (earlier.wide == x && earlier.type == narrow) return earlier.copy;
     }
-    const tensor copied =
-        add(path, quantize<>{.dims = flat(x), .type = type, .out_type = narrow}, {x}, x);
-    part_.tensors.back() = matrix_bytes(narrow, x.rows(), x.width);
-    narrow_copies_.emplace_back(x, copied);
+    out_.uses_trained = false;
+    const tensor copied = out_.as(
+        narrow, add(path, quantize<>{.dims = flat(x), .type = type, .out_type = narrow}, {x}, x));
+    narrow_copies_.push_back({x, narrow, copied});
     return copied;
   }
 
-  tensor project_routed(tensor x, const weight& matrix, bool bias) {
-    x = quantized(matrix.path, x);
-    const tensor y = add(matrix.path,
-                         grouped_gemm<>{.groups = matrix.copies,
-                                        .m = x.rows(),
-                                        .n = matrix.outputs,
-                                        .k = matrix.inputs,
-                                        .top_k = matrix.used,
-                                        .a = step.types.of_activations(),
-                                        .b = type_of(matrix),
-                                        .c = type},
-                         {x}, x.with_width(matrix.outputs));
+  /// Adds LoRA's branch to `y`, which the frozen matrix has made of `x`.
+  tensor adapt(const std::string& path, tensor x, tensor y) {
+    const std::string start = path.empty() ? "lora_" : path + ".lora_";
+    const tensor low = project(x, {start + "A", step.lora.rank, role::adapter});
+    return apply(path, pointwise::add, y, project(low, {start + "B", y.width, role::adapter}));
+  }
+
+  any_op packed(const opcost::attention<>& row) const {
+    std::vector<length_run> runs;
+    for (const dim length : step.packed) runs.push_back(repeated(length, row.batch));
+    varlen_attention<> all{
+        .q_lens = runs, .q_heads = row.q_heads, .kv_heads = row.kv_heads, .head_dim = row.head_dim};
+    detail::attention_form::fields(detail::copy_field{}, all, row);
+    return all;
+  }
+
+  tensor project_routed(tensor x, weight matrix, bool bias) {
+    matrix.use = use_of(matrix);
+    x = quantized(matrix.path, x, matrix.use.input_type);
+    const tensor y = detail::add_grouped(out_, matrix.path, x, matrix);
     return bias ? apply(matrix.path, pointwise::add, y) : y;
   }
 
-  tensor route_at_once(tensor x, tensor scores, const expert_bank& bank, dtype weights) {
-    const dtype narrow = step.types.of_activations();
-    return add(
+  tensor route_at_once(tensor x, tensor scores, const expert_bank& bank, const weight_use& use) {
+    const dtype narrow = use.input_type;
+    const dtype weights = use.type;
+    const tensor y = add(
         "experts",
         routed_experts<>{.tokens = x.rows(),
                          .hidden = x.width,
@@ -410,18 +438,29 @@ class writer {
                          .gated = bank.gated,
                          .activation = bank.activation,
                          .bias = bank.bias,
-                         .save_activations = learns_,
+                         .save_activations = out_.learns,
                          .type = type,
                          .weight_type = weights,
                          .compute = narrow == type ? maybe<dtype>{} : wider_of(narrow, weights)},
         {x, scores}, x);
+    // It keeps each routed row of the first product, or else works in a buffer of that size.
+    const tensor rows{x.batch, detail::size_product(x.length, bank.top_k),
+                      bank.gated ? bank.width + bank.width : bank.width};
+    out_.last().inner = matrix_bytes(type, rows.rows(), rows.width);
+    return y;
   }
 
+  struct narrow_copy {
+    tensor wide;
+    dtype type;
+    tensor copy;
+  };
+
+  detail::module_choices choices_;
   maybe<tensor> encoded_;
-  bool learns_;
-  std::string scope_;
-  std::vector<std::pair<tensor, tensor>> narrow_copies_;
-  part part_;
+  bool follows_trained_;
+  std::vector<narrow_copy> narrow_copies_;
+  detail::kernel_writer out_;
 };
 
 }  // namespace opcost::blocks

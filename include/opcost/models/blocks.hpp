@@ -4,6 +4,7 @@
 #include <opcost/models/blocks/feed_forward.hpp>
 #include <opcost/models/blocks/heads.hpp>
 #include <opcost/models/blocks/latent_attention.hpp>
+#include <opcost/models/blocks/multi_token.hpp>
 #include <opcost/models/blocks/recurrent.hpp>
 #include <opcost/models/blocks/stems.hpp>
 #include <opcost/models/blocks/structure.hpp>

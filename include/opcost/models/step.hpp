@@ -5,6 +5,8 @@
 #include <opcost/core/dtype.hpp>
 #include <opcost/core/maybe.hpp>
 #include <opcost/core/units.hpp>
+#include <string>
+#include <vector>
 
 namespace opcost {
 
@@ -52,6 +54,41 @@ constexpr const char* name_of(latent_cache kind) {
   return nullptr;
 }
 
+enum class kernel_set : unsigned char {
+  fused,  ///< A norm, the rotary embedding, SwiGLU and the loss are one kernel each.
+  eager,  ///< The operators of transformers' own code, and the tensors that it keeps.
+};
+
+constexpr const char* name_of(kernel_set kind) {
+  switch (kind) {
+    case kernel_set::fused: return "fused";
+    case kernel_set::eager: return "eager";
+  }
+  return nullptr;
+}
+
+enum class optimizer_kind : unsigned char { adamw, adam8bit, sgd, sgd_momentum };
+
+constexpr const char* name_of(optimizer_kind kind) {
+  switch (kind) {
+    case optimizer_kind::adamw: return "adamw";
+    case optimizer_kind::adam8bit: return "adam8bit";
+    case optimizer_kind::sgd: return "sgd";
+    case optimizer_kind::sgd_momentum: return "sgd_momentum";
+  }
+  return nullptr;
+}
+
+/// Names of modules. Each is a run of whole words of a path, in which a range stands for its
+/// numbers: `q_proj`, `mlp`, `layers.0-15`, `layers.3.self_attn`.
+using module_names = std::vector<std::string>;
+
+/// Two trained matrices of a low rank beside each target. All other weights are then frozen.
+struct lora_adapters {
+  dim rank = 0;            ///< 0 for no adapters.
+  module_names targets{};  ///< If empty, all in the layers but routers and routed experts.
+};
+
 /// One call of the model: a prefill, a decoding step or a training step.
 struct transformer_step {
   dim batch = 1;
@@ -68,6 +105,21 @@ struct transformer_step {
   /// A layer's routed experts are one `routed_experts`, as in serving engines, and not a
   /// `grouped_gemm` for each matrix with kernels between them.
   bool fused_experts = false;
+  kernel_set kernels = kernel_set::fused;
+  /// The lengths of the sequences that share each row of the batch. They add up to `seq`.
+  std::vector<dim> packed{};
+  dim multi_token = 0;  ///< Modules of multi-token prediction after the head.
+  /// With `recompute`, only these run again. `attention` is the attention kernels alone.
+  module_names recompute_only{};
+  lora_adapters lora{};
+  module_names trained{};  ///< If given, only these are trained, beside any adapters.
+  module_names frozen{};   ///< These are neither trained nor adapted.
+  /// Adds its update to the step. Without one, memory is set aside for AdamW's state.
+  maybe<optimizer_kind> optimizer{};
+  /// Memory for the runtime; if absent, 1 GiB and a twentieth of the activations.
+  maybe<bytes> reserve{};
+
+  bool freezes() const { return lora.rank > 0 || !trained.empty() || !frozen.empty(); }
 };
 
 /// What a model, or a part of it, keeps in memory. Tied weights count once.
@@ -76,12 +128,14 @@ struct transformer_size {
   count active_parameters{};  ///< All but the experts that a token is not routed to.
   bytes weights{};
   bytes kv_cache{};  ///< After the step, with the states of recurrent layers.
+  count trained_parameters{};
 
   void add(const transformer_size& other, count times = 1) {
     parameters += times * other.parameters;
     active_parameters += times * other.active_parameters;
     weights += times * other.weights;
     kv_cache += times * other.kv_cache;
+    trained_parameters += times * other.trained_parameters;
   }
 };
 

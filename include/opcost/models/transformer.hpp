@@ -109,6 +109,7 @@ struct transformer {
   transformer_head head{};
   /// A model that the members above cannot describe. They then only outline it; see `front_of`.
   std::optional<block_model> blocks{};
+  checkpoint_quantization quantization{};
 
   static constexpr int most_layers = opcost::blocks::most_layers;
 

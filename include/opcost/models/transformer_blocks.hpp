@@ -166,7 +166,7 @@ inline block_model blocks_of(const transformer& model) {
              wrapped(detail::feed_forward_of(model, model.has_experts(index)))};
     ++index;
   }
-  return {model.name, std::move(main)};
+  return {.name = model.name, .main = std::move(main), .quantization = model.quantization};
 }
 
 }  // namespace opcost

@@ -24,9 +24,10 @@ inline std::vector<record> records_of(const block_model& model, const transforme
   for (const auto& at : built.places) append(at, phase::forward);
   for (std::size_t i = built.places.size(); i-- > 0;) {
     const auto& at = built.places[i];
-    if (step.recompute && !built.kinds[at.kind].layers.empty()) append(at, phase::recompute);
+    append(at, phase::recompute);
     append(at, phase::backward);
   }
+  for (const auto& at : built.places) append(at, phase::optimizer);
   return all;
 }
 

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <opcost/models/step_memory.hpp>
 #include <opcost/models/transformer_builder.hpp>
 #include <opcost/workload/aggregate.hpp>
 #include <opcost/workload/estimator.hpp>
@@ -27,7 +28,7 @@ struct transformer_cost {
   transformer model;  ///< For a `block_model`, its `front_of`.
   transformer_step step;
   transformer_size size{};
-  /// In training: gradients, Adam's two f32 moments, and an f32 copy of narrower weights.
+  /// Of the trained weights: gradients, the optimizer's moments, and an f32 copy of narrower ones.
   bytes training_state{};
   summary work{};  ///< As `aggregate(records_of(model, step))` gives it.
   std::vector<transformer_section> sections{};
@@ -41,13 +42,16 @@ struct transformer_cost {
   std::string why_no_time{};  ///< Empty if every operator has a prediction.
   bool borrowed = false;      ///< Some contraction's constants were not fitted for this very case.
   maybe<count> all_parameters{};  ///< With the vision and audio towers; unknown if they are.
+  step_memory peak{};
+  maybe<dim> largest_batch{};  ///< That fits the target's memory; 0 if none does.
+  flops scores_again{};        ///< What attention's backward kernels compute for a second time.
 
-  /// Activations and workspaces come on top.
+  /// What stays between steps. Activations and the runtime's reserve come on top, in `peak`.
   bytes memory() const { return size.weights + size.kv_cache + training_state; }
 
   std::optional<bool> fits() const {
     if (!target || !target->memory) return std::nullopt;
-    return memory() <= *target->memory;
+    return peak.total() <= *target->memory;
   }
 
   /// The step's new tokens over its time.
@@ -69,16 +73,15 @@ struct transformer_cost {
 struct step_utilization {
   duration time;
   std::optional<double> mfu{};  ///< Forward and backward FLOPs.
-  std::optional<double> hfu{};  ///< Recomputed ones too.
+  std::optional<double> hfu{};  ///< Recomputed ones too, attention's scores among them.
 };
 
 namespace detail {
 
 /// `folded` adds all the layers of a kind at once, as the single module `layers`.
-inline void add_part(aggregator& sum, const model_parts::kind& part, bool recompute, bool folded) {
+inline void add_part(aggregator& sum, const model_parts::kind& part, bool folded) {
   const bool is_layer = !part.layers.empty();
-  for (const phase pass : {phase::forward, phase::recompute, phase::backward}) {
-    if (pass == phase::recompute && !(recompute && is_layer)) continue;
+  for (const phase pass : {phase::forward, phase::recompute, phase::backward, phase::optimizer}) {
     for (record& entry : part.records(pass)) {
       if (folded) entry.path = is_layer ? part.prefix : part.prefix + entry.path;
       if (folded) entry.repeats = part.copies();
@@ -87,9 +90,9 @@ inline void add_part(aggregator& sum, const model_parts::kind& part, bool recomp
   }
 }
 
-inline summary folded_summary(const model_parts& built, bool recompute, const estimator& estimate) {
+inline summary folded_summary(const model_parts& built, const estimator& estimate) {
   aggregator sum{estimate};
-  for (const model_parts::kind& part : built.kinds) add_part(sum, part, recompute, true);
+  for (const model_parts::kind& part : built.kinds) add_part(sum, part, true);
   return sum.result();
 }
 
@@ -112,26 +115,23 @@ inline void unfold_layers(std::vector<totals>& modules, const model_parts& built
   modules = std::move(unfolded);
 }
 
-inline bytes training_state_of(count parameters, const transformer_types& types) {
-  const int f32_copies = format_of(types.of_weights()).bits < 32 ? 3 : 2;
-  return matrix_bytes(types.working(), 1, parameters) +
-         matrix_bytes(accumulator_of(types.working()), f32_copies, parameters);
-}
-
 inline transformer_cost cost_with(const block_model& model, const model_parts& built,
                                   const transformer_step& step, const estimator& estimate) {
   transformer_cost result{.model = front_of(model), .step = step, .size = built.size()};
   if (model.encoder) result.step.encoder_seq = model_parts::encoder_seq(*model.encoder, step);
   if (model.tower_parameters)
     result.all_parameters = result.size.parameters + *model.tower_parameters;
-  if (step.train) result.training_state = training_state_of(result.size.parameters, step.types);
-  result.work = folded_summary(built, step.recompute, estimate);
-  if (!model.exact) result.work.total.work.exact = false;
+  result.peak = memory_with(built, step);
+  result.training_state = result.peak.training.total();
+  result.work = folded_summary(built, estimate);
+  const bool misread = !model.quantization.left_out.empty() && !step.types.weights;
+  if (!model.exact || misread) result.work.total.work.exact = false;
 
   std::vector<summary> alone;
   for (const model_parts::kind& part : built.kinds) {
     aggregator sum{estimate};
-    add_part(sum, part, step.recompute, false);
+    add_part(sum, part, false);
+    result.scores_again += part.copies() * part.scores_again;
     summary& one = alone.emplace_back(sum.result());
     result.sections.push_back({part.name, part.layers, part.size, one.total,
                                one.flops_by_family[family::matmul],
@@ -148,12 +148,13 @@ inline void add_generation_times(transformer_cost& result, const block_model& mo
     call.seq = seq;
     call.past = past;
     call.last_token = true;
-    return folded_summary({model, call}, false, estimate).total.predicted.whole();
+    return folded_summary({model, call}, estimate).total.predicted.whole();
   };
   const dim seq = result.step.seq;
   const dim past = result.step.past;
   const bool decodes = seq == 1 && past > 0;
   result.time_to_first_token = decodes ? time_of(past, 0) : time_of(seq, past);
+  if (!result.step.packed.empty()) return;
   result.time_per_token = decodes ? result.work.total.predicted.whole() : time_of(1, past + seq);
 }
 
@@ -171,6 +172,8 @@ inline transformer_cost cost_of_step(const block_model& model, const transformer
   const detail::model_parts built{model, step};
   transformer_cost result = detail::cost_with(model, built, step, estimate);
   result.target = target.device;
+  if (target.device.memory)
+    result.largest_batch = detail::largest_batch(model, step, result.peak, *target.device.memory);
   if (result.model.generates() && model.main.caches && !step.train)
     detail::add_generation_times(result, model, estimate);
   for (const blocks::part& part : built.kinds) {
@@ -205,12 +208,17 @@ inline step_utilization utilization_of(const transformer_cost& costed, duration 
   duration model_time;
   duration all_time;
   for (const auto& [pass, by_type] : costed.work.matrix_flops) {
+    if (pass == phase::optimizer) continue;
     for (const auto& [type, work] : by_type) {
       const maybe<flop_rate> peak = costed.target->peaks.matrix(type);
       if (!peak) return {measured};
       all_time += work / *peak;
       if (pass != phase::recompute) model_time += work / *peak;
     }
+  }
+  if (costed.scores_again != flops{}) {
+    const flop_rate peak = *costed.target->peaks.matrix(costed.step.types.working());
+    model_time = model_time - costed.scores_again / peak;
   }
   return {measured, model_time / measured, all_time / measured};
 }

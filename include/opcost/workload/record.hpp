@@ -12,6 +12,7 @@ enum class phase : unsigned char {
   forward,
   backward,
   recompute,  ///< Forward work done again by activation checkpointing. HFU counts it, MFU does not.
+  optimizer,  ///< The update of the weights. Neither counts it.
 };
 
 constexpr const char* name_of(phase pass) {
@@ -19,6 +20,7 @@ constexpr const char* name_of(phase pass) {
     case phase::forward: return "forward";
     case phase::backward: return "backward";
     case phase::recompute: return "recompute";
+    case phase::optimizer: return "optimizer";
   }
   return nullptr;
 }

@@ -25,10 +25,15 @@ struct mask {
     return causal && out.caches;
   }
 
-  /// Of so many positions, those that stay in the cache.
-  dim kept(dim context) const {
+  /// The positions of a row that are in the cache after those of `x`.
+  dim kept(const writer& out, tensor x) const {
     const dim reach = detail::max(window, chunk);
-    return reach > 0 ? detail::min(reach, context) : context;
+    dim all = 0;
+    for (const dim length : out.lengths(x)) {
+      const dim context = out.step.past + length;
+      all = all + (reach > 0 ? detail::min(reach, context) : context);
+    }
+    return all;
   }
 
   /// Attention of the positions of `x` to themselves and to `past` earlier ones.
@@ -120,7 +125,7 @@ struct attention {
     out.rotate("rotary", q, k, own ? heads + groups : heads, turned);
     if (own && cached) {
       append(out, k, v, groups);
-      hold(out, mask.kept(out.step.past + x.length), groups, size, value_size);
+      hold(out, mask.kept(out, x), groups, size, value_size);
     }
     if (sinks) out.hold_vector("sinks", heads);
     tensor y = out.attend("core", mask.over(x, out.step.past, heads, groups, size, value_size), q,

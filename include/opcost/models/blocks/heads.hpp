@@ -24,7 +24,7 @@ struct logits {
       y = out.normalize("head_transform", y, transform_norm);
     }
     y = out.project(y, {"lm_head", vocab, role::vocabulary, transform.has_value(), tied});
-    out.take_loss(soft_cap ? out.apply("lm_head", pointwise::tanh, y) : y);
+    out.take_loss(soft_cap ? out.apply("lm_head", pointwise::tanh, y) : y, !transform);
     return x;
   }
   bool operator==(const logits&) const = default;

@@ -94,7 +94,7 @@ struct latent_attention {
 
   tensor attend(writer& out, tensor q, tensor latents, bool cached) const {
     const dim past = out.step.past;
-    const dim kept = mask.kept(past + q.length);
+    const dim kept = mask.kept(out, q);
     opcost::attention<> core = mask.over(q, past, heads, heads, head_dim, v_dim);
     const bool caches_latents = cached && out.step.latent_cache != latent_cache::expanded;
     if (caches_latents) {
@@ -147,12 +147,19 @@ struct latent_attention {
       out.append_to_cache("indexer.k_cache", {k}, 1, size);
       out.hold_cache(keys, size);
     }
+    for (const dim length : out.lengths(x)) score(out, x.with_length(length), {q, k, shares}, cached);
+  }
+
+  /// Scores the pairs of one sequence in each row, and picks the best.
+  void score(writer& out, tensor x, writer::tensors reads, bool cached) const {
+    const auto [count, size] = *indexer;
+    const dim keys = out.step.past + x.length;
     opcost::attention<> pairs =
         blocks::mask{.causal = mask.causal}.over(x, out.step.past, count, 1, size, size);
     pairs.type = out.type;
     pairs.kv_type = cached ? out.step.types.of_kv_cache() : out.type;
     const tensor scores =
-        out.add("indexer.scores", detail::index_scores{pairs}, {q, k, shares}, x.with_width(keys));
+        out.add("indexer.scores", detail::index_scores{pairs}, reads, x.with_width(keys));
     const dim chosen = detail::min(mask.top_k, keys);
     out.add("indexer.top_k", topk<>{.dims = {x.rows(), keys}, .k = chosen, .type = out.type},
             {scores}, x.with_width(chosen), "top_k");

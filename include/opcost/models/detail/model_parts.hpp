@@ -4,6 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <opcost/models/block_writer.hpp>
+#include <opcost/models/blocks/multi_token.hpp>
+#include <opcost/models/optimizer.hpp>
 #include <string>
 #include <utility>
 #include <vector>
@@ -29,15 +31,29 @@ class model_parts {
   std::vector<kind> kinds;
   std::vector<place> places;  ///< In the order of the forward pass.
 
-  model_parts(const block_model& model, const transformer_step& step) {
+  model_parts(const block_model& model, transformer_step step) {
     require_step(step);
     if (step.encoder_seq && !model.encoder)
       throw error("the model has no encoder beside its main stack, so it takes no encoder_seq");
     if (step.past > 0 && !model.main.caches)
       throw error("the model keeps no cache, so past must be 0");
-    maybe<blocks::tensor> encoded;
-    if (model.encoder) encoded = write_encoder(*model.encoder, step);
-    write(model.main, "", step, model.main.caches, encoded);
+    if (model.encoder && (!step.packed.empty() || step.multi_token > 0))
+      throw error("packed and multi_token are for models without an encoder");
+    step.types = types_of(model, step);
+    stream at{&model, &step};
+    if (model.encoder) write_encoder(*model.encoder, at);
+    at.caches = model.main.caches;
+    write(model.main, "", at);
+    write_multi_token(at);
+    require_names(model, step);
+    if (step.optimizer) add_updates(step);
+  }
+
+  /// The step's, with the cache's type that the checkpoint asks for.
+  static transformer_types types_of(const block_model& model, const transformer_step& step) {
+    transformer_types types = step.types;
+    if (!types.kv_cache) types.kv_cache = model.quantization.kv_cache;
+    return types;
   }
 
   transformer_size size() const {
@@ -53,60 +69,141 @@ class model_parts {
   }
 
  private:
-  blocks::tensor write_encoder(const blocks::stack& encoder, const transformer_step& step) {
-    transformer_step first = step;
-    first.seq = encoder_seq(encoder, step);
-    first.past = 0;
-    first.last_token = false;
-    const blocks::tensor encoded = write(encoder, "encoder.", first, false, {});
-    for (kind& each : kinds) {
-      each.name.insert(0, "encoder: ");
-      if (step.past > 0) each.kernels.clear();
-    }
-    return encoded;
+  /// What one part hands to the next.
+  struct stream {
+    const block_model* model;
+    const transformer_step* step;
+    bool caches = false;
+    maybe<blocks::tensor> encoded{};
+    blocks::tensor x{0, 0, 0};
+    bool follows_trained = false;
+  };
+
+  kind& add_kind(const blocks::list& list, const module_choices& choices, stream& at) {
+    blocks::writer out{choices, at.caches, at.encoded, at.follows_trained};
+    at.x = out.run(list, out.earlier(at.x));
+    kind& made = kinds.emplace_back(kind{out.finish(at.x), choices.prefix});
+    at.x.id = 0;
+    at.follows_trained = at.follows_trained || made.size.trained_parameters != 0;
+    return made;
   }
 
-  blocks::tensor write(const blocks::stack& stack, const std::string& prefix,
-                       const transformer_step& step, bool caches, maybe<blocks::tensor> encoded) {
+  void add_single(const blocks::list& list, const module_choices& choices, stream& at,
+                  const char* name) {
+    places.push_back({kinds.size(), choices.prefix});
+    add_kind(list, choices, at).name = name;
+  }
+
+  void write_encoder(const blocks::stack& encoder, stream& at) {
+    transformer_step first = *at.step;
+    first.seq = encoder_seq(encoder, first);
+    first.past = 0;
+    first.last_token = false;
+    stream own{at.model, &first};
+    write(encoder, "encoder.", own);
+    for (kind& each : kinds) {
+      each.name.insert(0, "encoder: ");
+      if (at.step->past > 0) each.kernels.clear();
+    }
+    at.encoded = own.x;
+    at.follows_trained = own.follows_trained;
+  }
+
+  void write(const blocks::stack& stack, const std::string& prefix, stream& at) {
     if (stack.layers.size() > std::size_t{blocks::most_layers})
       throw error("a model has at most " + std::to_string(blocks::most_layers) + " layers");
-    blocks::tensor x{step.batch, step.seq, 0};
-    const auto add_kind = [&](const blocks::list& list, const std::string& under) -> kind& {
-      blocks::writer out{step, caches, encoded};
-      x = out.run(list, out.earlier(x));
-      x.id = 0;
-      return kinds.emplace_back(kind{out.finish(), under});
-    };
-    const auto add_end = [&](const blocks::list& list, const char* name) {
-      places.push_back({kinds.size(), prefix});
-      add_kind(list, prefix).name = name;
-    };
+    at.x = {at.step->batch, at.step->seq, 0};
+    add_single(stack.stem, {at.model, at.step, prefix}, at, "embedding");
+    require_size("the width that a stem gives", at.x.width, 1);
+    write_layers(stack.layers, prefix + "layers", at);
+    add_single(stack.head, {at.model, at.step, prefix}, at, "head");
+  }
 
+  void write_layers(const std::vector<blocks::list>& layers, const std::string& prefix,
+                    stream& at) {
     struct written {
       const blocks::list* layer;
-      blocks::tensor input, output;
+      stream before, after;
       std::size_t kind;
     };
+    const bool may_differ = at.step->freezes() || !at.step->recompute_only.empty() ||
+                            !at.model->quantization.matrices.empty();
     std::vector<written> seen;
-    add_end(stack.stem, "embedding");
-    require_size("the width that a stem gives", x.width, 1);
     std::int64_t index = 0;
-    for (const blocks::list& layer : stack.layers) {
+    for (const blocks::list& layer : layers) {
+      const module_choices choices{at.model, at.step, prefix + "." + std::to_string(index) + ".",
+                                   true};
       auto alike = std::find_if(seen.begin(), seen.end(), [&](const written& earlier) {
-        return earlier.input == x && *earlier.layer == layer;
+        return earlier.before.x == at.x && *earlier.layer == layer &&
+               (!may_differ || (earlier.before.follows_trained == at.follows_trained &&
+                                choices.agree_with(kinds[earlier.kind])));
       });
       if (alike == seen.end()) {
-        const blocks::tensor input = x;
-        kind& made = add_kind(layer, prefix + "layers");
+        const stream before = at;
+        kind& made = add_kind(layer, choices, at);
+        made.prefix = prefix;
         if (made.name.empty()) made.name = "layer";
-        alike = seen.insert(alike, {&layer, input, x, kinds.size() - 1});
+        alike = seen.insert(alike, {&layer, before, at, kinds.size() - 1});
       }
-      x = alike->output;
-      places.push_back({alike->kind, prefix + "layers." + std::to_string(index) + "."});
+      at = alike->after;
+      places.push_back({alike->kind, choices.prefix});
       kinds[alike->kind].layers.push_back(index++);
     }
-    add_end(stack.head, "head");
-    return x;
+  }
+
+  void write_multi_token(stream& at) {
+    const blocks::stack& main = at.model->main;
+    for (std::int64_t index = 0; index < at.step->multi_token; ++index) {
+      add_single({blocks::multi_token::after(main)},
+                 {at.model, at.step, "mtp." + std::to_string(index) + ".", true,
+                  "layers." + std::to_string(main.layers.size() - 1) + "."},
+                 at, "multi-token");
+    }
+  }
+
+  void add_updates(const transformer_step& step) {
+    for (kind& each : kinds) {
+      if (each.size.trained_parameters == 0) continue;
+      each.updates.push_back({.path = "optimizer",
+                              .op = optimizer_update(each.size.trained_parameters, step),
+                              .phase = phase::optimizer,
+                              .name = name_of(*step.optimizer)});
+    }
+  }
+
+  /// A name that fits no module is a typo, and would change nothing without a word.
+  void require_names(const block_model& model, const transformer_step& step) const {
+    const auto require = [&](const char* key, const module_names& names, bool adapts) {
+      for (const std::string& name : names) {
+        const auto has_it = [&](const place& at) {
+          return has_module(kinds[at.kind], {&model, &step, at.prefix}, name, adapts);
+        };
+        if (std::any_of(places.begin(), places.end(), has_it)) continue;
+        throw error(std::string{key} + ": the model has no module '" + name + "'" +
+                    (adapts ? " that can take an adapter" : ""));
+      }
+    };
+    require("LoRA targets", step.lora.targets, true);
+    require("trained", step.trained, false);
+    require("frozen", step.frozen, false);
+    require("recompute_only", step.recompute_only, false);
+    if (step.freezes() && size().trained_parameters == 0)
+      throw error("every weight is frozen, so there is nothing to train");
+  }
+
+  static bool has_module(const kind& part, const module_choices& choices, const std::string& name,
+                         bool adapts) {
+    for (const blocks::weight& held : part.weights) {
+      if ((!adapts || held.role == blocks::role::adapter) && choices.names(name, held.path))
+        return true;
+    }
+    const bool is_recomputed = std::count(choices.step->recompute_only.begin(),
+                                          choices.step->recompute_only.end(), name) > 0;
+    return !adapts &&
+           std::any_of(part.kernels.begin(), part.kernels.end(), [&](const blocks::kernel& entry) {
+             return is_recomputed ? choices.recomputes(name, entry.forward)
+                                  : choices.names(name, entry.forward.path);
+           });
   }
 };
 
