@@ -150,9 +150,12 @@ constexpr tiled_work gathered(const product& spread, const conv<>& work, const s
       const dim first = rest % step;
       const auto from = [step](dim start, dim end) { return ceil_div(max(end - start, 0), step); };
       count met;
-      for (int tap = 0; tap < min(kernel[axis], step); ++tap) {
-        if (tap * dilation[axis] % step == (count{first} + padding[axis]) % step)
-          met += from(tap, kernel[axis]);
+      // Plain integers, because this loop may run the square of the stride times.
+      const std::int64_t period = step;
+      const std::int64_t gap = dilation[axis] % step;
+      const std::int64_t sought = (first + padding[axis] % step) % step;
+      for (std::int64_t tap = 0; tap < period; ++tap) {
+        if (tap * gap % period == sought) met += from(tap, kernel[axis]);
       }
       positions *= from(first, extent[axis]);
       taps *= met;
