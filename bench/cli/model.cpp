@@ -42,6 +42,11 @@ chosen_model choose_model(const model_options& options) {
   }
 #ifdef OPCOST_WITH_FILES
   model_config config = read_model_config(name, options.as);
+  if (options.multi_token) {
+    std::erase_if(config.warnings, [](const std::string& line) {
+      return line.find("--multi-token") != std::string::npos;
+    });
+  }
   if (options.trains()) {
     config.warnings.insert(config.warnings.end(), config.training_warnings.begin(),
                            config.training_warnings.end());
@@ -126,6 +131,7 @@ class model_command final : public command {
       case model_view::layer: return transformer_layers(runs_.front());
       case model_view::module: return totals_table(work.by_module, "module");
       case model_view::shape: return totals_table(work.by_shape, "shape");
+      case model_view::memory: return memory_at_peak(runs_.front().peak);
       case model_view::op: break;
     }
     return totals_table(work.by_op, "operator");
@@ -139,6 +145,8 @@ class model_command final : public command {
     } else {
       text = transformer_facts(runs_.front(), measured_).to_list() +
              "\nA row of layers shows one of them.\n" + transformer_layers(runs_.front()).to_text();
+      if (view_ != model_view::memory)
+        text += "\n" + memory_at_peak(runs_.front().peak, largest_groups).to_text();
       if (view_ != model_view::layer) text += "\n" + breakdown().to_text();
     }
     if (!notes_.empty()) text += "\n";
@@ -170,10 +178,13 @@ class model_command final : public command {
       page.facts = transformer_facts(first, measured_);
       page.work = first.work;
       page.target = first.target;
-      page.tables = {{"Layers", transformer_layers(first), "A row of layers shows one of them."}};
+      page.tables = {{"Layers", transformer_layers(first), "A row of layers shows one of them."},
+                     {"Memory", memory_at_peak(first.peak, largest_groups)}};
     }
     return page;
   }
+
+  static constexpr std::size_t largest_groups = 4;
 
   model_options options_;
   model_view view_ = model_view::op;

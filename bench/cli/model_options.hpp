@@ -5,8 +5,9 @@
 #include <algorithm>
 #include <cstdint>
 #include <opcost/latency/prediction.hpp>
+#include <opcost/models/detail/rules.hpp>
 #include <opcost/models/transformer.hpp>
-#include <opcost/text/parse.hpp>
+#include <opcost/text/parse_lengths.hpp>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -17,7 +18,7 @@
 
 namespace opcost::cli {
 
-enum class model_view : unsigned char { layer, op, shape, module };
+enum class model_view : unsigned char { layer, op, shape, module, memory };
 
 constexpr const char* name_of(model_view view) {
   switch (view) {
@@ -25,21 +26,71 @@ constexpr const char* name_of(model_view view) {
     case model_view::op: return "op";
     case model_view::shape: return "shape";
     case model_view::module: return "module";
+    case model_view::memory: return "memory";
   }
   return nullptr;
 }
 
+/// The options that say how a model is trained.
+struct training_options {
+  bool train = false;
+  bool recompute = false;
+  std::string recompute_only, lora_targets, trained, frozen;
+  std::optional<std::int64_t> lora_rank;
+  std::optional<optimizer_kind> optimizer;
+
+  void declare(arguments& args) {
+    args.flag("--train", train, "Add the loss and the backward pass");
+    args.flag("--recompute", recompute, "Train, and run each layer's forward pass twice");
+    args.option("--recompute-only", recompute_only, "MODULES",
+                "Train, and run only these twice: attention, mlp, layers.0-15");
+    args.choice("--optimizer", optimizer, "Train, and add this optimizer's step");
+    args.option("--lora", lora_rank, "RANK", "Train adapters of this rank, and freeze the rest");
+    args.option("--lora-targets", lora_targets, "MODULES",
+                "Such as q_proj,v_proj (default: the layers' linear modules)");
+    args.option("--train-only", trained, "MODULES", "Train only these, beside any adapters");
+    args.option("--freeze", frozen, "MODULES", "Train all but these: embed_tokens,layers.0-7");
+  }
+
+  bool trains() const {
+    return train || recomputes() || optimizer || lora_rank || !trained.empty() || !frozen.empty();
+  }
+
+  void apply_to(transformer_step& step) const {
+    if (lora_rank) detail::require_size("--lora", *lora_rank, 1);
+    step.train = trains();
+    step.recompute = recomputes();
+    step.recompute_only = names(recompute_only);
+    step.lora = {lora_rank.value_or(0), names(lora_targets)};
+    step.trained = names(trained);
+    step.frozen = names(frozen);
+    if (optimizer) step.optimizer = *optimizer;
+  }
+
+ private:
+  bool recomputes() const { return recompute || !recompute_only.empty(); }
+
+  static module_names names(const std::string& list) {
+    module_names all;
+    if (list.empty()) return all;
+    for (const std::string_view name : detail::split(list, ","))
+      all.emplace_back(detail::trim(name));
+    return all;
+  }
+};
+
 /// The arguments of `opcost model`, as typed.
 struct model_options {
-  std::string model, as, html, step_time;
+  std::string model, as, html, step_time, packed, reserve;
+  training_options training;
+  std::optional<kernel_set> kernels;
   std::optional<model_view> by;
   std::optional<launch_mode> launch;
   std::optional<latent_cache> latent;
   std::optional<dtype> all_types, weights, embeddings, activations, kv_cache;
   std::vector<std::string> batches, seqs, devices;
-  std::optional<std::int64_t> past, encoder_seq;
-  bool train = false;
-  bool recompute = false;
+  std::optional<std::int64_t> past, encoder_seq, multi_token;
+  bool fused_experts = false;
   bool last_token = false;
 
   void declare(arguments& args) {
@@ -47,14 +98,20 @@ struct model_options {
     args.option("--batch", batches, "LIST", "Sequences, such as 8 or 1,8,64 (default: 1)");
     args.option("--seq", seqs, "LIST",
                 "New tokens per sequence (default: 1 with --past, else up to 2048)");
+    args.option("--packed", packed, "LENGTHS",
+                "The sequences that share each row, such as 48,8,8 or 512x4");
     args.option("--past", past, "N", "Tokens per sequence that are already cached");
     args.option("--encoder-seq", encoder_seq, "N",
                 "Positions of an encoder's output (default: the config's)");
     args.option("--as", as, "TYPE", "Read the config as one of this model_type; inexact");
     args.option("--device", devices, "LIST", "Device ids or profile files");
     args.flag("--last-token", last_token, "The head covers only the last new token");
-    args.flag("--train", train, "Add the loss and the backward pass");
-    args.flag("--recompute", recompute, "Train, and run each layer's forward pass twice");
+    training.declare(args);
+    args.option("--multi-token", multi_token, "N", "Add so many modules of multi-token prediction");
+    args.choice("--kernels", kernels, "eager is transformers' own code (default: fused)");
+    args.flag("--fused-experts", fused_experts, "A layer's routed experts are one kernel");
+    args.option("--reserve", reserve, "BYTES",
+                "Memory for the runtime (default: 1GiB and 5% of the activations)");
     args.option("--step-time", step_time, "TIME",
                 "Your measured time (0.8s, 800ms), for MFU and HFU");
     args.choice("--dtype", all_types, "Every type below (default: the config's, or bf16)", "TYPE");
@@ -69,7 +126,7 @@ struct model_options {
     args.option("--html", html, "OUT", "Also write the report as one page");
   }
 
-  bool trains() const { return train || recompute; }
+  bool trains() const { return training.trains(); }
 
   /// A list takes every word after it, and so the model too in `--batch 8 gpt2`.
   void find_model() {
@@ -92,21 +149,18 @@ struct model_options {
     const dim longest = described.max_positions > 0 ? described.max_positions : dim{usual_seq};
     const bool reads_text = described.vocab > 0;  // An image has all its patches.
     const dim first_seq = reads_text ? detail::min(longest, usual_seq) : longest;
-    const dim default_seq = past.value_or(0) > 0 ? dim{1} : first_seq;
+    transformer_step step = common_step(described, saved);
+    dim default_seq = past.value_or(0) > 0 ? dim{1} : first_seq;
+    if (!step.packed.empty()) default_seq = 0;
+    for (const dim length : step.packed) default_seq = default_seq + length;
     if (latent && !described.attention.latent)
       throw error("--latent-cache: " + described.name + " has no latent attention");
     std::vector<transformer_step> all;
     for (const dim batch : sizes("--batch", batches, 1)) {
       for (const dim seq : sizes("--seq", seqs, default_seq)) {
-        all.push_back({.batch = batch,
-                       .seq = seq,
-                       .past = past.value_or(0),
-                       .last_token = last_token,
-                       .train = trains(),
-                       .recompute = recompute,
-                       .types = types(saved.value_or(dtype::bf16)),
-                       .latent_cache = latent.value_or(latent_cache::reexpanded),
-                       .encoder_seq = encoder_seq ? *encoder_seq : maybe<dim>{}});
+        step.batch = batch;
+        step.seq = seq;
+        all.push_back(step);
       }
     }
     return all;
@@ -143,6 +197,31 @@ struct model_options {
   }
 
  private:
+  /// All but the batch and the length.
+  transformer_step common_step(const transformer& described, maybe<dtype> saved) const {
+    const bool is_quantized =
+        !(described.blocks ? described.blocks->quantization : described.quantization)
+             .method.empty();
+    transformer_step step{.seq = 1,
+                          .past = past.value_or(0),
+                          .last_token = last_token,
+                          .types = types(saved.value_or(dtype::bf16), is_quantized),
+                          .latent_cache = latent.value_or(latent_cache::reexpanded),
+                          .encoder_seq = encoder_seq ? *encoder_seq : maybe<dim>{},
+                          .fused_experts = fused_experts,
+                          .kernels = kernels.value_or(kernel_set::fused),
+                          .multi_token = multi_token.value_or(0)};
+    training.apply_to(step);
+    if (!reserve.empty())
+      step.reserve = detail::naming("--reserve", [&] { return parse_bytes(reserve); });
+    if (packed.empty()) return step;
+    const auto lengths = detail::naming("--packed", [&] { return parse_lengths(packed); });
+    if (lengths.size() < 1 || lengths.size() > 10'000)
+      throw error("--packed takes from 1 to 10000 lengths");
+    for (const dim length : lengths) step.packed.push_back(length);
+    return step;
+  }
+
   static std::vector<dim> sizes(const char* option, const std::vector<std::string>& words,
                                 dim fallback) {
     if (words.empty()) return {fallback};
@@ -157,10 +236,12 @@ struct model_options {
     return all;
   }
 
-  transformer_types types(dtype saved) const {
-    const dtype all = all_types.value_or(saved);
+  /// A type that is set here overrides a quantised checkpoint's, so only an option may set one.
+  transformer_types types(dtype saved, bool is_quantized) const {
     const dtype wide = detail::is_wide_float(saved) ? saved : dtype::bf16;
-    const maybe<dtype> narrow = detail::is_wide_float(all) ? maybe<dtype>{} : all;
+    const dtype all = all_types.value_or(is_quantized ? wide : saved);
+    const bool sets_all = !detail::is_wide_float(all) || (is_quantized && all_types);
+    const maybe<dtype> narrow = sets_all ? all : maybe<dtype>{};
     const auto own_or = [](std::optional<dtype> own, maybe<dtype> otherwise) {
       return own ? *own : otherwise;
     };

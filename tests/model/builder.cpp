@@ -148,7 +148,7 @@ TEST_CASE("recomputation repeats the layers, and counts for HFU but not MFU") {
   CHECK(costed.work.matrix_flops.at(phase::recompute).at(dtype::bf16) == flops{again});
 
   const step_utilization share = utilization_of(costed, 4_ms);
-  CHECK(*share.mfu == doctest::Approx((forward + backward) / 4e6));
+  CHECK(*share.mfu == doctest::Approx((forward + backward - per_product) / 4e6));
   CHECK(*share.hfu == doctest::Approx((forward + backward + again) / 4e6));
   CHECK(costed.training_state == bytes{14 * costed.size.parameters});
   OPCOST_CHECK_ERROR("above zero", utilization_of(costed, {}));
@@ -205,11 +205,14 @@ TEST_CASE("generation times are those of a prefill and of a decoding step") {
   CHECK_FALSE(cost_of_step(transformer_named("bert-base"), {.seq = 9}, target).time_per_token);
 }
 
-TEST_CASE("a model fits if its weights and cache do, to the byte") {
+TEST_CASE("a model fits if its peak does, to the byte") {
   const transformer model = transformer_named("llama-3-8b");
-  const bytes needed{2 * 8'030'261'248 + 100LL * 32 * 2 * 1024 * 2};
+  const bytes last_hidden_and_logits{100 * (4096 + 128256) * 2};
+  const bytes needed =
+      bytes{2 * 8'030'261'248 + 100LL * 32 * 2 * 1024 * 2} + last_hidden_and_logits + 5_B;
   const auto fits = [&](maybe<bytes> memory) {
-    return cost_of_step(model, {.seq = 100}, profile{.device = {.memory = memory}}).fits();
+    return cost_of_step(model, {.seq = 100, .reserve = 5_B}, profile{.device = {.memory = memory}})
+        .fits();
   };
   CHECK(fits(needed) == true);
   CHECK(fits(needed - 1_B) == false);

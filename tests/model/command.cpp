@@ -104,11 +104,12 @@ TEST_CASE("a measured time, in any unit, gives MFU and HFU") {
   const std::string step = "llama-3-8b --seq 2048 --recompute --device h100-sxm --step-time ";
   const double layers = 32 * 893'353'197'568.0;
   const double pairs = 32 * 34'376'515'584.0;
-  const double model_flops = 3 * (layers + 2.0 * 2048 * 4096 * 128256) + 3.5 * pairs;
+  const double model_flops = 3 * (layers + 2.0 * 2048 * 4096 * 128256) + 3 * pairs;
   for (const char* time : {"0.25", "0.25s", "250ms", "250000us"}) {
     const model_output output{step + time};
     CHECK(output.real("/mfu") == doctest::Approx(model_flops / 0.25 / 989.4e12));
-    CHECK(output.real("/hfu") == doctest::Approx((model_flops + layers + pairs) / 0.25 / 989.4e12));
+    CHECK(output.real("/hfu") ==
+          doctest::Approx((model_flops + layers + 1.5 * pairs) / 0.25 / 989.4e12));
   }
   CHECK(contains(run_model(step + "1ms").out, "below the bound"));
 }

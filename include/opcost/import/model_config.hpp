@@ -1,8 +1,10 @@
 #pragma once
 
 #include <sys/stat.h>
+#include <unistd.h>
 #include <cstddef>
 #include <opcost/import/detail/model_config_families.hpp>
+#include <opcost/import/detail/quantization_config.hpp>
 #include <opcost/import/text_file.hpp>
 #include <opcost/models/transformer_builder.hpp>
 #include <string>
@@ -94,7 +96,8 @@ inline maybe<dtype> read_saved_type(config_keys& keys) {
 /// Gives the keys that the family does not have.
 inline std::vector<std::string> warn_of_uncounted_keys(config_keys& keys,
                                                        const std::string& model_type) {
-  constexpr const char* extra_layers = "the layers for multi-token prediction are not counted";
+  constexpr const char* extra_layers =
+      "the layers for multi-token prediction count only if asked for (--multi-token)";
   constexpr std::pair<const char*, const char*> uncounted[] = {
       {"add_cross_attention", "cross-attention is not counted"},
       {"is_encoder_decoder", "only one stack of layers is counted"},
@@ -103,9 +106,7 @@ inline std::vector<std::string> warn_of_uncounted_keys(config_keys& keys,
       {"num_nextn_predict_layers", extra_layers},
       {"num_mtp_layers", extra_layers},
       {"output_attentions", "attention is counted as fused, without writing its scores"},
-      {"reorder_and_upcast_attn", "attention is counted as fused, in the activations' type"},
-      {"quantization_config", "it is not applied; set the type of the weights instead"},
-      {"quantization", "it is not applied; set the type of the weights instead"}};
+      {"reorder_and_upcast_attn", "attention is counted as fused, in the activations' type"}};
   for (const auto& [key, effect] : uncounted) {
     if (keys.is_on(key)) keys.warnings.push_back(in_quotes(key) + ": " + effect);
   }
@@ -136,7 +137,18 @@ inline std::vector<std::string> training_warnings_of(config_keys& keys) {
   return warnings;
 }
 
-inline model_config model_config_from(json_element root, const std::string& as) {
+inline void read_quantization(config_keys& keys, model_config& config, std::string_view beside) {
+  const checkpoint_quantization found = quantization::read_any(keys, config.blocks, beside);
+  config.blocks.quantization = found;
+  (config.model.blocks ? config.model.blocks->quantization : config.model.quantization) = found;
+  if (!found.left_out.empty()) {
+    keys.warnings.push_back("'quantization_config': " + found.left_out +
+                            " is not known, and is not applied; set the type of the weights");
+  }
+}
+
+inline model_config model_config_from(json_element root, const std::string& as,
+                                      std::string_view hf_quant_config) {
   config_keys keys{root};
   const std::string own_type = keys.word("model_type", "");
   const bool wraps = keys.value("text_config").has_value();
@@ -158,6 +170,7 @@ inline model_config model_config_from(json_element root, const std::string& as) 
   config.blocks.exact = !stands_in;
   if (leaves_towers_out) config.blocks.tower_parameters = {};
   config.type = read_saved_type(keys);
+  read_quantization(keys, config, hf_quant_config);
   config.training_warnings = training_warnings_of(keys);
   config.unused_keys = warn_of_uncounted_keys(keys, config.model_type);
   config.defaults = std::move(keys.defaults);
@@ -168,13 +181,15 @@ inline model_config model_config_from(json_element root, const std::string& as) 
 }  // namespace detail
 
 /// `name` becomes the model's, and starts every error message. With `as`, the config is read as one
-/// of that `model_type`, and the model is marked inexact.
+/// of that `model_type`, and the model is marked inexact. `hf_quant_config` is the text of the
+/// file of that name, where the checkpoint has one.
 inline model_config parse_model_config(std::string_view text, const std::string& name = "config",
-                                       const std::string& as = {}) {
+                                       const std::string& as = {},
+                                       std::string_view hf_quant_config = {}) {
   detail::json_input input;
   const detail::json_element root = input.parse(text, name);
   try {
-    model_config config = detail::model_config_from(root, as);
+    model_config config = detail::model_config_from(root, as, hf_quant_config);
     config.model.name = config.blocks.name = name;
     return config;
   } catch (const error& problem) {
@@ -182,14 +197,21 @@ inline model_config parse_model_config(std::string_view text, const std::string&
   }
 }
 
-/// Takes the file, the folder that holds `config.json`, or `-` for standard input.
+/// Takes the file, the folder that holds `config.json`, or `-` for standard input. It also reads
+/// an `hf_quant_config.json` that lies beside a `config.json`.
 inline model_config read_model_config(const std::string& path, const std::string& as = {}) {
   struct stat found {};
   const bool is_folder = ::stat(path.c_str(), &found) == 0 && S_ISDIR(found.st_mode);
   const std::string file =
       is_folder ? path + (path.ends_with('/') ? "" : "/") + "config.json" : path;
   constexpr std::size_t most_bytes = std::size_t{16} << 20U;  // Stops short of a file of weights.
-  return parse_model_config(read_text_file(file, most_bytes), file, as);
+  const std::string text = read_text_file(file, most_bytes);
+  const std::string folder = file.substr(0, file.rfind('/') + 1);
+  const std::string beside = folder + "hf_quant_config.json";
+  if (file != folder + "config.json" || ::access(beside.c_str(), F_OK) != 0)
+    return parse_model_config(text, file, as);
+  // The line end keeps an empty file from passing for none.
+  return parse_model_config(text, file, as, read_text_file(beside, most_bytes) + "\n");
 }
 
 }  // namespace opcost

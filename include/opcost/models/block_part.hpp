@@ -21,8 +21,8 @@ enum class role : unsigned char {
   router,
   table,
   vocabulary,
-  filter,  ///< Of a convolution.
-  vector,  ///< A bias, or the scale of a norm.
+  filter,   ///< Of a convolution.
+  vector,   ///< A bias, or the scale of a norm.
   adapter,  ///< One of LoRA's two matrices.
 };
 
@@ -40,8 +40,8 @@ struct weight {
   std::string path;
   blocks::role role;
   dim outputs, inputs;
-  dim copies = 1;  ///< One for each routed expert.
-  dim used = 1;    ///< The copies that one token passes.
+  dim copies = 1;    ///< One for each routed expert.
+  dim used = 1;      ///< The copies that one token passes.
   weight_use use{};  ///< The writer fills it in.
 };
 
@@ -50,7 +50,7 @@ struct kernel {
   record forward;
   std::vector<std::size_t> reads;
   std::size_t makes;
-  std::vector<record> backward{};  ///< In the order in which they run.
+  std::vector<record> backward{};    ///< In the order in which they run.
   std::vector<std::size_t> saves{};  ///< For the backward pass.
   std::vector<std::size_t> holds{};  ///< Not read, but alive until this kernel has run.
   bytes inner{};  ///< What it makes for itself, and keeps for its backward pass if it has one.

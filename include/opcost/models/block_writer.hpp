@@ -162,8 +162,8 @@ class writer {
     if (!tied) hold(table);
     const weight_use use = use_of(table);
     out_.uses_trained = use.trained;
-    return add(path, opcost::embedding<>{rows, result.width, result.rows(), use.type, type},
-               {}, result);
+    return add(path, opcost::embedding<>{rows, result.width, result.rows(), use.type, type}, {},
+               result);
   }
 
   /// The result has a position for each output pixel. The model's own input needs no gradient.
@@ -192,15 +192,17 @@ class writer {
     if (kind == norm_kind::layer) hold_vector(path, size);
     if (kind == norm_kind::rms || kind == norm_kind::plain_rms) {
       if (is_eager()) return detail::eager::rms_norm(out_, path, x, size, scales);
-      return add(path,
-                 rms_norm<>{.dims = dims, .weight = scales, .save_stats = out_.learns, .type = type},
-                 {x}, x);
+      return add(
+          path, rms_norm<>{.dims = dims, .weight = scales, .save_stats = out_.learns, .type = type},
+          {x}, x);
     }
-    return add(
-        path,
-        layer_norm<>{
-            .dims = dims, .weight = scales, .bias = scales, .save_stats = out_.learns, .type = type},
-        {x}, x);
+    return add(path,
+               layer_norm<>{.dims = dims,
+                            .weight = scales,
+                            .bias = scales,
+                            .save_stats = out_.learns,
+                            .type = type},
+               {x}, x);
   }
 
   /// Sends each position to the experts with its best `scores`, and adds up what they give.
@@ -244,9 +246,11 @@ class writer {
     held.path = full_path(held.path);
     out_.uses_trained = held.use.trained && out_.learns;
     const count each = held.outputs * held.inputs;
-    out_.part.size.add({held.copies * each, held.used * each,
-                    held.copies * matrix_bytes(held.use.type, held.outputs, held.inputs), {},
- out_.uses_trained ? held.copies * each : count{0}});
+    out_.part.size.add({held.copies * each,
+                        held.used * each,
+                        held.copies * matrix_bytes(held.use.type, held.outputs, held.inputs),
+                        {},
+                        out_.uses_trained ? held.copies * each : count{0}});
     out_.part.weights.push_back(std::move(held));
   }
 
@@ -268,7 +272,8 @@ class writer {
 
   /// `activation(gates) * x`.
   tensor gate(const std::string& path, pointwise activation, tensor gates, tensor x) {
-    if (activation == pointwise::silu && !is_eager()) return apply(path, pointwise::swiglu, gates, x);
+    if (activation == pointwise::silu && !is_eager())
+      return apply(path, pointwise::swiglu, gates, x);
     return apply(path, pointwise::mul, x, out_.map(path, activation, {gates}, type));
   }
 
@@ -296,7 +301,8 @@ class writer {
         .batch = q.batch, .q_len = q.length, .heads = heads, .head_dim = paired, .type = type};
     cost work = turn.cost();
     work.read += matrix_bytes(type, q.length, paired);  // Cosines and sines each have a full table.
-    out_.add_with(path, turn.with_cost(work), turn.with_cost(work), {q, k}, q.with_width(0), "rotary");
+    out_.add_with(path, turn.with_cost(work), turn.with_cost(work), {q, k}, q.with_width(0),
+                  "rotary");
   }
 
   /// Gives `core` its types. The keys and values come from the cache if `cached`.

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <opcost/models/step_memory.hpp>
 #include <opcost/models/transformer_builder.hpp>
 #include <opcost/workload/aggregate.hpp>
@@ -44,7 +45,10 @@ struct transformer_cost {
   maybe<count> all_parameters{};  ///< With the vision and audio towers; unknown if they are.
   step_memory peak{};
   maybe<dim> largest_batch{};  ///< That fits the target's memory; 0 if none does.
-  flops scores_again{};        ///< What attention's backward kernels compute for a second time.
+  /// The formats of the layers' matrices and of their inputs, with the parameters that have them.
+  std::map<std::pair<dtype, dtype>, count> formats{};
+  checkpoint_quantization quantization{};
+  flops scores_again{};  ///< What attention's backward kernels compute for a second time.
 
   /// What stays between steps. Activations and the runtime's reserve come on top, in `peak`.
   bytes memory() const { return size.weights + size.kv_cache + training_state; }
@@ -121,6 +125,8 @@ inline transformer_cost cost_with(const block_model& model, const model_parts& b
   if (model.encoder) result.step.encoder_seq = model_parts::encoder_seq(*model.encoder, step);
   if (model.tower_parameters)
     result.all_parameters = result.size.parameters + *model.tower_parameters;
+  result.step.types = model_parts::types_of(model, step);
+  result.quantization = model.quantization;
   result.peak = memory_with(built, step);
   result.training_state = result.peak.training.total();
   result.work = folded_summary(built, estimate);
@@ -132,6 +138,11 @@ inline transformer_cost cost_with(const block_model& model, const model_parts& b
     aggregator sum{estimate};
     add_part(sum, part, false);
     result.scores_again += part.copies() * part.scores_again;
+    for (const blocks::weight& held : part.weights) {
+      if (part.layers.empty() || held.role == blocks::role::vector) continue;
+      result.formats[{held.use.type, held.use.input_type}] +=
+          count{part.copies()} * held.copies * held.outputs * held.inputs;
+    }
     summary& one = alone.emplace_back(sum.result());
     result.sections.push_back({part.name, part.layers, part.size, one.total,
                                one.flops_by_family[family::matmul],

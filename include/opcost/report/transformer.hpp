@@ -8,6 +8,7 @@
 #include <map>
 #include <opcost/core/count.hpp>
 #include <opcost/models/transformer_cost.hpp>
+#include <opcost/report/step_memory.hpp>
 #include <opcost/report/summary.hpp>
 #include <opcost/report/table.hpp>
 #include <opcost/text/strings.hpp>
@@ -66,17 +67,45 @@ inline flops flops_of(const summary& all, family kind) {
   return found != all.flops_by_family.end() ? found->second : flops{};
 }
 
-inline void add_step_facts(table& facts, const transformer_cost& costed) {
+/// With a checkpoint's own formats, the weights and activations are those that most matrices have.
+inline transformer_types usual_types(const transformer_cost& costed) {
+  transformer_types types = costed.step.types;
+  if (costed.quantization.matrices.empty() || types.weights) return types;
+  const auto head = costed.quantization.matrices.find("lm_head");
+  const bool has_head = head != costed.quantization.matrices.end();
+  types.embeddings = types.embeddings.value_or(has_head ? head->second.weights : types.base);
+  count most;
+  for (const auto& [format, parameters] : costed.formats) {
+    if (parameters <= most) continue;
+    most = parameters;
+    types.weights = format.first;
+    types.activations = format.second;
+  }
+  return types;
+}
+
+inline std::string step_text(const transformer_cost& costed) {
   const transformer_step& step = costed.step;
-  const transformer_types& types = step.types;
-  const bool caches = costed.size.kv_cache != bytes{};
-  const bool latent = caches && costed.model.attention.latent;
   std::string call = fmt::format("{}, batch {}, seq {}", kind_of_step(costed), step.batch.value(),
                                  step.seq.value());
+  if (!step.packed.empty()) call += fmt::format(" in {} packed sequences", step.packed.size());
   if (step.past > 0) call += fmt::format(", past {}", step.past.value());
   if (step.encoder_seq) call += fmt::format(", encoder seq {}", step.encoder_seq->value());
   if (step.recompute) call += ", with recomputation";
+  if (!step.recompute_only.empty()) call += " of " + join(step.recompute_only);
+  if (step.lora.rank > 0) call += fmt::format(", LoRA rank {}", step.lora.rank.value());
+  if (step.multi_token > 0) call += fmt::format(", multi-token {}", step.multi_token.value());
+  if (step.optimizer) call += fmt::format(", {}", name_of(*step.optimizer));
   if (step.last_token) call += ", head on the last token";
+  return call;
+}
+
+inline void add_step_facts(table& facts, const transformer_cost& costed) {
+  const transformer_step& step = costed.step;
+  const transformer_types types = usual_types(costed);
+  const std::string& method = costed.quantization.method;
+  const bool caches = costed.size.kv_cache != bytes{};
+  const bool latent = caches && costed.model.attention.latent;
   std::string type_list =
       fmt::format("weights {}, activations {}", to_text(types.of_weights()).c_str(),
                   to_text(types.of_activations()).c_str());
@@ -86,7 +115,7 @@ inline void add_step_facts(table& facts, const transformer_cost& costed) {
 
   facts.add({"model", "model"}, costed.model.name)
       .add({"head", "head"}, head_text(costed.model.head))
-      .add({"step", "step"}, {kind_of_step(costed), call})
+      .add({"step", "step"}, {kind_of_step(costed), step_text(costed)})
       .add({"batch", ""}, step.batch)
       .add({"seq", ""}, step.seq)
       .add({"past", ""}, step.past)
@@ -98,7 +127,11 @@ inline void add_step_facts(table& facts, const transformer_cost& costed) {
       .add({"activation_type", ""}, types.of_activations())
       .add({"kv_cache_type", ""}, caches ? std::optional{types.of_kv_cache()} : std::nullopt)
       .add({"latent_cache", heading_if(latent, "latent cache")},
-           latent ? std::optional{step.latent_cache} : std::nullopt);
+           latent ? std::optional{step.latent_cache} : std::nullopt)
+      .add({"quantization", heading_if(!method.empty(), "checkpoint")},
+           method.empty() ? cell{json{}, "-"} : cell{method})
+      .add({"kernels", "kernels"}, step.kernels)
+      .add({"optimizer", ""}, step.optimizer);
 }
 
 inline bool has_towers(const transformer_cost& costed) {
@@ -110,6 +143,8 @@ inline void add_count_facts(table& facts, const transformer_cost& costed) {
   const cost& work = costed.work.total.work;
   facts.add({"parameters", "parameters"}, full_digits(size.parameters))
       .add({"active_parameters", "active parameters"}, full_digits(size.active_parameters))
+      .add({"trained_parameters", heading_if(costed.step.freezes(), "trained parameters")},
+           full_digits(size.trained_parameters))
       .add({"all_parameters", heading_if(has_towers(costed), "with the towers")},
            costed.all_parameters ? full_digits(*costed.all_parameters) : cell{json{}, "unknown"})
       .add({"flops", "FLOPs"}, work.flops)
@@ -117,12 +152,15 @@ inline void add_count_facts(table& facts, const transformer_cost& costed) {
       .add({"attention_flops", "  attention"}, flops_of(costed.work, family::attention))
       .add({"bytes", "bytes moved"}, work_cell(work.traffic(), work))
       .add({"exact", ""}, work.exact)
-      .add({"memory_bytes", "memory"}, capacity_cell(costed.memory()))
+      .add({"peak_memory_bytes", "peak memory"}, capacity_cell(costed.peak.total()))
+      .add({"memory_bytes", ""}, capacity_cell(costed.memory()))
       .add({"weight_bytes", "  weights"}, capacity_cell(size.weights))
       .add({"kv_cache_bytes", heading_if(size.kv_cache != bytes{}, "  KV cache")},
            capacity_cell(size.kv_cache))
-      .add({"training_state_bytes", heading_if(costed.step.train, "  gradients and Adam")},
-           capacity_cell(costed.training_state));
+      .add({"training_state_bytes", heading_if(costed.step.train, "  gradients, optimizer")},
+           capacity_cell(costed.training_state))
+      .add({"activation_bytes", "  activations"}, capacity_cell(costed.peak.activations))
+      .add({"reserve_bytes", "  runtime's reserve"}, capacity_cell(costed.peak.reserve));
 }
 
 inline void add_device_facts(table& facts, const transformer_cost& costed) {
@@ -134,6 +172,7 @@ inline void add_device_facts(table& facts, const transformer_cost& costed) {
   facts.add({"device", heading_if(known, "device")}, known ? cell{target.id} : cell{json{}, "-"})
       .add({"device_memory_bytes", ""}, target.memory)
       .add({"fits", heading_if(known, "fits")}, fits)
+      .add({"largest_batch", heading_if(known, "largest batch that fits")}, costed.largest_batch)
       .add({"bound_us", heading_if(known, "bound")}, time_cell(costed.work.total.bound))
       .add({"predicted_us", heading_if(known, "predicted")}, time_cell(costed.work.total.predicted))
       .add({"tokens_per_s", heading_if(known, "tokens/s in this step")},
@@ -154,6 +193,39 @@ inline std::string latent_cache_note(latent_cache kind) {
     case latent_cache::absorbed: break;
   }
   return "the cache holds latents, which decoding attends to directly";
+}
+
+inline void add_checkpoint_notes(std::vector<std::string>& notes, const transformer_cost& costed) {
+  const checkpoint_quantization& stored = costed.quantization;
+  const transformer_types& types = costed.step.types;
+  if (stored.method.empty()) return;
+  const auto overridden = [&](const char* what, dtype type) {
+    notes.push_back(fmt::format("the given type {} overrides the {} checkpoint's for the {}",
+                                to_text(type).c_str(), stored.method, what));
+  };
+  if (types.weights) overridden("weights", *types.weights);
+  if (types.activations) overridden("activations", *types.activations);
+  if (types.embeddings) overridden("embeddings", *types.embeddings);
+  if (stored.kv_cache && stored.kv_cache != types.kv_cache) overridden("cache", *types.kv_cache);
+  if (!stored.left_out.empty() && !types.weights) {
+    notes.push_back(stored.left_out +
+                    " of the checkpoint is not applied, so bytes, memory and times are not exact");
+  }
+}
+
+inline void add_memory_notes(std::vector<std::string>& notes, const transformer_step& step) {
+  if (step.kernels == kernel_set::eager) {
+    notes.emplace_back("kernels and activations are those of transformers' code, with sdpa");
+  } else {
+    notes.push_back(fmt::format(
+        "each norm, rotary embedding, SwiGLU and attention is taken as one fused kernel{}; "
+        "transformers' own code keeps more (--kernels eager)",
+        step.train ? ", and so is the loss, which keeps only the logits and their gradient" : ""));
+  }
+  if (!step.reserve)
+    notes.emplace_back("the runtime's reserve is an assumption: 1 GiB and 5% of the activations");
+  if (step.train && !step.optimizer)
+    notes.emplace_back("AdamW's state is counted, but not its step (--optimizer adamw)");
 }
 
 }  // namespace detail
@@ -225,7 +297,7 @@ inline table transformer_comparison(const std::vector<transformer_cost>& runs) {
       {"seq", "seq"},
       {"flops", "FLOPs"},
       {"bytes", "bytes"},
-      {"memory_bytes", "memory"},
+      {"peak_memory_bytes", "peak memory"},
       {"device", "device"},
       {"fits", "fits"},
       {"bound_us", "bound"},
@@ -254,7 +326,9 @@ inline table transformer_comparison(const std::vector<transformer_cost>& runs) {
 inline std::vector<std::string> transformer_notes(
     const transformer_cost& costed, const std::optional<step_utilization>& measured = {}) {
   const transformer& model = costed.model;
-  const dim context = costed.step.past + costed.step.seq;
+  const std::vector<dim>& packed = costed.step.packed;
+  const dim context = packed.empty() ? costed.step.past + costed.step.seq
+                                     : *std::max_element(packed.begin(), packed.end());
   std::vector<std::string> notes;
   if (model.max_positions > 0 && context > model.max_positions) {
     notes.push_back(fmt::format("{} tokens are more than the model's {} positions", context.value(),
@@ -277,8 +351,8 @@ inline std::vector<std::string> transformer_notes(
     notes.push_back(detail::latent_cache_note(costed.step.latent_cache));
   if (!costed.work.total.work.exact && model.experts.routed > 0)
     notes.emplace_back("~ marks bytes that assume uniform routing to experts; FLOPs are exact");
-  if (costed.step.train)
-    notes.emplace_back("the optimizer's work and the memory of activations are not counted");
+  detail::add_checkpoint_notes(notes, costed);
+  detail::add_memory_notes(notes, costed.step);
   if (!costed.why_no_time.empty()) {
     const char* hint = costed.target->bandwidth ? "; try other element types" : "";
     notes.push_back("no predicted time: " + costed.why_no_time + hint);

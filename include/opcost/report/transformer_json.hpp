@@ -25,6 +25,9 @@ inline std::string transformer_json(const transformer_cost& costed,
                                     const std::optional<step_utilization>& measured = {},
                                     json document = json::document()) {
   return document.merge(detail::transformer_totals_json(costed, measured))
+      .set("peak_module", costed.peak.peak_module)
+      .set("peak_pass", name_of(costed.peak.peak_pass))
+      .set("memory_at_peak", memory_at_peak(costed.peak).to_json())
       .set("by_layer", transformer_layers(costed).to_json())
       .set("by_op", totals_table(costed.work.by_op, "").to_json())
       .set("by_module", totals_table(costed.work.by_module, "").to_json().one_item_a_line())

@@ -147,7 +147,8 @@ struct latent_attention {
       out.append_to_cache("indexer.k_cache", {k}, 1, size);
       out.hold_cache(keys, size);
     }
-    for (const dim length : out.lengths(x)) score(out, x.with_length(length), {q, k, shares}, cached);
+    for (const dim length : out.lengths(x))
+      score(out, x.with_length(length), {q, k, shares}, cached);
   }
 
   /// Scores the pairs of one sequence in each row, and picks the best.

@@ -27,7 +27,8 @@ struct multi_token {
     const tensor next = out.normalize("enorm", out.run(embedding, x), norm_kind::rms);
     const tensor stream = out.normalize("hnorm", x, norm_kind::rms);
     tensor y = x.with_width(next.width + x.width);
-    y = out.add("eh_proj", copy<>{.dims = {y.rows(), y.width}, .type = out.type}, {next, stream}, y);
+    y = out.add("eh_proj", copy<>{.dims = {y.rows(), y.width}, .type = out.type}, {next, stream},
+                y);
     y = out.run(layer, out.project(y, {"eh_proj", x.width}));
     logits.write(out, out.normalize("norm", y, norm_kind::rms));
     return y;

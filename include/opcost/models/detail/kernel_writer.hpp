@@ -79,7 +79,8 @@ struct kernel_writer {
     bool flows = learns && (std::exchange(uses_trained, false) || !freezes);
     for (const tensor& read : reads) flows = flows || has_gradient(read);
     result = stored(result, type, flows);
-    part.kernels.push_back({{.path = full_path(path), .op = operation, .name = name}, {}, result.id});
+    part.kernels.push_back(
+        {{.path = full_path(path), .op = operation, .name = name}, {}, result.id});
     for (const tensor& read : reads) last().reads.push_back(read.id);
     if (flows) last().saves = saved_by(last());
     return result;
