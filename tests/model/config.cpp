@@ -1,5 +1,6 @@
 #include <opcost/import/model_config.hpp>
 
+#include "configs.hpp"
 #include "models.hpp"
 #include "support/errors.hpp"
 #include "support/shared_data.hpp"
@@ -8,17 +9,6 @@ using namespace opcost;
 using namespace opcost::testing;
 
 namespace {
-
-using detail::json_element;
-
-std::int64_t number_at(json_element object, const char* key) {
-  const auto value = detail::json_member(object, key);
-  return value ? detail::json_integer(*value, key) : 0;
-}
-
-std::string text_at(json_element object, const char* key) {
-  return detail::json_text(object[key].value());
-}
 
 void check_counts(const transformer& model, const transformer_step& step, json_element expected,
                   const char* matmul_key, const char* attention_key) {
@@ -46,10 +36,6 @@ void check_reference_counts(const transformer& model, json_element entry) {
   check_counts(model, step, *decode, "linear_forward_reexpanding_cache", "attention_forward");
   step.latent_cache = latent_cache::expanded;
   check_counts(model, step, *decode, "linear_forward_new_token_only", "attention_forward");
-}
-
-model_config config_with(const std::string& type, const std::string& members) {
-  return parse_model_config(R"({"model_type": ")" + type + "\", " + members + "}");
 }
 
 std::string warnings_with(const std::string& type, const std::string& members) {
@@ -89,18 +75,24 @@ TEST_CASE("every family has the parameters and FLOPs that it has in transformers
     const std::string name = text_at(entry, "name");
     CAPTURE(name);
     const model_config config = parse_model_config(text_at(entry, "config"));
-    CHECK(detail::join(config.warnings).empty());
+    CHECK(detail::join(config.warnings) == "");
     CHECK(digits(size_of(config.model).parameters) == text_at(entry, "parameters"));
+    if (detail::json_member(entry, "all_parameters")) {
+      CHECK(digits(*cost_of_step(config.blocks, {.seq = 1}).all_parameters) ==
+            text_at(entry, "all_parameters"));
+    }
     for (const json_element run : simdjson::dom::array{entry["runs"]}) {
-      const transformer_step step{.batch = number_at(run, "batch"),
+      transformer_step step{.batch = number_at(run, "batch"),
                                   .seq = number_at(run, "seq"),
                                   .past = number_at(run, "past"),
                                   .train = detail::json_member(run, "train").has_value()};
+      if (number_at(run, "encoder_seq") > 0) step.encoder_seq = number_at(run, "encoder_seq");
       check_counts(config.model, step, run, "matmul", "attention");
       families_run.insert(config.model_type);
     }
   }
-  CHECK(families_run.size() == detail::families::all.size());
+  // Qwen3-VL's two text models run only inside their multimodal ones.
+  CHECK(families_run.size() == detail::families::all.size() + detail::families::multimodal.size() - 2);
 }
 
 TEST_CASE("an absent key takes the family's default, which null may switch off") {

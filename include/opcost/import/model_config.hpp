@@ -27,56 +27,6 @@ struct model_config {
 
 namespace detail {
 
-inline const families::entry& family_named(const std::string& type, const char* advice) {
-  std::vector<const char*> names;
-  nearest_names nearest{type.c_str()};
-  for (const families::entry& known : families::all) {
-    if (same_name(type.c_str(), known.model_type)) return known;
-    names.push_back(known.model_type);
-    nearest.consider(known.model_type);
-  }
-  std::string cause =
-      "the model_type " + in_quotes(type) + " is not known" + nearest.hint().c_str();
-  if (type.empty()) cause = "there is no 'model_type', which every config.json has";
-  throw error(cause + advice + "; the known types are " + join(names));
-}
-
-inline dim read_labels(config_keys& keys) {
-  simdjson::dom::object names;
-  const auto given = keys.value("id2label");
-  if (given && given->get(names) == simdjson::SUCCESS && names.size() > 0) return names.size();
-  return keys.size(keys.either("_num_labels", "num_labels"), 2);
-}
-
-/// The head follows the class in `architectures`; without one it is the language model's.
-inline void read_head(config_keys& keys, const families::entry& family, transformer_head& head) {
-  head.tied = keys.flag("tie_word_embeddings", head.tied);
-  const std::vector<json_element> classes = keys.list("architectures");
-  if (classes.empty()) return;
-  const std::string name{trim(json_text(classes.front()))};
-  const bool is_bert = head.transform;
-  const auto is = [&](const char* task) {
-    return lower_case(name) == lower_case(std::string{family.class_prefix} + task);
-  };
-  if (is("ForCausalLM") || is("LMHeadModel") || is("ForMaskedLM")) return;
-  if (is("Model")) {
-    head = {.vocabulary = false, .pooler = is_bert};
-  } else if (is("ForSequenceClassification")) {
-    head = {
-        .vocabulary = false, .pooler = is_bert, .labels = read_labels(keys), .label_bias = is_bert};
-  } else if (is("ForTokenClassification")) {
-    head = {.vocabulary = false, .labels = read_labels(keys)};
-  } else if (is("ForQuestionAnswering")) {
-    head = {.vocabulary = false, .labels = 2};
-  } else if (is_bert && is("ForPreTraining")) {
-    head.pooler = true;
-    head.labels = 2;
-  } else {
-    keys.warnings.push_back("'architectures': the head of " + in_quotes(name) +
-                            " is not modelled; the language model's is counted instead");
-  }
-}
-
 inline maybe<dtype> read_saved_type(config_keys& keys) {
   const std::string key = keys.either("torch_dtype", "dtype");
   const std::string name = keys.word(key, "auto");
@@ -102,12 +52,14 @@ inline std::vector<std::string> warn_of_uncounted_keys(config_keys& keys,
       {"per_layer_config", "settings for single layers are not applied"},
       {"num_nextn_predict_layers", extra_layers},
       {"num_mtp_layers", extra_layers},
+      {"mtp_num_hidden_layers", extra_layers},
+      {"num_mtp_modules", extra_layers},
       {"output_attentions", "attention is counted as fused, without writing its scores"},
       {"reorder_and_upcast_attn", "attention is counted as fused, in the activations' type"},
       {"quantization_config", "it is not applied; set the type of the weights instead"},
       {"quantization", "it is not applied; set the type of the weights instead"}};
   for (const auto& [key, effect] : uncounted) {
-    if (keys.is_on(key)) keys.warnings.push_back(in_quotes(key) + ": " + effect);
+    if (!keys.was_read(key) && keys.is_on(key)) keys.warnings.push_back(in_quotes(key) + ": " + effect);
   }
   std::vector<std::string> unused;
   for (const std::string& key : keys.unused()) {
@@ -124,7 +76,7 @@ inline std::vector<std::string> training_warnings_of(config_keys& keys) {
   std::vector<std::string> random;
   for (const std::string& key : keys.unused()) {
     const bool drops = key.find("dropout") != std::string::npos || key.ends_with("pdrop") ||
-                       key == "layerdrop" || key == "router_jitter_noise";
+                       key.ends_with("layerdrop") || key == "router_jitter_noise";
     if (drops && !key.starts_with("summary_") && keys.is_on(key)) random.push_back(in_quotes(key));
   }
   std::vector<std::string> warnings;
@@ -138,25 +90,9 @@ inline std::vector<std::string> training_warnings_of(config_keys& keys) {
 
 inline model_config model_config_from(json_element root, const std::string& as) {
   config_keys keys{root};
-  const std::string own_type = keys.word("model_type", "");
-  const bool wraps = keys.value("text_config").has_value();
-  const char* advice = wraps
-                           ? "; to cost the language model alone, read it as a known type (--as), "
-                             "or save the object 'text_config' as a file"
-                           : "; it can be read as a known type (--as)";
-  const families::entry& family =
-      as.empty() ? family_named(own_type, advice) : family_named(as, "");
-  const bool stands_in = !same_name(own_type.c_str(), family.model_type);
-  const bool leaves_towers_out = stands_in && wraps;
-  if (leaves_towers_out) keys = keys.nested("text_config");
-
-  model_config config{.model = family.read(keys), .model_type = family.model_type};
-  read_head(keys, family, config.model.head);
-  if (!keys.flag("is_causal", true)) config.model.attention.causal = false;
-  config.blocks = blocks_of(config.model);
+  const families::model_read found = families::read_model(keys, as);
+  model_config config{.model = found.model, .model_type = found.model_type, .blocks = found.blocks};
   size_of(config.blocks);  // Refuses blocks that cannot be.
-  config.blocks.exact = !stands_in;
-  if (leaves_towers_out) config.blocks.tower_parameters = {};
   config.type = read_saved_type(keys);
   config.training_warnings = training_warnings_of(keys);
   config.unused_keys = warn_of_uncounted_keys(keys, config.model_type);

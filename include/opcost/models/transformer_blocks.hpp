@@ -123,6 +123,7 @@ inline transformer front_of(block_model model) {
                     .head = {.vocabulary = false}};
   for (const blocks::block& part : main.stem) {
     if (const auto* found = part.get_if<blocks::patches>()) front.hidden = found->width;
+    if (const auto* found = part.get_if<blocks::audio_frames>()) front.hidden = found->width;
     if (const auto* found = part.get_if<blocks::embedding>()) {
       front.vocab = found->vocab;
       front.hidden = found->width;

@@ -24,13 +24,14 @@ class json_input {
  public:
   /// `where` starts every message: a file's name, with the line if there are many documents. Lines
   /// of a title or a log before the JSON are passed over. `NaN` and `Infinity`, which Python and
-  /// Google Benchmark write though JSON lacks them, become `null`.
+  /// Google Benchmark write though JSON lacks them, become `null`. Numbers past 64 bits become
+  /// strings.
   json_element parse(std::string_view text, const std::string& where) {
     if (trim(text).empty()) throw error(where + ": empty, where JSON was expected");
     json_element root;
     if (parse_into(root, text) == simdjson::SUCCESS) return root;
     const std::string start = where + ": not valid JSON: ";
-    const simdjson::error_code problem = parse_into(root, mended(text, start));
+    const simdjson::error_code problem = parse_into(root, with_huge_numbers_quoted(mended(text, start)));
     if (problem != simdjson::SUCCESS) throw error(start + simdjson::error_message(problem));
     return root;
   }

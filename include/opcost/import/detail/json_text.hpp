@@ -1,8 +1,12 @@
 #pragma once
 
+#include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
+#include <cstdlib>
 #include <opcost/text/strings.hpp>
+#include <string>
 #include <string_view>
 
 // What is asked of JSON text before or without parsing it.
@@ -43,6 +47,26 @@ inline bool starts_json(std::string_view text) {
   if (next == std::string_view::npos) return true;
   return text[0] == '{' ? text[next] == '"' || text[next] == '}'
                         : text[next] == '{' || text[next] == ']';
+}
+
+/// Well-formed JSON, with each number that simdjson cannot hold as a string of its digits.
+inline std::string with_huge_numbers_quoted(std::string_view json) {
+  std::string result;
+  for (std::size_t at = 0, end = 0; at < json.size(); at = end) {
+    end = at + 1;
+    bool huge = false;
+    if (json[at] == '"') {
+      while (end < json.size() && json[end] != '"') end += json[end] == '\\' ? 2U : 1U;
+      ++end;
+    } else if (json[at] == '-' || (json[at] >= '0' && json[at] <= '9')) {
+      end = std::min(json.find_first_not_of("0123456789+-.eE", at), json.size());
+      const std::string number{json.substr(at, end - at)};
+      const double size = std::fabs(std::strtod(number.c_str(), nullptr));
+      huge = number.find_first_of(".eE") == std::string::npos ? size >= 0x1p63 : std::isinf(size);
+    }
+    result.append(huge ? "\"" : "").append(json.substr(at, end - at)).append(huge ? "\"" : "");
+  }
+  return result;
 }
 
 }  // namespace opcost::detail

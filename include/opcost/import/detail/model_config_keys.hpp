@@ -2,12 +2,15 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <initializer_list>
 #include <map>
+#include <opcost/core/shape.hpp>
 #include <opcost/import/detail/json_input.hpp>
 #include <opcost/text/parse.hpp>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace opcost::detail {
@@ -19,6 +22,9 @@ class config_keys {
  public:
   std::vector<std::string> warnings;
   std::vector<std::string> defaults;  ///< `key=value` for each absent size.
+  /// The class in `architectures` without its family's name, in lower case: `forcausallm`.
+  std::string task;
+  maybe<bool> tied_if_absent;  ///< A multimodal model's default, which wins over its text model's.
 
   explicit config_keys(json_element root) {
     simdjson::dom::object members;
@@ -31,6 +37,31 @@ class config_keys {
   }
 
   bool has(const std::string& key) const { return entries_.contains(key); }
+
+  bool was_read(const std::string& key) const { return has(key) && entries_.at(key).used; }
+
+  bool task_is(std::initializer_list<const char*> tasks) const {
+    return std::any_of(tasks.begin(), tasks.end(),
+                       [&](const char* name) { return task == lower_case(name); });
+  }
+
+  /// Keys that need no reading while they have these values.
+  void accept(std::initializer_list<std::pair<const char*, const char*>> usual) {
+    for (const auto& [key, text] : usual) {
+      if (has(key) && word_of(entries_.at(key).value) == text) value(key);
+    }
+  }
+
+  /// Takes over the value that an enclosing object has for the key, if it has one.
+  void inherit(config_keys& outer, const std::string& key) {
+    if (const auto given = outer.value(key)) entries_.insert_or_assign(key, entry{*given});
+  }
+
+  /// Takes over what reading an inner object had to say.
+  void adopt_remarks(const config_keys& inner, const std::string& key) {
+    for (const std::string& line : inner.warnings) warnings.push_back(key + ": " + line);
+    for (const std::string& line : inner.defaults) defaults.push_back(key + "." + line);
+  }
 
   /// The keys of an object within the config; none if it is absent or null.
   config_keys nested(const std::string& key) {
@@ -106,6 +137,22 @@ class config_keys {
     return result;
   }
 
+  std::vector<std::int64_t> integers(const std::string& key) {
+    std::vector<std::int64_t> all;
+    for (const json_element item : list(key)) all.push_back(json_integer(item, in_quotes(key)));
+    return all;
+  }
+
+  /// Two sizes, which one number may stand for.
+  shape pair(const std::string& key, const shape& fallback) {
+    const auto given = value(key);
+    if (!given) return fallback;
+    if (!given->is_array()) return {size(key, 1), size(key, 1)};
+    const std::vector<std::int64_t> both = integers(key);
+    if (both.size() == 2 && both[0] > 0 && both[1] > 0) return {both[0], both[1]};
+    throw error(in_quotes(key) + " must be two sizes of at least 1");
+  }
+
   /// Whether the key holds something other than null, false, zero or an empty list or object.
   bool is_on(const std::string& key, bool fallback = false) {
     const auto given = value(key);
@@ -148,25 +195,34 @@ class config_keys {
 /// Keys that name things, steer generation, or change values but not the amount of work.
 inline bool leaves_cost_alone(std::string_view key) {
   static const std::vector<std::string_view> known = split(
-      "attn_implementation auto_map aux_loss_alpha bad_words_ids begin_suppress_tokens "
-      "cache_implementation chunk_size_feed_forward directionality diversity_penalty do_sample "
-      "early_stopping encoder_no_repeat_ngram_size ep_size exponential_decay_length_penalty "
-      "finetuning_task id2label init_std initializer_range interpolate_factor is_decoder "
-      "is_llama_config label2id length_penalty max_length max_sequence_length max_window_layers "
-      "min_length n_ctx n_group n_special name_or_path no_repeat_ngram_size norm_topk_prob "
-      "num_beam_groups num_beams num_labels num_return_sequences "
-      "original_max_position_embeddings output_hidden_states output_past output_scores "
-      "predict_special_tokens prefix pretraining_tp problem_type query_pre_attn_scalar "
-      "remove_invalid_values repetition_penalty return_dict return_dict_in_generate "
-      "rope_interleave rope_interleaved rope_parameters rope_scaling rope_theta rotary_emb_base "
-      "routed_scaling_factor router_aux_loss_coef sbert_ce_default_activation_function "
-      "scale_attn_by_inverse_layer_idx scale_attn_weights seq_aux sliding_window_size "
-      "suppress_tokens task_specific_params temperature tf_legacy_loss tie_encoder_decoder "
+      "apply_spec_augment attn_implementation attn_scale attn_temperature_tuning "
+      "auto_map aux_loss_alpha bad_words_ids begin_suppress_tokens cache_implementation "
+      "chunk_size_feed_forward classifier_proj_size directionality diversity_penalty do_sample "
+      "early_stopping encoder_no_repeat_ngram_size encoder_stride ep_size "
+      "exponential_decay_length_penalty finetuning_task floor_scale "
+      "forced_decoder_ids id2label indexer_rope_interleave init_std initial_context_length "
+      "initializer_factor initializer_range interpolate_factor is_decoder is_llama_config "
+      "label2id length_penalty logit_scale_init_value mamba_ssm_cache_dtype mamba_ssm_dtype "
+      "max_length max_sequence_length max_window_layers median_filter_width min_length "
+      "model_max_length moe_shared_expert_overlap mtp_hybrid_override_pattern "
+      "mtp_layers_block_type mtp_use_dedicated_embeddings n_ctx n_group n_special name_or_path "
+      "no_repeat_ngram_size norm_topk_prob num_beam_groups num_beams num_labels "
+      "num_logits_to_keep num_return_sequences original_max_position_embeddings "
+      "output_hidden_states output_past output_scores predict_special_tokens prefix "
+      "pretraining_tp problem_type projection_dim query_pre_attn_scalar "
+      "relative_attention_max_distance remove_invalid_values repetition_penalty "
+      "rescale_prenorm_residual residual_in_fp32 return_dict return_dict_in_generate "
+      "rope_interleave rope_interleaved rope_local_base_freq rope_parameters rope_scaling "
+      "rope_theta rotary_emb_base routed_scaling_factor router_aux_loss_coef "
+      "sbert_ce_default_activation_function scale_attn_by_inverse_layer_idx scale_attn_weights "
+      "scale_decoder_outputs seq_aux sliding_window_size suppress_tokens swiglu_alpha "
+      "swiglu_limit task_specific_params temperature tf_legacy_loss tie_encoder_decoder "
       "tokenizer_class top_k top_p topk_group topk_method torchscript transformers.js_config "
-      "typical_p unsloth_fixed use_bfloat16 use_cache use_mrope use_parallel_residual",
+      "typical_p unsloth_fixed use_bfloat16 use_cache use_mamba_kernels use_mrope "
+      "use_parallel_residual use_weighted_layer_sum",
       " ");
-  return key.starts_with('_') || key.starts_with("summary_") || key.starts_with("pooler_") ||
-         key.ends_with("_token_id") || key.ends_with("_version") || key.ends_with("_eps") ||
+  return key.starts_with('_') || key.starts_with("summary_") || key.starts_with("pooler_") || key.starts_with("time_step_") || key.starts_with("mask_") ||
+         key.ends_with("_token_id") || key.ends_with("_version") || key.ends_with("_eps") || key.ends_with("layerdrop") ||
          key.ends_with("_epsilon") || std::find(known.begin(), known.end(), key) != known.end();
 }
 

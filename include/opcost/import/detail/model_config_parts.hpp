@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <opcost/import/detail/model_config_keys.hpp>
-#include <opcost/models/transformer.hpp>
+#include <opcost/models/transformer_blocks.hpp>
 #include <string>
 #include <vector>
 
@@ -12,6 +12,7 @@ namespace opcost::detail::families {
 
 struct default_sizes {
   dim vocab, hidden, layers, heads, mlp_width, positions;
+  const char* width_key = "intermediate_size";
 };
 
 inline pointwise read_activation(config_keys& keys, const std::string& key, const char* fallback) {
@@ -21,6 +22,8 @@ inline pointwise read_activation(config_keys& keys, const std::string& key, cons
   for (const char* kind : {"new", "fast", "accurate", "pytorch_tanh", "python_tanh"}) {
     if (name == std::string{"gelu_"} + kind) return pointwise::gelu_tanh;
   }
+  if (name == "quick_gelu") return pointwise::silu;  // x * sigmoid(1.702 x).
+  if (name == "relu2") return pointwise::relu;       // The square moves no more bytes.
   for (const pointwise function : {pointwise::relu, pointwise::sigmoid, pointwise::tanh}) {
     if (name == name_of(function)) return function;
   }
@@ -35,14 +38,13 @@ inline dim read_layers(config_keys& keys, const std::string& key, dim fallback) 
   throw error(in_quotes(key) + " must be at most " + std::to_string(transformer::most_layers));
 }
 
-inline transformer read_sizes(config_keys& keys, const default_sizes& usual,
-                              const char* width_key = "intermediate_size") {
+inline transformer read_sizes(config_keys& keys, const default_sizes& usual) {
   return {.vocab = keys.size("vocab_size", usual.vocab),
           .hidden = keys.size("hidden_size", usual.hidden),
           .layers = read_layers(keys, "num_hidden_layers", usual.layers),
           .max_positions = keys.size("max_position_embeddings", usual.positions),
           .attention = {.heads = keys.size("num_attention_heads", usual.heads)},
-          .mlp = {.width = keys.size(width_key, usual.mlp_width)}};
+          .mlp = {.width = keys.size(usual.width_key, usual.mlp_width)}};
 }
 
 /// Layer norms, an MLP without a gate, and biases everywhere or nowhere.
@@ -62,6 +64,8 @@ inline transformer read_llama_like(config_keys& keys, const default_sizes& usual
   transformer model = read_sizes(keys, usual);
   model.attention.kv_heads = keys.size_or_null("num_key_value_heads", kv_heads);
   model.attention.head_dim = keys.size_or_null("head_dim", head_dim);
+  require_divisor("'num_key_value_heads'", model.kv_heads(), "'num_attention_heads'",
+                  model.attention.heads);
   model.mlp.activation = read_activation(keys, "hidden_act", "silu");
   return model;
 }
@@ -84,24 +88,49 @@ inline void read_rotary_share(config_keys& keys, transformer& model, double fall
       static_cast<std::int64_t>(static_cast<double>(model.head_dim()) * share);
 }
 
-/// `layer_types` says which layers slide; in configs saved before it existed, `slides` does.
+/// A kind of layer by today's name.
+inline std::string layer_kind(json_element given) {
+  std::string word = word_of(given);
+  if (word == "mamba") return "linear_attention";
+  if (word == "attention") return "full_attention";
+  return word == "deepseek_sparse_attention" ? "indexed_attention" : word;
+}
+
+/// Whether each layer is of the kind `yes` and not `no`. The list under `key` says so; in configs
+/// without one, `usual(layer)` does.
+template <class Rule>
+std::vector<bool> read_layer_kinds(config_keys& keys, const std::string& key, dim layers,
+                                   const char* yes, const char* no, Rule usual) {
+  const std::vector<json_element> kinds = keys.list(key);
+  if (keys.value(key) && dim{kinds.size()} != layers) {
+    throw error(in_quotes(key) + " has " + std::to_string(kinds.size()) + " entries for " +
+                std::to_string(layers.value()) + " layers");
+  }
+  std::vector<bool> all;
+  for (const json_element given : kinds) {
+    const std::string kind = layer_kind(given);
+    if (kind != yes && kind != no)
+      throw error(in_quotes(key) + ": " + in_quotes(kind) + " is not modelled");
+    all.push_back(kind == yes);
+  }
+  while (dim{all.size()} < layers) all.push_back(usual(static_cast<std::int64_t>(all.size())));
+  return all;
+}
+
+/// True of all layers but the last of every so many.
+struct all_but_every {
+  dim period;
+
+  bool operator()(std::int64_t layer) const { return (layer + 1) % period != 0; }
+};
+
 template <class Rule>
 void read_layer_windows(config_keys& keys, transformer& model, maybe<dim> window, Rule slides) {
-  const std::vector<json_element> types = keys.list("layer_types");
-  if (keys.value("layer_types") && dim{types.size()} != model.layers) {
-    throw error("'layer_types' has " + std::to_string(types.size()) + " entries for " +
-                std::to_string(model.layers.value()) + " layers");
-  }
-  for (std::int64_t layer = 0; layer < model.layers; ++layer) {
-    bool sliding = window && slides(layer);
-    if (!types.empty()) {
-      const std::string type = word_of(types[static_cast<std::size_t>(layer)]);
-      sliding = type == "sliding_attention";
-      if (!sliding && type != "full_attention")
-        throw error("'layer_types': " + in_quotes(type) + " is not modelled");
-      if (sliding && !window)
-        throw error("'layer_types' has sliding layers, but no 'sliding_window' is in use");
-    }
+  for (const bool sliding :
+       read_layer_kinds(keys, "layer_types", model.layers, "sliding_attention", "full_attention",
+                        [&](std::int64_t layer) { return window && slides(layer); })) {
+    if (sliding && !window)
+      throw error("'layer_types' has sliding layers, but no 'sliding_window' is in use");
     model.attention.windows.push_back(sliding ? window->value() : 0);
   }
 }
@@ -125,17 +154,27 @@ inline void read_qwen_windows(config_keys& keys, transformer& model, bool altern
   });
 }
 
+inline dim read_top_k(config_keys& keys, dim routed, dim fallback,
+                      const std::string& key = "num_experts_per_tok") {
+  const dim top_k = keys.size(key, fallback);
+  if (routed == 0 || top_k <= routed) return top_k;
+  throw error(in_quotes(key) + " (" + std::to_string(top_k.value()) +
+              ") must not exceed the number of experts (" + std::to_string(routed.value()) + ")");
+}
+
+inline bool is_listed(const std::vector<std::int64_t>& layers, std::int64_t layer) {
+  return std::find(layers.begin(), layers.end(), layer) != layers.end();
+}
+
 inline void read_qwen_experts(config_keys& keys, transformer& model, dim routed, dim top_k,
                               dim width) {
   model.experts = {.routed = routed,
-                   .top_k = keys.size("num_experts_per_tok", top_k),
+                   .top_k = read_top_k(keys, routed, top_k),
                    .width = keys.size("moe_intermediate_size", width)};
   const dim period = keys.size("decoder_sparse_step", 1);
-  std::vector<std::int64_t> listed;
-  for (const json_element layer : keys.list("mlp_only_layers"))
-    listed.push_back(json_integer(layer, "'mlp_only_layers'"));
+  const std::vector<std::int64_t> listed = keys.integers("mlp_only_layers");
   for (std::int64_t layer = 0; layer < model.layers; ++layer) {
-    if ((layer + 1) % period != 0 || std::find(listed.begin(), listed.end(), layer) != listed.end())
+    if ((layer + 1) % period != 0 || is_listed(listed, layer))
       model.experts.dense_layers.push_back(layer);
   }
 }
@@ -145,10 +184,97 @@ inline transformer read_gemma_like(config_keys& keys, const default_sizes& usual
   if (keys.value("hidden_activation") || !keys.value("hidden_act"))
     model.mlp.activation = read_activation(keys, "hidden_activation", "gelu_pytorch_tanh");
   read_attention_bias(keys, model);
-  model.attention.causal = !keys.flag("use_bidirectional_attention", false);
+  const std::string key = "use_bidirectional_attention";  // In Gemma 4 it is a word.
+  const std::string among = keys.word(key, "");
+  model.attention.causal = among == "vision" || (among != "all" && !keys.flag(key, false));
   model.embedding.scaled = true;
   model.head.tied = true;
   return model;
+}
+
+inline void read_gemma3_layers(config_keys& keys, transformer& model, dim usual_window, dim period) {
+  maybe<dim> window = keys.size_or_null("sliding_window", usual_window);
+  if (window && !model.attention.causal) window = *window / 2 + 1;  // It spans both sides.
+  read_layer_windows(keys, model, window, all_but_every{period});
+  model.attention.qk_norm = model.norms.after_blocks = true;
+  model.head.soft_cap = keys.is_on("final_logit_softcapping");
+}
+
+/// DeepSeek's experts, which follow some dense layers.
+inline void read_deepseek_experts(config_keys& keys, transformer& model, dim usual_routed,
+                                  dim usual_width, dim usual_dense) {
+  const dim width = keys.size("moe_intermediate_size", usual_width);
+  const dim routed = keys.size(keys.either("n_routed_experts", "num_local_experts"), usual_routed);
+  model.experts = {
+      .routed = routed,
+      .top_k = read_top_k(keys, routed, 8),
+      .width = width,
+      .shared_width = size_product(keys.size_or_null("n_shared_experts", 1, 0).value_or(0), width),
+      .sigmoid_router = keys.word("scoring_func", "sigmoid") != "softmax"};
+  const dim dense = min(keys.size("first_k_dense_replace", usual_dense, 0), model.layers);
+  for (std::int64_t layer = 0; layer < dense; ++layer) model.experts.dense_layers.push_back(layer);
+  if (keys.real("moe_layer_freq", 1) != 1)
+    keys.warnings.emplace_back("'moe_layer_freq' is ignored, as it is by transformers");
+}
+
+inline transformer read_deepseek_like(config_keys& keys, const default_sizes& usual, dim q_rank,
+                                      dim still_dim, dim v_dim) {
+  transformer model = read_llama_like(keys, usual, {});
+  if (model.kv_heads() != model.attention.heads)
+    throw error("'num_key_value_heads' must equal 'num_attention_heads' in latent attention");
+  read_attention_bias(keys, model);
+  keys.value("qk_head_dim");  // Saved, like `head_dim`, but derived from the two sizes below.
+  model.attention.rotary_dim = keys.size("qk_rope_head_dim", 64);
+  model.attention.head_dim = keys.size("qk_nope_head_dim", still_dim, 0) + model.rotary_dim();
+  model.attention.v_dim = keys.size("v_head_dim", v_dim);
+  model.attention.latent = latent_attention{.q_rank = keys.size_or_null("q_lora_rank", q_rank),
+                                            .kv_rank = keys.size("kv_lora_rank", 512)};
+  read_deepseek_experts(keys, model, 256, 2048, 3);
+  return model;
+}
+
+inline dim read_labels(config_keys& keys) {
+  simdjson::dom::object names;
+  const auto given = keys.value("id2label");
+  if (given && given->get(names) == simdjson::SUCCESS && names.size() > 0) return names.size();
+  return keys.size(keys.either("_num_labels", "num_labels"), 2);
+}
+
+/// For a class whose head we do not know. Without a class, the usual head is no surprise.
+inline void warn_of_head(config_keys& keys, const std::string& instead) {
+  if (keys.task.empty()) return;
+  keys.warnings.push_back("'architectures': the head of " +
+                          in_quotes(trim(json_text(keys.list("architectures").front()))) +
+                          " is not modelled; " + instead + " is counted instead");
+}
+
+/// The head follows the class in `architectures`; without one it is the language model's.
+inline void read_head(config_keys& keys, transformer_head& head) {
+  head.tied = keys.flag("tie_word_embeddings", keys.tied_if_absent.value_or(head.tied));
+  const bool is_bert = head.transform;
+  if (keys.task_is({"Model"})) {
+    head = {.vocabulary = false, .pooler = is_bert};
+  } else if (keys.task_is({"ForSequenceClassification"})) {
+    head = {
+        .vocabulary = false, .pooler = is_bert, .labels = read_labels(keys), .label_bias = is_bert};
+  } else if (keys.task_is({"ForTokenClassification"})) {
+    head = {.vocabulary = false, .labels = read_labels(keys)};
+  } else if (keys.task_is({"ForQuestionAnswering"})) {
+    head = {.vocabulary = false, .labels = 2};
+  } else if (is_bert && keys.task_is({"ForPreTraining"})) {
+    head.pooler = true;
+    head.labels = 2;
+  } else if (!keys.task_is({"ForCausalLM", "LMHeadModel", "ForMaskedLM", "ForConditionalGeneration"})) {
+    warn_of_head(keys, "the language model's");
+  }
+}
+
+/// What every family of one stack reads last.
+inline void read_common_keys(config_keys& keys, transformer& model) {
+  read_head(keys, model.head);
+  if (!keys.flag("is_causal", true)) model.attention.causal = false;
+  if (!model.attention.head_dim)
+    require_divisor("'num_attention_heads'", model.attention.heads, "'hidden_size'", model.hidden);
 }
 
 }  // namespace opcost::detail::families
