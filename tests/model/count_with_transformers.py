@@ -45,8 +45,8 @@ class PairCounter:
         if mask is not None:
             seen &= mask == 0
         if options.get("indices") is not None:  # Those that sparse attention's indexer chose.
-            chosen = torch.zeros_like(seen[:, 0]).scatter(-1, options["indices"].long(), True)
-            seen &= chosen[:, None]
+            chosen = options["indices"][..., None] == torch.arange(key.shape[2])
+            seen &= chosen.any(-2)[:, None]
         pairs = int(seen.sum())
         self.forward += 2 * pairs * (query.shape[3] + value.shape[3])
         self.backward += 2 * pairs * (3 * query.shape[3] + 2 * value.shape[3])

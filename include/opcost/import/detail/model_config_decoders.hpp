@@ -163,6 +163,8 @@ inline transformer gemma4(config_keys& keys) {
     blocks::attention mixer = attention_at(sizes, layer);
     mixer.head_dim = heads[layer].first;
     mixer.kv_heads = heads[layer].second;
+    // Both ways, transformers' mask for this family keeps the keys at the window's distance too.
+    if (!mixer.mask.causal && mixer.mask.window > 0) mixer.mask.window = mixer.mask.window + 1;
     mixer.v_norm = norm_kind::plain_rms;
     if (mixer.mask.window == 0 && keys.flag("attention_k_eq_v", false))
       mixer.source = blocks::kv_source::one_for_both;

@@ -88,7 +88,7 @@ struct multimodal_entry {
   const char* model_type;
   const char* class_prefix;
   const char* text_type;  ///< Where `text_config` names none.
-  bool tied;              ///< Where neither object has `tie_word_embeddings`.
+  bool tied;              ///< Where the top level has no `tie_word_embeddings`.
   count (*towers)(config_keys&, dim text_hidden);
 };
 
@@ -170,11 +170,17 @@ inline model_read read_family(config_keys& keys, const entry& family, const char
 inline model_read read_text_model(config_keys& keys, const multimodal_entry* wrapper,
                                   const entry* stand_in) {
   config_keys outer = std::exchange(keys, keys.nested("text_config"));
-  for (const char* key : {"architectures", "tie_word_embeddings", "dtype", "torch_dtype", "id2label",
+  for (const char* key : {"architectures", "dtype", "torch_dtype", "id2label",
                           "num_labels", "quantization_config", "quantization"})
     keys.inherit(outer, key);
   keys.warnings.insert(keys.warnings.begin(), outer.warnings.begin(), outer.warnings.end());
-  if (wrapper != nullptr) keys.tied_if_absent = wrapper->tied;
+  const std::string tie = "tie_word_embeddings";
+  if (outer.has(tie) || wrapper != nullptr) {
+    keys.tied = outer.flag(tie, wrapper != nullptr && wrapper->tied);
+    if (!outer.has(tie)) keys.defaults.push_back(tie + (*keys.tied ? "=true" : "=false"));
+    if (!outer.has(tie) && keys.flag(tie, *keys.tied) != *keys.tied)
+      keys.warnings.push_back(in_quotes(tie) + " counts only at the top level, as in transformers");
+  }
   model_read found = naming("'text_config'", [&] {
     if (stand_in != nullptr) return read_family(keys, *stand_in, nullptr);
     const entry& family = family_named(keys.word("model_type", wrapper->text_type), "");

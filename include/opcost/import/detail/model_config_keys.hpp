@@ -24,7 +24,7 @@ class config_keys {
   std::vector<std::string> defaults;  ///< `key=value` for each absent size.
   /// The class in `architectures` without its family's name, in lower case: `forcausallm`.
   std::string task;
-  maybe<bool> tied_if_absent;  ///< A multimodal model's default, which wins over its text model's.
+  maybe<bool> tied;  ///< A multimodal model's `tie_word_embeddings`, which wins over its text's.
 
   explicit config_keys(json_element root) {
     simdjson::dom::object members;

@@ -250,7 +250,7 @@ inline void warn_of_head(config_keys& keys, const std::string& instead) {
 
 /// The head follows the class in `architectures`; without one it is the language model's.
 inline void read_head(config_keys& keys, transformer_head& head) {
-  head.tied = keys.flag("tie_word_embeddings", keys.tied_if_absent.value_or(head.tied));
+  head.tied = keys.tied.value_or(keys.flag("tie_word_embeddings", head.tied));
   const bool is_bert = head.transform;
   if (keys.task_is({"Model"})) {
     head = {.vocabulary = false, .pooler = is_bert};
