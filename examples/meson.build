@@ -1,5 +1,5 @@
 # Every example is built and run as a test.
-examples = {'static_shapes': [], 'own_operator': [], 'empirical_quantize': []}
+examples = {'static_shapes': [], 'own_operator': [], 'own_model': [], 'empirical_quantize': []}
 if fmt_dep.found()
   examples += {'resnet50': fmt_dep}
 endif

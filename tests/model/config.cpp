@@ -65,7 +65,7 @@ TEST_CASE("every count of the reference models matches, from configs and from bu
   CHECK(built_in == 8);
 }
 
-// count_with_transformers.py made the expected counts, with transformers 5.17.0 and torch 2.13.0.
+// count_with_transformers.py made the expected counts, with transformers 5.27.1 and torch 2.13.0.
 TEST_CASE("every family has the parameters and FLOPs that it has in transformers") {
   detail::json_input input;
   std::set<std::string> families_run;
@@ -83,16 +83,17 @@ TEST_CASE("every family has the parameters and FLOPs that it has in transformers
     }
     for (const json_element run : simdjson::dom::array{entry["runs"]}) {
       transformer_step step{.batch = number_at(run, "batch"),
-                                  .seq = number_at(run, "seq"),
-                                  .past = number_at(run, "past"),
-                                  .train = detail::json_member(run, "train").has_value()};
+                            .seq = number_at(run, "seq"),
+                            .past = number_at(run, "past"),
+                            .train = detail::json_member(run, "train").has_value()};
       if (number_at(run, "encoder_seq") > 0) step.encoder_seq = number_at(run, "encoder_seq");
       check_counts(config.model, step, run, "matmul", "attention");
       families_run.insert(config.model_type);
     }
   }
   // Qwen3-VL's two text models run only inside their multimodal ones.
-  CHECK(families_run.size() == detail::families::all.size() + detail::families::multimodal.size() - 2);
+  CHECK(families_run.size() ==
+        detail::families::all.size() + detail::families::multimodal.size() - 2);
 }
 
 TEST_CASE("an absent key takes the family's default, which null may switch off") {

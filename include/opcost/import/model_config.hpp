@@ -59,7 +59,8 @@ inline std::vector<std::string> warn_of_uncounted_keys(config_keys& keys,
       {"quantization_config", "it is not applied; set the type of the weights instead"},
       {"quantization", "it is not applied; set the type of the weights instead"}};
   for (const auto& [key, effect] : uncounted) {
-    if (!keys.was_read(key) && keys.is_on(key)) keys.warnings.push_back(in_quotes(key) + ": " + effect);
+    if (!keys.was_read(key) && keys.is_on(key))
+      keys.warnings.push_back(in_quotes(key) + ": " + effect);
   }
   std::vector<std::string> unused;
   for (const std::string& key : keys.unused()) {

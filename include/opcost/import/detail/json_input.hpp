@@ -31,7 +31,8 @@ class json_input {
     json_element root;
     if (parse_into(root, text) == simdjson::SUCCESS) return root;
     const std::string start = where + ": not valid JSON: ";
-    const simdjson::error_code problem = parse_into(root, with_huge_numbers_quoted(mended(text, start)));
+    const simdjson::error_code problem =
+        parse_into(root, with_huge_numbers_quoted(mended(text, start)));
     if (problem != simdjson::SUCCESS) throw error(start + simdjson::error_message(problem));
     return root;
   }

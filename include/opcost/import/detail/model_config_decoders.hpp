@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <map>
@@ -53,7 +54,8 @@ inline transformer llama4(config_keys& keys) {
   transformer sizes = read_llama_like(keys, {202048, 5120, 48, 40, 8192, 131072}, 8, 128);
   read_attention_bias(keys, sizes);
   const dim routed = keys.size("num_local_experts", 16);
-  sizes.experts = {routed, read_top_k(keys, routed, 1), sizes.mlp.width, sizes.mlp.width, false, true};
+  sizes.experts = {routed, read_top_k(keys, routed, 1), sizes.mlp.width, sizes.mlp.width, false,
+                   true};
   sizes.mlp.width = keys.size("intermediate_size_mlp", 16384);
   const all_but_every usually_dense{keys.size("interleave_moe_layer_step", 1)};
   const std::vector<std::int64_t> sparse = keys.integers("moe_layers");
@@ -88,12 +90,15 @@ inline transformer llama4(config_keys& keys) {
 
 inline transformer minimax_m2(config_keys& keys) {
   transformer sizes = read_llama_like(keys, {200064, 3072, 62, 48, 1536, 196608}, 8, 128);
-  if (const maybe<dim> turned = keys.size_or_null("rotary_dim", {}, 0))
-    sizes.attention.rotary_dim = min(*turned, sizes.head_dim());
+  sizes.attention.rotary_dim = keys.size_or_null("rotary_dim", {}, 0);
+  if (sizes.rotary_dim() > sizes.head_dim()) throw error("'rotary_dim' must not exceed 'head_dim'");
   read_rotary_share(keys, sizes, 1);
   // The checkpoint's own code has switches where transformers has only these settings.
-  keys.accept({{"use_qk_norm", "true"}, {"qk_norm_type", "per_layer"}, {"scoring_func", "sigmoid"},
-               {"shared_intermediate_size", "0"}, {"use_routing_bias", "true"}});
+  keys.accept({{"use_qk_norm", "true"},
+               {"qk_norm_type", "per_layer"},
+               {"scoring_func", "sigmoid"},
+               {"shared_intermediate_size", "0"},
+               {"use_routing_bias", "true"}});
   for (const char* key : {"use_mtp", "mtp_transformer_layers", "attn_type_list"}) keys.value(key);
   const dim routed = keys.size(keys.either("num_local_experts", "num_experts"), 256);
   sizes.experts = {routed, read_top_k(keys, routed, 8), sizes.mlp.width, 0, false, true};
@@ -109,7 +114,8 @@ inline transformer minimax_m2(config_keys& keys) {
 inline std::vector<std::pair<dim, dim>> read_gemma4_heads(config_keys& keys,
                                                           const transformer& sizes) {
   const dim global_size = keys.size_or_null("global_head_dim").value_or(512);
-  const dim given_heads = keys.size_or_null("num_global_key_value_heads").value_or(sizes.kv_heads());
+  const dim given_heads =
+      keys.size_or_null("num_global_key_value_heads").value_or(sizes.kv_heads());
   const dim global_heads = keys.flag("attention_k_eq_v", false) ? given_heads : sizes.kv_heads();
   require_divisor("'num_global_key_value_heads'", global_heads, "'num_attention_heads'",
                   sizes.attention.heads);
@@ -142,8 +148,10 @@ inline transformer gemma4(config_keys& keys) {
   if (sizes.layers > 0) sizes.attention.windows.back() = 0;  // Whatever `layer_types` says.
   const std::vector<std::pair<dim, dim>> heads = read_gemma4_heads(keys, sizes);
   const dim sharing = keys.size("num_kv_shared_layers", 0, 0);
-  if (sharing > 0 && sharing >= sizes.layers)
-    throw error("'num_kv_shared_layers' must be below 'num_hidden_layers'");
+  const std::vector<std::int64_t>& windows = sizes.attention.windows;
+  const std::vector own(windows.begin(), windows.end() - min(sharing, sizes.layers).value());
+  if (!std::all_of(windows.begin(), windows.end(), [&](auto kind) { return is_listed(own, kind); }))
+    throw error("'num_kv_shared_layers' must leave a layer of each kind with a cache of its own");
   const bool widens = keys.flag("use_double_wide_mlp", false);
   const dim input_width = keys.size_or_null("hidden_size_per_layer_input", 256, 0).value_or(0);
   const dim input_vocab = keys.size("vocab_size_per_layer_input", 262144, 0);
@@ -183,8 +191,9 @@ inline transformer gemma4(config_keys& keys) {
       all.back() = residual{both, norm_kind::none, norm_kind::rms};
     }
     if (input_width > 0) {
-      all.emplace_back(residual{blocks::per_layer_input{.width = input_width, .activation = activation},
-                                norm_kind::none, norm_kind::rms});
+      all.emplace_back(
+          residual{blocks::per_layer_input{.width = input_width, .activation = activation},
+                   norm_kind::none, norm_kind::rms});
     }
     return all;
   });
@@ -211,7 +220,8 @@ inline transformer qwen_hybrid(config_keys& keys, transformer sizes, bool fused_
                                       .v_dim = keys.size("linear_value_head_dim", 128),
                                       .conv_kernel = keys.size("linear_conv_kernel_dim", 4),
                                       .fused_inputs = fused_inputs};
-  require_divisor("'linear_num_key_heads'", delta.k_heads, "'linear_num_value_heads'", delta.v_heads);
+  require_divisor("'linear_num_key_heads'", delta.k_heads, "'linear_num_value_heads'",
+                  delta.v_heads);
   const std::vector<bool> linear =
       read_layer_kinds(keys, "layer_types", sizes.layers, "linear_attention", "full_attention",
                        all_but_every{keys.size_or_null("full_attention_interval").value_or(4)});
@@ -230,7 +240,8 @@ inline transformer qwen3_next(config_keys& keys) {
 }
 
 inline transformer qwen3_5(config_keys& keys) {
-  return qwen_hybrid(keys, read_llama_like(keys, {248320, 4096, 32, 16, 12288, 32768}, 4, 256), false);
+  return qwen_hybrid(keys, read_llama_like(keys, {248320, 4096, 32, 16, 12288, 32768}, 4, 256),
+                     false);
 }
 
 inline transformer qwen3_5_moe(config_keys& keys) {
@@ -244,13 +255,15 @@ inline transformer qwen3_5_moe(config_keys& keys) {
 /// Latent attention to the keys that an indexer chooses. Layers not `indexed` reuse a choice.
 inline transformer sparse_latent(config_keys& keys, transformer sizes, dim usual_index_heads,
                                  const std::vector<bool>& indexed) {
-  if (!sizes.attention.latent->q_rank) throw error("'q_lora_rank' must not be null: the indexer needs it");
+  if (!sizes.attention.latent->q_rank)
+    throw error("'q_lora_rank' must not be null: the indexer needs it");
   read_layer_kinds(keys, "layer_types", sizes.layers, "indexed_attention", "indexed_attention",
                    all_but_every{1});
   const std::vector<bool> routes =
       read_layer_kinds(keys, "mlp_layer_types", sizes.layers, "sparse", "dense",
                        [&](std::int64_t layer) { return sizes.has_experts(layer); });
-  if (const maybe<dim> routed = keys.size_or_null("num_experts")) sizes.experts.routed = *routed;
+  sizes.experts.routed =
+      keys.size_or_null("num_experts", {}, sizes.experts.top_k).value_or(sizes.experts.routed);
   const dim top_k = keys.size("index_topk", 2048);
   const blocks::indexer indexer{keys.size("index_n_heads", usual_index_heads),
                                 keys.size("index_head_dim", 128)};
@@ -264,7 +277,8 @@ inline transformer sparse_latent(config_keys& keys, transformer sizes, dim usual
 
 inline transformer deepseek_v32(config_keys& keys) {
   return sparse_latent(
-      keys, read_deepseek_like(keys, {129280, 7168, 61, 128, 18432, 163840}, 1536, 128, 128), 64, {});
+      keys, read_deepseek_like(keys, {129280, 7168, 61, 128, 18432, 163840}, 1536, 128, 128), 64,
+      {});
 }
 
 inline transformer glm_moe_dsa(config_keys& keys) {
@@ -308,8 +322,8 @@ inline transformer mamba2(config_keys& keys) {
   if (keys.real("expand", 2) * static_cast<double>(sizes.hidden) !=
       (mixer.heads * mixer.head_dim).to_double())
     throw error("'hidden_size' times 'expand' must equal 'num_heads' times 'head_dim'");
-  return front_of(
-      decoder_of(keys, sizes, [&](std::size_t /*layer*/) { return blocks::list{residual{mixer}}; }));
+  return front_of(decoder_of(keys, sizes,
+                             [&](std::size_t /*layer*/) { return blocks::list{residual{mixer}}; }));
 }
 
 /// A letter for each of Nemotron-H's layers, as in `hybrid_override_pattern`.
@@ -370,13 +384,13 @@ inline transformer nemotron_h(config_keys& keys) {
   const bool routes = pattern.find('e') != std::string::npos;
   const std::size_t defaults_before = keys.defaults.size();
   const dim routed = keys.size(keys.either("n_routed_experts", "num_local_experts"), 8);
-  blocks::experts experts{.name = "mixer",
-                          .routed = {routed, read_top_k(keys, routes ? routed : dim{0}, 2),
-                                     keys.size("moe_intermediate_size", 7688), mlp.activation,
-                                     false, false, true},
-                          .shared = mlp,
-                          .latent_width = keys.size_or_null("moe_latent_size"),
-                          .latent_bias = mlp.bias};
+  blocks::experts experts{
+      .name = "mixer",
+      .routed = {routed, read_top_k(keys, routes ? routed : dim{0}, 2),
+                 keys.size("moe_intermediate_size", 7688), mlp.activation, false, false, true},
+      .shared = mlp,
+      .latent_width = keys.size_or_null("moe_latent_size"),
+      .latent_bias = mlp.bias};
   experts.shared->width = keys.size("moe_shared_expert_intermediate_size", 7688);
   if (!routes) keys.defaults.resize(defaults_before);
   mixers.emplace('e', experts);

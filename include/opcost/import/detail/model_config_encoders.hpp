@@ -49,15 +49,19 @@ inline transformer t5(config_keys& keys) {
     if (decodes)
       layer.emplace_back(residual{blocks::cross_attention{.heads = heads, .head_dim = head_dim}});
     layer.emplace_back(mlp);
-    return blocks::stack{{blocks::embedding{.vocab = vocab, .width = hidden, .tied = decodes}, distances},
-                         blocks::repeat(count, {layer}), {blocks::norm{}}, positions};
+    return blocks::stack{
+        {blocks::embedding{.vocab = vocab, .width = hidden, .tied = decodes}, distances},
+        blocks::repeat(count, {layer}),
+        {blocks::norm{}},
+        positions};
   };
 
   block_model model{.main = stack_of(decoder_layers, true), .encoder = stack_of(layers, false)};
   if (keys.task_is({"EncoderModel", "ForTokenClassification"})) model = {.main = *model.encoder};
   blocks::list& head = model.main.head;
   if (keys.task_is({"ForSequenceClassification"})) head.emplace_back(blocks::pooler{});
-  if (keys.task_is({"ForSequenceClassification", "ForTokenClassification", "ForQuestionAnswering"})) {
+  if (keys.task_is(
+          {"ForSequenceClassification", "ForTokenClassification", "ForQuestionAnswering"})) {
     head.emplace_back(blocks::classifier{.labels = read_labels(keys)});
   } else if (!keys.task_is({"Model", "EncoderModel"})) {
     if (!keys.task_is({"ForConditionalGeneration", "WithLMHeadModel"}))
@@ -97,9 +101,10 @@ inline transformer whisper(config_keys& keys) {
                           keys.size("max_source_positions", 1500))};
   if (keys.task_is({"ForAudioClassification"})) {
     model = {.main = *model.encoder};
-    model.main.head.insert(model.main.head.end(),
-                           {blocks::dense{"projector", keys.size("classifier_proj_size", 256), true},
-                            blocks::one_position{}, blocks::classifier{.labels = read_labels(keys)}});
+    model.main.head.insert(
+        model.main.head.end(),
+        {blocks::dense{"projector", keys.size("classifier_proj_size", 256), true},
+         blocks::one_position{}, blocks::classifier{.labels = read_labels(keys)}});
     if (keys.is_on("use_weighted_layer_sum"))
       keys.warnings.emplace_back("'use_weighted_layer_sum': that sum is not counted");
   } else if (!keys.task_is({"Model"})) {

@@ -137,7 +137,8 @@ inline std::string task_of(config_keys& keys, const char* prefix) {
   if (prefix == nullptr) {
     const std::string given{trim(json_text(classes.front()))};
     for (const char* start : {"For", "LMHeadModel", "EncoderModel", "Model"}) {
-      if (given.rfind(start) != std::string::npos) return lower_case(given.substr(given.rfind(start)));
+      if (given.rfind(start) != std::string::npos)
+        return lower_case(given.substr(given.rfind(start)));
     }
     return name;
   }
@@ -170,8 +171,8 @@ inline model_read read_family(config_keys& keys, const entry& family, const char
 inline model_read read_text_model(config_keys& keys, const multimodal_entry* wrapper,
                                   const entry* stand_in) {
   config_keys outer = std::exchange(keys, keys.nested("text_config"));
-  for (const char* key : {"architectures", "dtype", "torch_dtype", "id2label",
-                          "num_labels", "quantization_config", "quantization"})
+  for (const char* key : {"architectures", "dtype", "torch_dtype", "id2label", "num_labels",
+                          "quantization_config", "quantization"})
     keys.inherit(outer, key);
   keys.warnings.insert(keys.warnings.begin(), outer.warnings.begin(), outer.warnings.end());
   const std::string tie = "tie_word_embeddings";
@@ -184,7 +185,8 @@ inline model_read read_text_model(config_keys& keys, const multimodal_entry* wra
   model_read found = naming("'text_config'", [&] {
     if (stand_in != nullptr) return read_family(keys, *stand_in, nullptr);
     const entry& family = family_named(keys.word("model_type", wrapper->text_type), "");
-    return read_family(keys, family, outer.value("architectures") ? wrapper->class_prefix : nullptr);
+    return read_family(keys, family,
+                       outer.value("architectures") ? wrapper->class_prefix : nullptr);
   });
   found.blocks.tower_parameters = {};
   if (stand_in != nullptr) return found;

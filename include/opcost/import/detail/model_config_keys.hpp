@@ -221,8 +221,9 @@ inline bool leaves_cost_alone(std::string_view key) {
       "typical_p unsloth_fixed use_bfloat16 use_cache use_mamba_kernels use_mrope "
       "use_parallel_residual use_weighted_layer_sum",
       " ");
-  return key.starts_with('_') || key.starts_with("summary_") || key.starts_with("pooler_") || key.starts_with("time_step_") || key.starts_with("mask_") ||
-         key.ends_with("_token_id") || key.ends_with("_version") || key.ends_with("_eps") || key.ends_with("layerdrop") ||
+  return key.starts_with('_') || key.starts_with("summary_") || key.starts_with("pooler_") ||
+         key.starts_with("time_step_") || key.starts_with("mask_") || key.ends_with("_token_id") ||
+         key.ends_with("_version") || key.ends_with("_eps") || key.ends_with("layerdrop") ||
          key.ends_with("_epsilon") || std::find(known.begin(), known.end(), key) != known.end();
 }
 

@@ -192,7 +192,8 @@ inline transformer read_gemma_like(config_keys& keys, const default_sizes& usual
   return model;
 }
 
-inline void read_gemma3_layers(config_keys& keys, transformer& model, dim usual_window, dim period) {
+inline void read_gemma3_layers(config_keys& keys, transformer& model, dim usual_window,
+                               dim period) {
   maybe<dim> window = keys.size_or_null("sliding_window", usual_window);
   if (window && !model.attention.causal) window = *window / 2 + 1;  // It spans both sides.
   read_layer_windows(keys, model, window, all_but_every{period});
@@ -264,7 +265,8 @@ inline void read_head(config_keys& keys, transformer_head& head) {
   } else if (is_bert && keys.task_is({"ForPreTraining"})) {
     head.pooler = true;
     head.labels = 2;
-  } else if (!keys.task_is({"ForCausalLM", "LMHeadModel", "ForMaskedLM", "ForConditionalGeneration"})) {
+  } else if (!keys.task_is(
+                 {"ForCausalLM", "LMHeadModel", "ForMaskedLM", "ForConditionalGeneration"})) {
     warn_of_head(keys, "the language model's");
   }
 }

@@ -3,7 +3,8 @@
 #include <cstdint>
 #include <opcost/import/detail/model_config_parts.hpp>
 
-// The families that a `transformer` describes. Keys and defaults are those of transformers' configs.
+// The families that a `transformer` describes. Keys and defaults are those of transformers'
+// configs.
 namespace opcost::detail::families {
 
 inline transformer gpt2(config_keys& keys) {

@@ -14,7 +14,7 @@ struct logits {
   bool soft_cap = false;
   /// BERT's linear layer, this activation and a norm come first, and the logits have a bias.
   maybe<pointwise> transform{};
-  norm_kind transform_norm = norm_kind::layer;
+  norm_kind transform_norm = norm_kind::rms;
 
   tensor write(writer& out, tensor x) const {
     tensor y = out.predicted(x);
@@ -22,6 +22,7 @@ struct logits {
       y = out.apply("head_transform", *transform,
                     out.project(y, {"head_transform", y.width, {}, true}));
       y = out.normalize("head_transform", y, transform_norm);
+      if (!tied) out.hold_vector("lm_head", vocab);  // transformers then keeps the bias twice.
     }
     y = out.project(y, {"lm_head", vocab, role::vocabulary, transform.has_value(), tied});
     out.take_loss(soft_cap ? out.apply("lm_head", pointwise::tanh, y) : y);
