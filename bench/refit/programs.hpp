@@ -42,7 +42,7 @@ inline constexpr auto public_traces = std::to_array<public_trace>({
 });
 
 /// Never fitted. It does not name its GPU, but its kernels are Volta's.
-inline constexpr public_trace second_run{"ResNet-50, another run", "v100-sxm2",
+inline constexpr public_trace second_run{"ResNet-50 training, another run", "v100-sxm2",
                                          "nvidia_resnet50_2021_01"};
 
 inline fitting::program_run read_run(const std::string& folder, const public_trace& trace) {

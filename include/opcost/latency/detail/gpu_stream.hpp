@@ -42,7 +42,7 @@ inline constexpr auto constants = std::to_array<latency_constant>({
     {"unaligned_softmax", 1.3, 0.7, 5, "Factor for long rows that do not start on 16 bytes", 1},
     {"statistics_us", 1, 0.05, 20, "What a block's sums over a row add to fixed_us", 0},
     {"norm_slowdown", 1.05, 0.7, 5, "Factor on a norm's traffic", 1},
-    {"rms_share", 0.5, 0.1, 3, "Factor on the arithmetic of a norm that finds no mean", 1},
+    {"rms_share", 0.6, 0.1, 3, "Factor on the arithmetic of a norm that finds no mean", 1},
     {"norm_backward", 2, 0.5, 10, "Factor on the arithmetic of a norm's gradient", 1},
     {"channel_ns", 1, 0.05, 10, "Per element of a channel in batch norm", 0},
     {"channel_backward_ns", 2, 0.05, 20, "The same for its gradient", 0},
@@ -51,6 +51,8 @@ inline constexpr auto constants = std::to_array<latency_constant>({
     {"map_row_us", 0.02, 0.001, 5, "Starting and ending a row that needs no statistics", 0},
     {"map_flops", 20, 1, 500, "Per element of such a row", 0},
     {"map_slowdown", 1.05, 0.7, 5, "Factor on its traffic", 1},
+    {"vector_cycles", 0.2, 0.01, 2, "Per element of a vectorised kernel, to start its blocks", 0},
+    {"row_in_cache", 0.8, 0.2, 1.2, "Factor on a block's time for a row that L2 holds", 1},
 });
 using values = fitted_values<constants>;
 
@@ -83,6 +85,10 @@ constexpr double flop_rate_of(const machine& gpu, values c) {
   return c.version < 2 ? gpu.peak : std::min(gpu.peak, 128 * gpu.sms * gpu.clock);
 }
 
+constexpr double fill_of(const kernel& work, const machine& gpu, values c) {
+  return work.traffic() / (gpu.cache_bytes * c["cache_share"]);
+}
+
 constexpr effort by_element(const kernel& work, const machine& gpu, values c) {
   const stream_sizes& sizes = work.stream;
   // Half the peak counts multiply-adds twice, which other instructions cannot.
@@ -90,7 +96,7 @@ constexpr effort by_element(const kernel& work, const machine& gpu, values c) {
                       : sizes.transcendental ? c["function_flops"]
                                              : 2;
   const double arithmetic = work.flops * each / flop_rate_of(gpu, c);
-  if (sizes.form == stream_form::vectorised) return {.compute = arithmetic};
+  if (sizes.form == stream_form::vectorised) return {.compute = arithmetic + cycles_us(sizes.elements * c["vector_cycles"], gpu)};
   double cycles = sizes.form == stream_form::windowed   ? c["window_cycles"]
                   : sizes.form == stream_form::gathered ? c["gather_cycles"]
                                                         : c["index_cycles"];
@@ -117,8 +123,10 @@ constexpr effort by_block(double rows, double row_us, double flops, const kernel
   const double row = row_us + columns * flops * gpu.sms / flop_rate_of(gpu, c);
   const double waves = rows / gpu.sms;
   const double latency = columns * c["column_latency_ns"] * 1e-3;
+  const double missed = miss_share<4>(gpu, fill_of(work, gpu, c));
+  const double pace = missed + (1 - missed) * c["row_in_cache"];
   return {
-      .compute = round_up(waves) * row + latency, .waves = waves, .algorithm = "one block a row"};
+      .compute = round_up(waves) * row * pace + latency, .waves = waves, .algorithm = "one block a row"};
 }
 
 constexpr effort with_statistics(const kernel& work, const machine& gpu, values c) {
@@ -126,14 +134,14 @@ constexpr effort with_statistics(const kernel& work, const machine& gpu, values 
   const bool softmax = sizes.work == row_work::softmax;
   const double flops = softmax ? c["softmax_flops"] * (sizes.unaligned ? c["unaligned_softmax"] : 1)
                                : c["norm_flops"];
-  effort result =
-      by_block(sizes.rows, softmax ? c["softmax_row_us"] : c["norm_row_us"], flops, work, gpu, c);
+  const double row_us = softmax ? c["softmax_row_us"] : c["norm_row_us"];
+  const double pace = sizes.uncentered ? c["rms_share"] : 1;
+  effort result = by_block(sizes.rows, pace * row_us, pace * flops, work, gpu, c);
   const double in_flight = sizes.columns * element_bytes(work.type) * gpu.sms *
                            (softmax ? c["softmax_rows_in_flight"] : c["norm_rows_in_flight"]);
   result.rereads = (softmax ? c["softmax_rereads"] : c["norm_rereads"]) *
                    smooth_step<2>(in_flight / gpu.cache_bytes);
   result.delay = c["statistics_us"];
-  if (sizes.uncentered) result.compute *= c["rms_share"];
   if (!softmax) result.slowdown = c["norm_slowdown"];
   if (!softmax && work.has(kernel_feature::backward)) {
     result.compute *= c["norm_backward"];
@@ -190,7 +198,7 @@ constexpr effort effort_of(const kernel& work, const machine& gpu, values c) {
 
 constexpr kernel_time time(const kernel& work, const machine& gpu, values c) {
   const effort spent = effort_of(work, gpu, c);
-  const double fill = work.traffic() / (gpu.cache_bytes * c["cache_share"]);
+  const double fill = fill_of(work, gpu, c);
   const double missed = miss_share<4>(gpu, fill);
   // A kernel ends when its output is in L2, however cold that was.
   const double evicted = c.version < 2 ? missed : smooth_step<4>(fill);

@@ -99,6 +99,11 @@ constexpr void describe(kernel& work, const rms_norm<>& op) {
   work.set(kernel_feature::other_operator);
 }
 
+constexpr void describe(kernel& work, const group_norm<>& op) {
+  set_rows(work, op.dims, op.dims[0] * op.groups);
+  work.stream.work = row_work::norm;
+}
+
 constexpr void describe(kernel& work, const batch_norm<>& op) {
   set_rows(work, op.dims, op.dims[0] * op.dims[1]);
   work.stream.strided = true;

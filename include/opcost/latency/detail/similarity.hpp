@@ -58,6 +58,7 @@ constexpr bool is_power_limited(const device& target) {
 }
 
 /// How much longer a kernel takes beside a collective, which holds some SMs and loads the memory.
+/// Two A100 traces show 1.0 to 2.4 times, and one of an MI300X shows no slowdown.
 constexpr double collective_slowdown(const device& target) {
   return target.vendor == vendor::nvidia ? 1.5 : 1;
 }
