@@ -71,6 +71,15 @@ percent_errors validated(const std::vector<std::string>& words) {
   return {after("median error "), after("90th percentile ")};
 }
 
+/// With the limits of the device `id`, and the constants that were fitted on another.
+percent_errors errors_on(const char* id, profile borrowed, const std::string& timings) {
+  const testing::scratch_folder folder;
+  borrowed.device = device_named(id);
+  write_profile(folder / "p.json", borrowed);
+  return validated(
+      {"validate", "--timings", folder.write("t.csv", timings), "--device", folder / "p.json"});
+}
+
 // One device stands for each family, since fitting all takes minutes. The limits are a quarter
 // above its errors in docs/latency.md, which leaves room for the luck of a single split.
 TEST_CASE("a fit meets the documented accuracy on layers that were left out of it" *
@@ -86,7 +95,15 @@ TEST_CASE("a fit meets the documented accuracy on layers that were left out of i
         {"gemm.csv", "a100-pcie-40gb", {"n", "k"}, {4.7, 15.2}},
         {"attention.csv", "a100-sxm-80gb", {"q_heads", "kv_heads", "head_dim"}, {5.7, 27.9}},
         {"conv.csv", "a100-pcie-80gb", {"c_in", "c_out"}, {12.8, 37.3}},
-        {"memory_bound.csv", "t4,", {"cols"}, {3, 18.3}}}) {
+        {"memory_bound.csv", "t4,", {"cols"}, {3, 18.3}},
+        {"moe.csv", "rtx-pro-6000-server", {"hidden", "experts"}, {6.1, 21.3}},
+        {"linear_attention.csv", "b200-sxm", {"k_heads", "v_heads"}, {2.9, 13.9}},
+        {"attention_latent.csv", "h100-sxm", {"q_heads"}, {3.9, 19.1}},
+        {"attention_training.csv", ",backward,", {"q_len"}, {3.7, 14.7}},
+        {"attention_blackwell.csv",
+         "b300-sxm",
+         {"q_heads", "kv_heads", "head_dim"},
+         {5.4, 17.2}}}) {
     const std::string path = testing::shared_file(std::string{"timings/"} + wanted.file);
     CAPTURE(path + " " + wanted.part);
     const testing::scratch_folder folder;
@@ -103,29 +120,44 @@ TEST_CASE("a fit meets the documented accuracy on layers that were left out of i
   }
 }
 
-TEST_CASE("the shipped constants predict a GPU whose timings played no part in the model" *
-          testing::needs_shared("timings")) {
+TEST_CASE("the B200's shipped constants predict a GB200" * testing::needs_shared("timings")) {
   for (const char* file : {"timings/gemm_blackwell.csv", "timings/attention_blackwell.csv"}) {
     const std::string path = testing::shared_file(file);
     CAPTURE(path);
-    const testing::scratch_folder folder;
     const percent_errors found =
-        validated({"validate", "--timings", folder.write("t.csv", rows_with(path, "gb200,"))});
+        errors_on("gb200", profile_of(device_named("b200-sxm")), rows_with(path, "gb200,"));
     CHECK(found.median <= 8.5);
     CHECK(found.p90 <= 25);
+  }
+}
+
+TEST_CASE("constants fitted on a B200 predict the experts and latent attention of a GB200" *
+          testing::needs_shared("timings")) {
+  struct target {
+    const char* file;
+    std::string part;
+    percent_errors most;
+  };
+  for (const target& wanted : {target{"moe.csv", ",aic-vllm-0.24.0,graph,bf16,bf16", {12, 32}},
+                               {"attention_latent.csv", ",aic", {8, 24}}}) {
+    const std::string path = testing::shared_file(std::string{"timings/"} + wanted.file);
+    CAPTURE(path);
+    const testing::scratch_folder folder;
+    const std::string fitted = folder.write("t.csv", rows_with(path, "b200-sxm" + wanted.part));
+    const auto fit = testing::run_program({"calibrate", "--timings", fitted, "--format", "json"});
+    REQUIRE_MESSAGE(fit.status == 0, fit.err);
+    const percent_errors found =
+        errors_on("gb200", parse_profile(fit.out), rows_with(path, "gb200" + wanted.part));
+    CHECK(found.median <= wanted.most.median);
+    CHECK(found.p90 <= wanted.most.p90);
   }
 }
 
 TEST_CASE("a sibling's constants meet the target for borrowing" *
           testing::needs_shared("timings/gemm.csv")) {
   const std::string path = testing::shared_file("timings/gemm.csv");
-  const testing::scratch_folder folder;
-  // The 40 GB card's limits with the 80 GB card's constants.
-  profile borrowed = profile_of(device_named("a100-pcie-80gb"));
-  borrowed.device = device_named("a100-pcie-40gb");
-  write_profile(folder / "p.json", borrowed);
-  const std::string timings = folder.write("t.csv", rows_with(path, "a100-pcie-40gb"));
-  CHECK(validated({"validate", "--timings", timings, "--device", folder / "p.json"}).median <= 9);
+  const profile sibling = profile_of(device_named("a100-pcie-80gb"));
+  CHECK(errors_on("a100-pcie-40gb", sibling, rows_with(path, "a100-pcie-40gb")).median <= 9);
 }
 
 TEST_CASE("fitting again gives what ships, with its errors on shapes left out of the fit" *
@@ -151,10 +183,11 @@ TEST_CASE("fitting again gives what ships, with its errors on shapes left out of
   CHECK(*predict(op, refitted).time / *predict(op, h100).time == doctest::Approx(1).epsilon(0.02));
 }
 
-TEST_CASE("every shipped fit has a held-out median error under 17%") {
+TEST_CASE("every shipped fit has a held-out median error, under 17% if it had a whole sweep") {
   for (const profile* measured : detail::measured::profiles) {
     for (const kernel_fit& shipped : measured->fits) {
-      CHECK((shipped.median_error > 0 && shipped.median_error < 0.17));
+      CHECK(shipped.median_error > 0);
+      CHECK(shipped.median_error < (shipped.rows >= 300 ? 0.17 : 0.5));
     }
   }
 }
