@@ -34,7 +34,8 @@ struct program_recipe {
 
 inline constexpr auto program_recipes = std::to_array<program_recipe>({
     {latency::kernel_kind::memory_bound, 3,
-     "vector_cycles fixed_us read_efficiency write_efficiency cache_share function_flops index_us gather_cycles "
+     "vector_cycles fixed_us read_efficiency write_efficiency cache_share function_flops index_us "
+     "gather_cycles "
      "scatter_cycles reduction_us softmax_flops norm_flops norm_row_us channel_ns "
      "channel_backward_ns batch_norm_us"},
     {latency::kernel_kind::gemm, 3,

@@ -1,6 +1,9 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
+#include <bit>
+#include <cstdint>
 #include <initializer_list>
 #include <opcost/device/profile.hpp>
 #include <opcost/latency/detail/formulas.hpp>
@@ -87,15 +90,36 @@ constexpr mismatch mismatch_of(const kernel& work, kernel_group group, const ker
   return found;
 }
 
+/// A bit for each of a profile's fits, in order.
+using fit_set = std::uint64_t;
+static_assert(decltype(profile::fits)::capacity <= 64);
+
+constexpr fit_set fits_serving(kernel_group group, std::span<const kernel_fit> fits) {
+  fit_set found = 0;
+  for (std::size_t i = 0; i < fits.size(); ++i) found |= fit_set{can_serve(fits[i].group, group)} << i;
+  return found;
+}
+
+inline constexpr std::size_t group_count = [] {
+  unsigned char groups = 0;
+  while (name_of(kernel_group{groups}) != nullptr) ++groups;
+  return groups;
+}();
+
 /// A measured device, whose constants others may borrow.
 struct lender {
   const profile* fitted = nullptr;
   int architecture = 0;
   bool power_limited = false;
+  std::array<fit_set, group_count> serving{};  ///< By group. Looking would take half of a prediction.
 };
 
 constexpr lender lender_of(const profile& measured) {
-  return {&measured, architecture_of(measured.device), is_power_limited(measured.device)};
+  lender result{&measured, architecture_of(measured.device), is_power_limited(measured.device)};
+  for (unsigned char group = 0; group < group_count; ++group) {
+    result.serving[group] = fits_serving(kernel_group{group}, {measured.fits.begin(), measured.fits.end()});
+  }
+  return result;
 }
 
 struct chosen_fit {
@@ -114,17 +138,16 @@ constexpr chosen_fit choose_fit(const kernel& work, const device& target,
   const auto improves = [&best](const mismatch& differs) {
     return best.fit == nullptr || differs < best.differs;
   };
-  const auto consider = [&](const auto& fits, const device& fitted_on, const mismatch& devices) {
+  const auto consider = [&](const kernel_fit* fits, fit_set serving, const device& fitted_on, const mismatch& devices) {
     // Most kernels find a fit of their very key, which spares weighing all the others.
-    const auto has_key = [&](const kernel_fit& fit) {
-      return fit.group == group && fit.type == work.type && fit.stored_type == work.stored_type &&
-             fit.library == library && !serves_whole_programs(fit);
-    };
-    const auto keyed = std::find_if(fits.begin(), fits.end(), has_key);
-    const std::span<const kernel_fit> weighed =
-        keyed != fits.end() ? std::span{keyed, 1} : std::span{fits.begin(), fits.end()};
-    for (const kernel_fit& fit : weighed) {
-      if (!can_serve(fit.group, group)) continue;
+    for (fit_set rest = serving; rest != 0; rest &= rest - 1) {
+      const kernel_fit& fit = fits[std::countr_zero(rest)];
+      if (fit.group != group || fit.type != work.type || fit.stored_type != work.stored_type || !(fit.library == library) || serves_whole_programs(fit)) continue;
+      serving = fit_set{1} << std::countr_zero(rest);
+      break;
+    }
+    for (; serving != 0; serving &= serving - 1) {
+      const kernel_fit& fit = fits[std::countr_zero(serving)];
       mismatch differs = mismatch_of(work, group, fit, devices);
       // A library that was timed on some other kernel says little about this one.
       const bool alike = fit.library.empty() || (!differs.other_group && differs.other_types == 0);
@@ -132,7 +155,7 @@ constexpr chosen_fit choose_fit(const kernel& work, const device& target,
       if (improves(differs)) best = {&fit, &fitted_on, differs};
     }
   };
-  consider(own, target, {});
+  consider(own.data(), fits_serving(group, own), target, {});
   const bool exact = !improves({.other_library = best.differs.other_library});
   if (exact || is_cpu(target)) return best;
 
@@ -142,7 +165,8 @@ constexpr chosen_fit choose_fit(const kernel& work, const device& target,
   for (const bool others : {false, true}) {
     if (!improves({.other_device = others, .other_architecture = others})) break;
     for (const lender& source : lenders) {
-      if (others != (source.architecture != architecture)) continue;
+      const fit_set serving = source.serving[static_cast<std::size_t>(group)];
+      if (serving == 0 || others != (source.architecture != architecture)) continue;
       const device& fitted_on = source.fitted->device;
       const mismatch devices{
           .other_device = others || !same_device(target, fitted_on),
@@ -153,7 +177,7 @@ constexpr chosen_fit choose_fit(const kernel& work, const device& target,
               std::max(architecture - source.architecture, source.architecture - architecture),
           .other_capability = !(target.compute_capability == fitted_on.compute_capability.c_str()),
           .bandwidth_gap = bandwidth_gap(target, fitted_on)};
-      if (improves(devices)) consider(source.fitted->fits, fitted_on, devices);
+      if (improves(devices)) consider(source.fitted->fits.begin(), serving, fitted_on, devices);
     }
   }
   return best;

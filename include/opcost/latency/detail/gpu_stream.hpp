@@ -96,7 +96,8 @@ constexpr effort by_element(const kernel& work, const machine& gpu, values c) {
                       : sizes.transcendental ? c["function_flops"]
                                              : 2;
   const double arithmetic = work.flops * each / flop_rate_of(gpu, c);
-  if (sizes.form == stream_form::vectorised) return {.compute = arithmetic + cycles_us(sizes.elements * c["vector_cycles"], gpu)};
+  if (sizes.form == stream_form::vectorised)
+    return {.compute = arithmetic + cycles_us(sizes.elements * c["vector_cycles"], gpu)};
   double cycles = sizes.form == stream_form::windowed   ? c["window_cycles"]
                   : sizes.form == stream_form::gathered ? c["gather_cycles"]
                                                         : c["index_cycles"];
@@ -125,8 +126,9 @@ constexpr effort by_block(double rows, double row_us, double flops, const kernel
   const double latency = columns * c["column_latency_ns"] * 1e-3;
   const double missed = miss_share<4>(gpu, fill_of(work, gpu, c));
   const double pace = missed + (1 - missed) * c["row_in_cache"];
-  return {
-      .compute = round_up(waves) * row * pace + latency, .waves = waves, .algorithm = "one block a row"};
+  return {.compute = round_up(waves) * row * pace + latency,
+          .waves = waves,
+          .algorithm = "one block a row"};
 }
 
 constexpr effort with_statistics(const kernel& work, const machine& gpu, values c) {

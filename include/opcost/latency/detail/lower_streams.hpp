@@ -33,12 +33,14 @@ constexpr void describe(kernel& work, const elementwise<>& op) {
   const bool converts =
       op.y_type.value_or(op.type) != op.type || op.z_type.value_or(op.type) != op.type ||
       (op.out_type.value_or(op.type) != op.type && op.function != pointwise::compare);
+  const bool plain = !converts && !op.x_strides && !op.y_strides && !op.z && op.y.value_or(op.x) == op.x;
+  if (op.function == pointwise::swiglu) work.stream.form = stream_form::by_row;
+  if (plain || op.function == pointwise::swiglu) return;
   access_pattern operands{dims};
   operands.add(op.x, op.x_strides, op.type);
   if (op.y) operands.add(*op.y, op.y_strides, op.type);
   if (op.z) operands.add(*op.z, op.z_strides, op.type);
   set_form(work, operands, converts);
-  if (op.function == pointwise::swiglu) work.stream.form = stream_form::by_row;
 }
 
 constexpr void describe(kernel& work, const copy<>& op) {

@@ -37,7 +37,8 @@ constexpr error_range unmeasured_part(const kernel& work, const kernel_fit& fit,
   if (other_type && !is_memory_bound(group)) return {unmeasured_spread, type_caveat};
 
   unsigned unseen = work.features & ~fit.features;
-  if (work.group == kernel_group::scan && group != work.group) unseen |= bit_of(kernel_feature::recurrence);
+  if (work.group == kernel_group::scan && group != work.group)
+    unseen |= bit_of(kernel_feature::recurrence);
   if (is_memory_bound(group) && other_group) unseen |= bit_of(kernel_feature::other_operator);
   // A batch runs the same main loop, so it comes last and counts for less.
   const unsigned grave = unseen & ~bit_of(kernel_feature::batched);
