@@ -96,7 +96,8 @@ static_assert(decltype(profile::fits)::capacity <= 64);
 
 constexpr fit_set fits_serving(kernel_group group, std::span<const kernel_fit> fits) {
   fit_set found = 0;
-  for (std::size_t i = 0; i < fits.size(); ++i) found |= fit_set{can_serve(fits[i].group, group)} << i;
+  for (std::size_t i = 0; i < fits.size(); ++i)
+    found |= fit_set{can_serve(fits[i].group, group)} << i;
   return found;
 }
 
@@ -111,13 +112,15 @@ struct lender {
   const profile* fitted = nullptr;
   int architecture = 0;
   bool power_limited = false;
-  std::array<fit_set, group_count> serving{};  ///< By group. Looking would take half of a prediction.
+  std::array<fit_set, group_count>
+      serving{};  ///< By group. Looking would take half of a prediction.
 };
 
 constexpr lender lender_of(const profile& measured) {
   lender result{&measured, architecture_of(measured.device), is_power_limited(measured.device)};
   for (unsigned char group = 0; group < group_count; ++group) {
-    result.serving[group] = fits_serving(kernel_group{group}, {measured.fits.begin(), measured.fits.end()});
+    result.serving[group] =
+        fits_serving(kernel_group{group}, {measured.fits.begin(), measured.fits.end()});
   }
   return result;
 }
@@ -138,11 +141,14 @@ constexpr chosen_fit choose_fit(const kernel& work, const device& target,
   const auto improves = [&best](const mismatch& differs) {
     return best.fit == nullptr || differs < best.differs;
   };
-  const auto consider = [&](const kernel_fit* fits, fit_set serving, const device& fitted_on, const mismatch& devices) {
+  const auto consider = [&](const kernel_fit* fits, fit_set serving, const device& fitted_on,
+                            const mismatch& devices) {
     // Most kernels find a fit of their very key, which spares weighing all the others.
     for (fit_set rest = serving; rest != 0; rest &= rest - 1) {
       const kernel_fit& fit = fits[std::countr_zero(rest)];
-      if (fit.group != group || fit.type != work.type || fit.stored_type != work.stored_type || !(fit.library == library) || serves_whole_programs(fit)) continue;
+      if (fit.group != group || fit.type != work.type || fit.stored_type != work.stored_type ||
+          !(fit.library == library) || serves_whole_programs(fit))
+        continue;
       serving = fit_set{1} << std::countr_zero(rest);
       break;
     }
@@ -167,14 +173,18 @@ constexpr chosen_fit choose_fit(const kernel& work, const device& target,
     for (const lender& source : lenders) {
       const fit_set serving = source.serving[static_cast<std::size_t>(group)];
       if (serving == 0 || others != (source.architecture != architecture)) continue;
+      const int gap =
+          std::max(architecture - source.architecture, source.architecture - architecture);
+      if (!improves(
+              {.other_device = others, .other_architecture = others, .architecture_gap = gap}))
+        continue;
       const device& fitted_on = source.fitted->device;
       const mismatch devices{
           .other_device = others || !same_device(target, fitted_on),
           .other_vendor = (target.vendor == vendor::amd) != (fitted_on.vendor == vendor::amd),
           .other_power_class = power_limited != source.power_limited,
           .other_architecture = others,
-          .architecture_gap =
-              std::max(architecture - source.architecture, source.architecture - architecture),
+          .architecture_gap = gap,
           .other_capability = !(target.compute_capability == fitted_on.compute_capability.c_str()),
           .bandwidth_gap = bandwidth_gap(target, fitted_on)};
       if (improves(devices)) consider(source.fitted->fits.begin(), serving, fitted_on, devices);

@@ -33,7 +33,8 @@ constexpr void describe(kernel& work, const elementwise<>& op) {
   const bool converts =
       op.y_type.value_or(op.type) != op.type || op.z_type.value_or(op.type) != op.type ||
       (op.out_type.value_or(op.type) != op.type && op.function != pointwise::compare);
-  const bool plain = !converts && !op.x_strides && !op.y_strides && !op.z && op.y.value_or(op.x) == op.x;
+  const bool plain =
+      !converts && !op.x_strides && !op.y_strides && !op.z && op.y.value_or(op.x) == op.x;
   if (op.function == pointwise::swiglu) work.stream.form = stream_form::by_row;
   if (plain || op.function == pointwise::swiglu) return;
   access_pattern operands{dims};
