@@ -100,7 +100,7 @@ TEST_CASE("a shape that failed does not refuse the table") {
 
 TEST_CASE("a hot cache and Winograd may beat the roofline, but only so far") {
   const device& gpu = device_named("h100-sxm");
-  const auto is_kept = [&gpu](const any_op& op, cache_state cache, double speed_up) {
+  const auto is_kept = [&](const any_op& op, cache_state cache, double speed_up) {
     const timing_row row{.cache = cache, .op = op, .time = roofline(op, gpu)->time / speed_up};
     return detail::fitting::faults_of({&row, 1}, gpu).front().empty();
   };

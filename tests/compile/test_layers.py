@@ -23,7 +23,7 @@ ROWS = [
 ROW_OF = {folder: row for row, folders in enumerate(ROWS) for folder in folders}
 # The one exception: most released headers gave the parsers' names through this include.
 RELEASED_INCLUDE = ("workload/any_op.hpp", "opcost/text/settings.hpp")
-KERNEL_SAFE = {"cstdint", "cstdio", "cstdlib", "exception", "type_traits"}
+KERNEL_SAFE = {"cstdint", "cstdio", "cstdlib", "exception", "iosfwd", "type_traits"}
 THIRD_PARTY = {
     r"cuda|cublas|cudnn|nvtx": {"gpu"},
     r"dnnl|oneapi": {"cpu"},

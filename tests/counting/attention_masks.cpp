@@ -96,10 +96,10 @@ TEST_CASE("chunked and top-k masks count the pairs and keys that a loop finds") 
     looped_batch loop;
     loop.add(op, op.q_len, op.keys());
     const cost work = cost_of(op);
-    CHECK(work.flops == flops{2 * 2 * 6 * loop.pairs * 12});
-    CHECK(cost_of(backward(op)).flops == flops{2 * 2 * 6 * loop.pairs * (3 * 5 + 2 * 7)});
+    CHECK(work.flops == flops{2L * 2 * 6 * loop.pairs * 12});
+    CHECK(cost_of(backward(op)).flops == flops{2L * 2 * 6 * loop.pairs * (3 * 5 + 2 * 7)});
     CHECK(op.totals().most_keys >= loop.most_keys);
-    const bytes read{4 * 2 * (6 * loop.queries * 5 + 3 * loop.seen * 12)};
+    const bytes read{4L * 2 * (6 * loop.queries * 5 + 3 * loop.seen * 12)};
     if (work.exact) CHECK(work.read == read);
     if (!op.top_k || op.q_len == 1) CHECK(work.exact);
   }
@@ -122,7 +122,7 @@ TEST_CASE("a density counts the pairs of that share of the blocks") {
   attention<f32> op{.batch = 2, .q_heads = 3, .q_len = 80, .head_dim = 4};
   const cost dense = cost_of(op);
   op.density = 0.3;
-  CHECK(op.scores() == 2 * 3 * pairs);
+  CHECK(op.scores() == 2L * 3 * pairs);
   CHECK(cost_of(op).read == dense.read);
   CHECK(!cost_of(op).exact);
   op.density = 1;
@@ -155,7 +155,7 @@ TEST_CASE("varlen_attention counts what a loop over its sequences finds") {
     std::vector<std::int64_t> kv_lens;
     for (int left = draw.between(0, 30); left > 0; --left) {
       q_lens.push_back(draw.between(0, 3));
-      kv_lens.push_back(5 * draw.between(0, 3));
+      kv_lens.push_back(5L * draw.between(0, 3));
     }
     varlen_attention<f32> op{q_lens, kv_lens, 6, 3, 7, 5};
     draw.mask(op);
@@ -169,9 +169,9 @@ TEST_CASE("varlen_attention counts what a loop over its sequences finds") {
     }
     const int per_key = op.shared_kv ? 7 : 12;
     const cost work = cost_of(op);
-    CHECK(work.flops == flops{2 * 6 * loop.pairs * 12});
+    CHECK(work.flops == flops{2L * 6 * loop.pairs * 12});
     if (work.exact) CHECK(work.read == bytes{4 * (6 * loop.queries * 7 + 3 * loop.seen * per_key)});
-    CHECK(work.written == bytes{4 * 6 * loop.queries * 5});
+    CHECK(work.written == bytes{4L * 6 * loop.queries * 5});
     CHECK(output_shape(op) == shape{loop.queries, 6, 5});
     CHECK(cost_of(backward(op)) == separately);
     CHECK(separately.written == bytes{4 * (6 * loop.queries * 7 + 3 * loop.keys * per_key)});

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <cstddef>
+#include <cstdint>
 #include <opcost/core/cost.hpp>
 #include <random>
 #include <vector>
@@ -35,7 +36,7 @@ class grid {
   }
 
   double& operator()(int row, int column) {
-    return values_.at(static_cast<std::size_t>(row * columns_ + column));
+    return values_.at(static_cast<std::size_t>(std::int64_t{row} * columns_ + column));
   }
   const std::vector<double>& values() const { return values_; }
   bytes in_f32() const { return {4 * values_.size()}; }

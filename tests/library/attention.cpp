@@ -26,7 +26,7 @@ TEST_CASE("a parsed varlen_attention counts its sequences, however many") {
   CHECK(op.cost().flops == flops{4 * 4 * 8 * (256 + 32768 + 49)});
   CHECK(std::string{op.backward().name()} == "varlen_attention_backward");
   CHECK(parse_op("varlen_attention q_lens=2x1G q_heads=1 head_dim=1 dtype=f16").cost().flops ==
-        flops{4 * 4 * (1LL << 30)});
+        flops{4LL * 4 * (1LL << 30)});
 }
 
 TEST_CASE("an any_op outlives thousands of lengths, and its description holds them all") {

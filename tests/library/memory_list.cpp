@@ -37,8 +37,8 @@ TEST_CASE("a bad step of a list is refused with its line") {
 
 TEST_CASE("each layer's descriptor reads back from its own description, also backward") {
   for (const char* text :
-       {"routed_experts tokens=9 hidden=64 width=32 experts=8 top_k=2 ep=2 local_rows=7 "
-        "local_experts=3 weight_type=nvfp4 compute=nvfp4",
+       {("routed_experts tokens=9 hidden=64 width=32 experts=8 top_k=2 ep=2 local_rows=7 "
+         "local_experts=3 weight_type=nvfp4 compute=nvfp4"),
         "gated_delta_rule batch=2 q_len=70 k_heads=2 v_heads=4 head_dim=8 chunk=64",
         "selective_scan batch=2 q_len=1 heads=4 head_dim=8 state_dim=16 final_state=true",
         "rotary_embedding batch=2 q_len=3 heads=5 head_dim=8 rotary_dim=4", "top_k dims=3x9 k=2",

@@ -147,7 +147,7 @@ class table_reader {
         // Whatever stands above the first header is a title.
         if (is_decoration(cells) || take_header(cells) || columns_.empty()) continue;
         if (!cells.front().starts_with('#')) {
-          line_ = records.line();
+          line_ = static_cast<std::size_t>(records.line());
           cut_short_ = cells.size() < columns_.size();
           visit(filled(cells));
         } else if (cells.size() > 2 && (cells[0] == "# failed" || cells[0] == "# fatal")) {
