@@ -1,5 +1,4 @@
-// `opcost model` on DeepSeek-V3, the largest description: 61 layers of latent attention and
-// experts.
+// `opcost model` on DeepSeek-V3, and on GLM-5, which has the most modules.
 
 #include <benchmark/benchmark.h>
 #include <fcntl.h>
@@ -50,12 +49,13 @@ std::optional<process_time> time_program(std::vector<std::string> words) {
   return process_time{wall.count(), ms(usage.ru_utime) + ms(usage.ru_stime)};
 }
 
-/// The whole command, beside a start of the program that does nothing. The target is 20 ms.
-void model_command(benchmark::State& state, const std::vector<std::string>& options) {
+/// The whole command, beside a start of the program that does nothing. The target is 50 ms.
+void model_command(benchmark::State& state, const std::string& type,
+                   const std::vector<std::string>& options) {
   const std::string config = std::filesystem::temp_directory_path() /
-                             ("opcost-deepseek-v3-" + std::to_string(getpid()) + ".json");
-  // The family's defaults are DeepSeek-V3's sizes.
-  opcost::write_file(config, R"({"model_type": "deepseek_v3"})");
+                             ("opcost-model-" + std::to_string(getpid()) + ".json");
+  // The family's defaults are the published sizes.
+  opcost::write_file(config, R"({"model_type": ")" + type + R"("})");
   std::vector<std::string> words{"model", config, "--batch", "8", "--device", "h100-sxm"};
   words.insert(words.end(), options.begin(), options.end());
 
@@ -82,8 +82,13 @@ void time_whole_process(benchmark::internal::Benchmark* entry) {
   entry->UseManualTime()->Iterations(50)->Unit(benchmark::kMillisecond);
 }
 
-BENCHMARK_CAPTURE(model_command, deepseek_v3_table, {})->Apply(time_whole_process);
-BENCHMARK_CAPTURE(model_command, deepseek_v3_json, {"--format=json"})->Apply(time_whole_process);
-BENCHMARK_CAPTURE(model_command, deepseek_v3_training, {"--recompute"})->Apply(time_whole_process);
+BENCHMARK_CAPTURE(model_command, deepseek_v3_table, "deepseek_v3", {})->Apply(time_whole_process);
+BENCHMARK_CAPTURE(model_command, deepseek_v3_json, "deepseek_v3", {"--format=json"})
+    ->Apply(time_whole_process);
+BENCHMARK_CAPTURE(model_command, deepseek_v3_training, "deepseek_v3", {"--recompute"})
+    ->Apply(time_whole_process);
+BENCHMARK_CAPTURE(model_command, glm_5_table, "glm_moe_dsa", {})->Apply(time_whole_process);
+BENCHMARK_CAPTURE(model_command, glm_5_json, "glm_moe_dsa", {"--format=json"})
+    ->Apply(time_whole_process);
 
 }  // namespace

@@ -59,8 +59,9 @@ class config_keys {
 
   /// Takes over what reading an inner object had to say.
   void adopt_remarks(const config_keys& inner, const std::string& key) {
-    for (const std::string& line : inner.warnings) warnings.push_back(key + ": " + line);
-    for (const std::string& line : inner.defaults) defaults.push_back(key + "." + line);
+    const std::string prefix = key + ".";
+    for (const std::string& line : inner.warnings) warnings.push_back(prefix + line);
+    for (const std::string& line : inner.defaults) defaults.push_back(prefix + line);
   }
 
   /// The keys of an object within the config; none if it is absent or null.
