@@ -89,6 +89,24 @@ TEST_CASE("a config is read from its file or its folder, with its type and its w
   CHECK(contains(folder.read("page"), "124,439,808"));
 }
 
+TEST_CASE("--as, --encoder-seq and the towers reach the report") {
+  const scratch_folder folder;
+  const auto config = [&](const std::string& type, const std::string& more) {
+    return folder.write(type + ".json", R"({"model_type": ")" + type + "\"" + more + "}");
+  };
+  const model_output borrowed{config("new", R"(, "novel_rank": 3)") + " --as llama"};
+  CHECK(borrowed["/exact"] == "false");
+  CHECK(borrowed["/unused_keys"] == R"(["novel_rank"])");
+  CHECK(borrowed["/all_parameters"] == "6738415616");
+
+  const model_output t5{config("t5", "") + " --seq 3 --encoder-seq 7"};
+  CHECK(t5["/kv_cache_bytes"] == digits(6 * (3 + 7) * 2 * 512 * 2));
+  CHECK(model_output{config("vit", "")}["/seq"] == "197");
+  CHECK(contains(run_model(config("gemma3", "")).out, "in all_parameters only"));
+  CHECK(refuses("gpt2 --encoder-seq 7", "takes no encoder_seq"));
+  CHECK(refuses("gpt2 --as llama", "--as is for a config"));
+}
+
 TEST_CASE("--dtype sets every type that has no option of its own") {
   const model_output mixed{"gpt2 --dtype f16 --weights i8 --activations i8 --device t4"};
   CHECK(mixed["/kv_cache_type"] == "f16");
