@@ -132,6 +132,25 @@ TEST_CASE("a measured time, in any unit, gives MFU and HFU") {
   CHECK(contains(run_model(step + "1ms").out, "below the bound"));
 }
 
+TEST_CASE("the peak of memory decides what fits, and its parts add up") {
+  const model_output output{"qwen3-0.6b --batch 4 --train --kernels eager --device l4"};
+  CHECK(output["/fits"] == "false");
+  CHECK(output["/largest_batch"] == "1");
+  CHECK(output.real("/activation_bytes") == doctest::Approx(31'484'313'608).epsilon(0.01));
+  CHECK(output.real("/peak_memory_bytes") == output.real("/memory_bytes") +
+                                                 output.real("/activation_bytes") +
+                                                 output.real("/reserve_bytes"));
+}
+
+TEST_CASE("the options of training reach the step") {
+  const model_output output{"gpt2 --packed 8x2,4 --lora 2 --lora-targets c_attn --optimizer sgd"};
+  CHECK(output["/seq"] == "20");
+  CHECK(output["/trained_parameters"] == digits(12 * 2 * (768 + 2304)));
+  CHECK(output["/training_state_bytes"] == digits(6 * 12 * 2 * (768 + 2304)));
+  CHECK(refuses("gpt2 --lora 0", "--lora"));
+  CHECK(refuses("gpt2 --freeze layers.12", "'layers.12'"));
+}
+
 TEST_CASE("lists give a row for every combination") {
   const model_output output{"--batch 1,4 --seq 8 16 gpt2 --device l4 --device h100-sxm"};
   CHECK(output["/runs/0/device"] == "l4");
