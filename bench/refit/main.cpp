@@ -77,6 +77,7 @@ std::vector<std::filesystem::path> tables_of(const std::filesystem::path& folder
     if (file.extension() == ".csv" && !refit::is_main(file.stem().string())) others.insert(file);
   }
   std::vector<std::filesystem::path> all;
+  all.reserve(refit::main_tables.size() + others.size() + further.size());
   for (const std::string name : refit::main_tables) all.push_back(folder / (name + ".csv"));
   all.insert(all.end(), others.begin(), others.end());
   all.insert(all.end(), further.begin(), further.end());

@@ -106,6 +106,7 @@ struct measurements {
 
 inline std::vector<opcost::profile> fit_tables(std::map<std::string, device_rows>& devices) {
   std::vector<std::pair<const std::string, device_rows>*> queue;
+  queue.reserve(devices.size());
   for (auto& entry : devices) queue.push_back(&entry);
   std::atomic<std::size_t> next = 0;
   const auto work = [&] {
@@ -121,6 +122,7 @@ inline std::vector<opcost::profile> fit_tables(std::map<std::string, device_rows
   for (auto& worker : workers) worker = std::async(std::launch::async, work);
   for (auto& worker : workers) worker.get();
   std::vector<opcost::profile> profiles;
+  profiles.reserve(devices.size());
   for (const auto& entry : devices) profiles.push_back(entry.second.fitted.profile);
   return profiles;
 }
