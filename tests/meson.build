@@ -119,7 +119,7 @@ if program.found() and files_dep.found()
       'settings',
       'text',
     ],
-    'model': ['builder', 'command', 'config'],
+    'model': ['blocks', 'builder', 'command', 'config', 'families'],
     'profiler': suites['profiler'] + ['reports'],
     'trace': ['attribution', 'reading', 'real_kernels', 'reference', 'reports', 'utilisation'],
   }
