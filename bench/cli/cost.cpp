@@ -46,8 +46,10 @@ class cost_command final : public command {
       throw error("--library and --links need --device");
     if (!device_.empty()) target_ = profile_from(device_);
     if (!links_.empty()) {
-      target_->device.links =
+      const interconnect links =
           detail::naming("--links", [&] { return parse_links(links_, links_of(target_->device)); });
+      target_->fits = detail::latency::fits_with(*target_, links);
+      target_->device.links = links;
     }
     library_ = detail::lower_case(library_);
     if (library_ != "nccl") conditions_.library = library_.c_str();
@@ -60,7 +62,11 @@ class cost_command final : public command {
       return done;
     }
     const any_op forward = operator_from(words_);
-    print(render_row(report_on(backward_ ? forward.backward() : forward), format));
+    const any_op operation = backward_ ? forward.backward() : forward;
+    table row = report_on(operation);
+    add_link_traffic(row, operation,
+                     target_ ? predict(operation, *target_, conditions_).time : maybe<duration>{});
+    print(render_row(row, format));
     return done;
   }
 
@@ -74,7 +80,6 @@ class cost_command final : public command {
     if (*wanted != '\0' && !estimate.fitted_on.empty() && !(estimate.library == wanted))
       note("no such kernel of " + library_ + " was measured, so another library's stands in");
     add_prediction(row, estimate);
-    add_bus_bandwidth(row, operation, estimate.time);
     return row;
   }
 

@@ -135,11 +135,24 @@ TEST_CASE("a cluster is described by its own runs of nccl-tests") {
   CHECK(fitted_us(nccl_sweep(16, 16, 1e5, "Acme X1"), {wide.kind, wide.bytes, 16}) == near(3030));
 }
 
+TEST_CASE("slow runs across nodes are put down to the network, which more nodes load more") {
+  const timing_table table = parse_timings(nccl_sweep(16, 8, 40'000, "NVIDIA H200"));
+  const profile cluster = fit_profile(table.rows, device_named("h200-sxm")).profile;
+  const auto on = [&](int ranks) {
+    return predict(collective<f32>{collective_kind::all_reduce, 1_GiB, ranks}, cluster);
+  };
+  // Each of n nodes sends 2 (n - 1) / n of the buffer.
+  CHECK(*on(64).time / *on(16).time == doctest::Approx(1.75).epsilon(0.05));
+  CHECK(on(16).caveat == nullptr);
+  CHECK(std::string{on(64).caveat} == "more than 2 nodes were not measured");
+}
+
 TEST_CASE("links are stated in text, in a table's columns and in a profile") {
   const interconnect usual = device_named("h100-sxm").links;
   interconnect changed = usual;
   changed.network = byte_rate{12.5e9};
   changed.domain_gpus = 4;
+  CHECK(device_named("mi325x").links == device_named("mi300x").links);
   CHECK(parse_links("network_bandwidth=100Gb/s, domain_gpus=4", usual) == changed);
   OPCOST_CHECK_ERROR("such as 25GB/s", parse_links("link_bandwidth=450"));
   OPCOST_CHECK_ERROR("nearest: domain_gpus", parse_links("domain_gpu=4"));

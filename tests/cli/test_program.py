@@ -66,6 +66,19 @@ class Cost(ProgramTest):
         (row,) = csv.DictReader(run(f"cost {SMALL_GEMM} --format csv").stdout.splitlines())
         self.assertEqual((row["flops"], row["output_dims"]), ("23426", "[[13, 17]]"))
 
+    def test_csv_columns_keep_their_places(self):
+        count = (
+            "op,label,family,dtype,output_dims,flops,macs,vector_flops,bytes,bytes_read,"
+            "bytes_written,algorithmic_bytes,intensity,exact,"
+        )
+        estimates = (
+            "device,bound_us,limited_by,no_bound_reason,predicted_us,prediction,borrowed,caveat,"
+            "no_prediction_reason,"
+        )
+        for options, start in (("", count), ("--device t4", count + estimates)):
+            header = run(f"cost {SMALL_GEMM} {options} --format csv").stdout
+            self.assertTrue(header.startswith(start + "link_bytes,bus_bytes_per_s"), header)
+
     def test_bad_input_names_its_cause(self):
         self.assert_refused("cost", "name an operator")
         self.assert_refused("cost gemm m=1 n=1 k=-5 dtype=f32", "k=-5")

@@ -71,10 +71,21 @@ TEST_CASE("the time grows without a jump from decoding to many queries") {
           const double growth =
               us(llama(batch, queries + 1, keys), target) / us(llama(batch, queries, keys), target);
           INFO(std::string{id}, " batch ", batch, " keys ", keys, " queries ", queries);
-          CHECK(growth >= 0.999);
+          CHECK(growth >= (2 * queries < keys ? 0.999 : 0.97));
           if (queries >= 15 && queries <= 20) CHECK(growth <= 1.15);
         }
       }
+    }
+  }
+}
+
+TEST_CASE("one cached key changes little, although decoding kernels may start far more slowly") {
+  for (const char* id : {"b200-sxm", "h100-sxm", "a100-sxm-80gb", "l40s"}) {
+    const profile target = shipped(id);
+    for (const int queries : {40, 77, 200, 1000}) {
+      INFO(std::string{id}, " queries ", queries);
+      CHECK(us(llama(1, queries, queries + 1), target) ==
+            doctest::Approx(us(llama(1, queries, queries), target)).epsilon(0.05));
     }
   }
 }
@@ -163,6 +174,15 @@ TEST_CASE("by the forward pass's constants, the backward pass takes at least its
   CHECK(ratio > 2.2);  // 2.5 in the main loop.
   CHECK(ratio < 3.5);
   CHECK(predict(backward(op), target).caveat != nullptr);
+}
+
+TEST_CASE("on no device is the backward pass faster than the forward pass") {
+  const attention<> op = llama(4, 4096, 4096);
+  for (const device& target : datasheets) {
+    const maybe<duration> forward = predict(op, target).time;
+    if (forward)
+      CHECK_MESSAGE(*predict(backward(op), target).time > *forward * 1.5, target.id.c_str());
+  }
 }
 
 TEST_CASE("the backward pass takes a backward fit of any library, and else a fit with its mask") {

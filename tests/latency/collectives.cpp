@@ -31,6 +31,16 @@ profile timed_on(const char* id, const collective<bf16>& timed, const char* libr
   return fitted;
 }
 
+TEST_CASE("a GPU that is given another kind of link borrows for that kind") {
+  for (const auto& [gpu, other] : {std::pair{"l40s", "h100-sxm"}, {"h100-sxm", "l40s"}}) {
+    device changed = device_named(gpu);
+    changed.links = device_named(other).links;
+    const prediction estimate = predict(sum_of(1_GiB, 8), profile_of(changed));
+    CHECK(estimate.borrowed);
+    CHECK(estimate.time == predict(sum_of(1_GiB, 8), changed).time);
+  }
+}
+
 }  // namespace
 
 static_assert(predict(sum_of(1_GiB, 64), device_named("h100-sxm")).limited_by == limit::link);
@@ -98,6 +108,7 @@ TEST_CASE("constants are borrowed from like links, whatever the architecture") {
   };
   CHECK(on("h200-sxm", op).fitted_on == "h100-sxm");
   CHECK(on("h200-sxm", op).caveat == nullptr);
+  for (const char* card : {"l40s", "l4", "rtx-a6000"}) CHECK(on(card, op).caveat != nullptr);
   CHECK(on("h100-pcie", op).fitted_on == "rtx-pro-6000-server");
   CHECK(on("gb300", op).fitted_on == "b200-sxm");
   CHECK(std::string{on("mi300x", op).caveat} == "links of this topology were not measured");

@@ -51,8 +51,34 @@ inline constexpr row rows[] = {
     {"mi355x", {"xgmi", t::mesh, r{537.6e9}, 8, r{50e9}, r{76.8e9}}},
 };
 
-/// All unknown for a device that has no row.
+struct sibling {
+  const char* device;
+  const char* linked_like;
+};
+
+/// Boards that are assumed to have the links of another of their generation and form.
+inline constexpr sibling siblings[] = {
+    {"a40", "a10"},
+    {"l20", "l40s"},
+    {"l40", "l40s"},
+    {"gh200-144gb", "gh200"},
+    {"rtx-3080", "rtx-3090"},
+    {"rtx-a5000", "rtx-3090"},
+    {"rtx-a6000", "rtx-3090"},
+    {"rtx-4080", "rtx-4090"},
+    {"rtx-6000-ada", "rtx-4090"},
+    {"rtx-5080", "rtx-5090"},
+    {"rtx-pro-6000-max-q", "rtx-5090"},
+    {"rtx-pro-6000-workstation", "rtx-5090"},
+    {"mi325x", "mi300x"},
+    {"mi350x", "mi355x"},
+};
+
+/// All unknown for a device that is in neither table.
 constexpr interconnect usual_links(const decltype(device::id)& id) {
+  for (const sibling& entry : siblings) {
+    if (id == entry.device) return usual_links(entry.linked_like);
+  }
   for (const row& entry : rows) {
     if (id == entry.device) return entry.links;
   }

@@ -22,7 +22,9 @@ inline constexpr auto lenders = [] {
 constexpr profile profile_of(const device& target) {
   for (const profile* measured : detail::measured::profiles) {
     if (!detail::latency::same_device(measured->device, target)) continue;
-    return {.device = target, .source = measured->source, .fits = measured->fits};
+    return {.device = target,
+            .source = measured->source,
+            .fits = detail::latency::fits_with(*measured, links_of(target))};
   }
   return {.device = target};
 }

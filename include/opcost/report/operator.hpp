@@ -79,7 +79,6 @@ inline table cost_report(const any_op& operation, const std::string& name = {}) 
   const cost work = operation.cost();
   const maybe<macs> multiply_adds = macs_of(operation);
   const maybe<double> intensity = work.intensity();
-  const bytes sent = link_bytes_of(operation);
   table row;
   row.add({"op", ""}, name.empty() ? operation.name() : name)
       .add({"label", "operator"}, operation.label())
@@ -97,8 +96,7 @@ inline table cost_report(const any_op& operation, const std::string& name = {}) 
            work.algorithmic_traffic())
       .add({"intensity", "intensity"},
            {intensity, intensity ? detail::three_digits(*intensity) + " FLOP/B" : "-"})
-      .add({"exact", heading_if(!work.exact, "exact")}, work.exact)
-      .add({"link_bytes", heading_if(sent != bytes{}, "link bytes")}, exact_cell(sent));
+      .add({"exact", heading_if(!work.exact, "exact")}, work.exact);
   return row;
 }
 
@@ -154,12 +152,14 @@ inline void add_prediction(table& row, const prediction& estimate) {
       .add({"no_prediction_reason", ""}, detail::unless_empty(estimate.reason.c_str()));
 }
 
-/// The link bytes over `time`, which nccl-tests calls `busbw`.
-inline void add_bus_bandwidth(table& row, const any_op& operation, const maybe<duration>& time) {
+/// The link bytes, and their rate over `time`, which nccl-tests calls `busbw`.
+inline void add_link_traffic(table& row, const any_op& operation, const maybe<duration>& time) {
   const bytes sent = link_bytes_of(operation);
   const bool known = sent != bytes{} && time && *time > duration{};
-  row.add({"bus_bytes_per_s", detail::heading_if(known, "bus bandwidth")},
-          known ? std::optional{sent / *time} : std::nullopt);
+  row.add({"link_bytes", detail::heading_if(sent != bytes{}, "link bytes")},
+          detail::exact_cell(sent))
+      .add({"bus_bytes_per_s", detail::heading_if(known, "bus bandwidth")},
+           known ? std::optional{sent / *time} : std::nullopt);
 }
 
 /// `floor` is the bound on the device that ran it, if that is known.

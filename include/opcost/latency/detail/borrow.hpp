@@ -21,9 +21,9 @@ struct mismatch {
   bool other_units = false;     ///< Vector units for matrix units, or the reverse.
   bool other_decoding = false;  ///< Decoding for another phase of attention, or the reverse.
   bool other_device = false;
+  bool other_vendor = false;
   bool other_pass = false;  ///< Forward attention for backward, or the reverse.
   int other_library = 0;    ///< 1 for the usual kernels in place of a library's, 2 for another's.
-  bool other_vendor = false;
   bool other_power_class = false;
   bool other_architecture = false;
   bool other_group = false;
@@ -40,9 +40,9 @@ constexpr bool operator<(const mismatch& a, const mismatch& b) {
   if (a.other_units != b.other_units) return b.other_units;
   if (a.other_decoding != b.other_decoding) return b.other_decoding;
   if (a.other_device != b.other_device) return b.other_device;
+  if (a.other_vendor != b.other_vendor) return b.other_vendor;
   if (a.other_pass != b.other_pass) return b.other_pass;
   if (a.other_library != b.other_library) return a.other_library < b.other_library;
-  if (a.other_vendor != b.other_vendor) return b.other_vendor;
   if (a.other_power_class != b.other_power_class) return b.other_power_class;
   if (a.other_architecture != b.other_architecture) return b.other_architecture;
   if (a.other_group != b.other_group) return b.other_group;

@@ -30,6 +30,16 @@ constexpr bool operator<(const link_mismatch& a, const link_mismatch& b) {
 
 constexpr bool is_bus(const interconnect& links) { return links.topology == link_topology::bus; }
 
+/// The fits that still hold if the device is given `links`. PCIe says nothing of other links.
+constexpr decltype(profile::fits) fits_with(const profile& fitted, const interconnect& links) {
+  if (is_bus(links) == is_bus(links_of(fitted.device))) return fitted.fits;
+  decltype(profile::fits) kept;
+  for (const kernel_fit& fit : fitted.fits) {
+    if (fit.group != kernel_group::collective) kept.push_back(fit);
+  }
+  return kept;
+}
+
 constexpr link_mismatch mismatch_of(const interconnect& wanted, const interconnect& fitted) {
   const double own = wanted.bandwidth.value_or({1}).per_second;
   const double other = fitted.bandwidth.value_or({1}).per_second;
@@ -88,11 +98,11 @@ constexpr double link_transfer_spread(const interconnect& target, const intercon
 constexpr error_range link_error_range(const kernel& work, const chosen_fit& chosen,
                                        const device& target) {
   error_range range = error_range_of(work, {chosen.fit, chosen.fitted_on}, target);
-  if (!chosen.differs.other_device) return range;
   const interconnect links = links_of(target);
-  range.spread = smooth_max(range.spread, link_transfer_spread(links, chosen.fitted_on->links));
   if (range.caveat == nullptr && is_bus(links))
-    range.caveat = "over PCIe the time depends on the host; calibrate with nccl-tests";
+    range.caveat = "over PCIe this holds only for a host like the one that was timed";
+  if (!chosen.differs.other_device) return range;
+  range.spread = smooth_max(range.spread, link_transfer_spread(links, chosen.fitted_on->links));
   if (range.caveat == nullptr && links.topology != chosen.fitted_on->links.topology)
     range.caveat = "links of this topology were not measured";
   return range;

@@ -80,6 +80,14 @@ constexpr double miss_share(const machine& hardware, double fill) {
   return hardware.cold ? 1 : smooth_step<Sharpness>(fill);
 }
 
+/// The time to move `traffic`, of which DRAM serves the share that `fill` makes miss. Speeds are
+/// relative to the datasheet's bandwidth.
+constexpr double streaming_us(const machine& gpu, double traffic, double fill, double dram_speed,
+                              double cache_speed) {
+  const double missed = miss_share<4>(gpu, fill);
+  return traffic / gpu.bandwidth * (missed / dram_speed + (1 - missed) / cache_speed);
+}
+
 /// The wait before DRAM streams at its full rate. Timings with a hot cache show it only for
 /// kernels that outgrow the cache, so a small cold kernel waits for one round trip, no longer.
 template <int Sharpness>

@@ -140,10 +140,8 @@ constexpr kernel_time time(const kernel& work, const machine& gpu, values c) {
 
   const double traffic = work.traffic() - sizes.appended_bytes;
   const double fill = traffic / (gpu.cache_bytes * c["cache_share"]);
-  const double missed = miss_share<4>(gpu, fill);
-  result.memory =
-      traffic / gpu.bandwidth * (missed / c["dram_efficiency"] + (1 - missed) / c["cache_speed"]) +
-      dram_wait<4>(gpu, fill, c["dram_latency_us"]);
+  result.memory = streaming_us(gpu, traffic, fill, c["dram_efficiency"], c["cache_speed"]) +
+                  dram_wait<4>(gpu, fill, c["dram_latency_us"]);
   const double unthrottled = smooth_max(result.compute, result.memory, c["overlap"]);
   result.throttle = 1 + c["throttle"] * smooth_step<1>(unthrottled / c["throttle_us"]);
   result.busy = unthrottled * result.throttle;

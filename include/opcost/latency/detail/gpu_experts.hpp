@@ -46,9 +46,8 @@ constexpr kernel_time time(const kernel& work, const machine& gpu, values c) {
 
   const double weight_bytes =
       sizes.active * sizes.hidden * (inner + width) * element_bytes(work.stored_type);
-  const double missed = miss_share<4>(gpu, weight_bytes / (gpu.cache_bytes * c["cache_share"]));
-  const double weights =
-      weight_bytes / gpu.bandwidth * (missed / c["dram_efficiency"] + (1 - missed) / cache_speed);
+  const double fill = weight_bytes / (gpu.cache_bytes * c["cache_share"]);
+  const double weights = streaming_us(gpu, weight_bytes, fill, c["dram_efficiency"], cache_speed);
 
   // Some libraries size their buffers for every pair, so part of this does not shrink with `ep`.
   const double outer_rows = sizes.tokens * c["token_passes"] + sizes.rows * c["row_passes"] +

@@ -65,9 +65,7 @@ constexpr kernel_time time(const kernel& work, const machine& gpu, values c) {
   kernel_time result = parts.compute < whole.compute ? parts : whole;
 
   const double fill = work.traffic() / (gpu.cache_bytes * c["cache_share"]);
-  const double missed = miss_share<4>(gpu, fill);
-  result.memory = work.traffic() / gpu.bandwidth *
-                      (missed / c["dram_efficiency"] + (1 - missed) / c["cache_speed"]) +
+  result.memory = streaming_us(gpu, work.traffic(), fill, c["dram_efficiency"], c["cache_speed"]) +
                   dram_wait<4>(gpu, fill, c["dram_latency_us"]);
   result.busy = smooth_max(result.compute, result.memory, c["overlap"]);
   if (sizes.appended_bytes > 0) {

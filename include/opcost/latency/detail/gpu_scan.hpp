@@ -41,9 +41,9 @@ constexpr kernel_time time(const kernel& work, const machine& gpu, values c) {
   const double spilled = sizes.passes * c["state_spill"] * full_chunks * sizes.state_bytes;
   // A state that is read and then written takes its room in the cache once.
   const double held = std::max(work.traffic() - sizes.state_bytes, work.read) + spilled;
-  const double missed = miss_share<4>(gpu, held / (gpu.cache_bytes * c["cache_share"]));
-  const double memory = (work.traffic() + 2 * spilled) / gpu.bandwidth *
-                        (missed / c["dram_efficiency"] + (1 - missed) / c["cache_speed"]);
+  const double fill = held / (gpu.cache_bytes * c["cache_share"]);
+  const double memory =
+      streaming_us(gpu, work.traffic() + 2 * spilled, fill, c["dram_efficiency"], c["cache_speed"]);
   return {.busy = smooth_max(compute, memory, c["overlap"]) + (chunked ? c["chunked_us"] : 0),
           .compute = compute,
           .memory = memory,

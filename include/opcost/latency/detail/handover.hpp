@@ -22,8 +22,8 @@ constexpr kernel as_decoding(kernel work) {
 }
 
 /// The time of a kernel that takes `own_us` by its `fit`. Attention to a cache starts from the
-/// longest call that decodes, never falls below it, and reaches its own time at four times the
-/// queries. `time_us` predicts another kernel.
+/// longest call that decodes, and reaches its own time at four times the queries. It stays above
+/// that call while the cache is at least as long as the queries. `time_us` predicts another kernel.
 template <class Time>
 constexpr double joined_to_decoding(double own_us, const kernel& work, const kernel_fit& fit,
                                     const device& target, Time&& time_us) {
@@ -33,7 +33,8 @@ constexpr double joined_to_decoding(double own_us, const kernel& work, const ker
   if (!prefills || sizes.kv_len <= sizes.q_len || fit.version < 2 || is_cpu(target)) return own_us;
   const double decoding_us = time_us(as_decoding(work));
   const double way = std::min((1 - sizes.most_decoded_queries() / sizes.q_len) / 0.75, 1.0);
-  return decoding_us + way * std::max(own_us - decoding_us, 0.0);
+  if (own_us > decoding_us) return decoding_us + way * (own_us - decoding_us);
+  return own_us + std::min(sizes.kv_len / sizes.q_len - 1, 1.0) * (decoding_us - own_us);
 }
 
 }  // namespace opcost::detail::latency

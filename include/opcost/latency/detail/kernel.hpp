@@ -1,12 +1,12 @@
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <cstdint>
 #include <opcost/core/dtype.hpp>
 #include <opcost/core/fixed_list.hpp>
 #include <opcost/device/kernel_fit.hpp>
-#include <opcost/latency/detail/sizes_attention.hpp>
-#include <opcost/latency/detail/sizes_collective.hpp>
-#include <opcost/latency/detail/sizes_experts.hpp>
+#include <opcost/ops/collective.hpp>
 
 // An operator as the latency formulas see it: one kernel, in plain numbers.
 
@@ -37,6 +37,7 @@ enum class kernel_feature : unsigned char {
   uneven_lengths,  ///< Sequences of different lengths in one call.
   sparse_mask,     ///< Attention in chunks, or to chosen keys or blocks.
   recurrence,      ///< A scan, which a CPU predicts as small products.
+  many_nodes,      ///< More than 2.
 };
 
 struct feature_words {
@@ -79,6 +80,7 @@ constexpr feature_words words_of(kernel_feature feature) {
       return {"uneven_lengths", "sequences of different lengths were not measured"};
     case kernel_feature::sparse_mask: return {"sparse_mask", "sparse masks were not measured"};
     case kernel_feature::recurrence: return {"recurrence", "scans were not measured"};
+    case kernel_feature::many_nodes: return {"many_nodes", "more than 2 nodes were not measured"};
   }
   return {};
 }
@@ -161,6 +163,78 @@ struct stream_sizes {
   bool uncentered = false;  ///< RMS norm.
   bool across = false;      ///< Neighbouring threads of a reduction have different outputs.
   bool unaligned = false;   ///< Rows do not start on 16 bytes.
+};
+
+struct attention_sizes {
+  double batch = 0;
+  double q_heads = 0;
+  double kv_heads = 0;
+  double q_len = 0;
+  double kv_len = 0;
+  double mean_keys = 0;  ///< Seen by the average query.
+  double most_keys = 0;  ///< Seen by the query that sees most.
+  double head_dim = 0;
+  double v_dim = 0;
+  bool masked = false;
+  bool has_window = false;
+  bool window_binds = false;  ///< The window is shorter than the keys.
+  double cache_bytes = 0;     ///< Of the keys and values that some query sees.
+  double appended_bytes = 0;  ///< Moved by the cache write; 0 without one.
+
+  /// Speculative decoding runs on the decoding kernels too, with up to 16 draft tokens.
+  constexpr double most_decoded_queries() const {
+    return static_cast<double>(static_cast<std::int64_t>(std::clamp(kv_len / 8, 1.0, 16.0)));
+  }
+};
+
+/// One device's share of a layer of routed experts.
+struct experts_sizes {
+  double tokens = 0;
+  double hidden = 0;
+  double width = 0;
+  double up_matrices = 1;  ///< 2 for a gated expert.
+  double experts = 0;      ///< On all devices together; so are the `pairs` of token and expert.
+  double pairs = 0;
+  double rows = 0;    ///< The pairs on this device.
+  double active = 0;  ///< Experts on this device that get a row.
+  double activation_bytes = 0;
+  double passes = 1;  ///< The kernel's FLOPs over those of the forward pass.
+
+  /// Rows that share this are left out of a fit together. Parallelism divides the width, so all
+  /// shares of one model's layer have the same key.
+  constexpr std::array<double, 3> layer() const { return {hidden, experts, up_matrices}; }
+};
+
+/// A recurrence over independent states, each of which is updated `steps` times in a row. The
+/// kernel's `gemm` is all steps as a batch of products, with a row for each token.
+struct scan_sizes {
+  double key_heads = 0;
+  double value_heads = 0;
+  double states = 0;
+  double state_elements = 0;
+  double state_bytes = 0;  ///< Of all states.
+  double steps = 0;
+  double chunk = 0;   ///< Tokens that a step pays for; 0 for the recurrent form.
+  double passes = 1;  ///< The kernel's work over that of the forward pass.
+
+  /// Rows that share this are left out of a fit together.
+  constexpr std::array<double, 3> layer() const { return {key_heads, value_heads, state_elements}; }
+};
+
+/// A collective on a device's links. Rates are one rank's, in bytes per microsecond.
+struct collective_sizes {
+  collective_kind kind = collective_kind::all_reduce;
+  double bytes = 0;
+  double ranks = 1;
+  double nodes = 1;
+  double local = 1;  ///< Ranks in the fullest node.
+  double link = 0;
+  double network = 0;
+  double adapters = 1;  ///< Of the node with the fewest ranks, each of which brings its own.
+  double bound_us = 0;
+
+  /// Rows that share this are left out of a fit together.
+  constexpr std::array<double, 3> layer() const { return {bytes}; }
 };
 
 struct kernel {

@@ -152,10 +152,21 @@ constexpr stage send_between_nodes(const collective_sizes& op, values c) {
   return {c["network_send_us"], op.bytes / (op.network * efficiency)};
 }
 
+/// Timings across nodes alone cannot tell a slow link from a slow network. The network is the
+/// likelier, so the links within a node are then taken to work well.
+constexpr double stream_in_node_us(double fitted_us, const collective_sizes& op, values c) {
+  constexpr double sound_efficiency = 0.8;
+  if (op.nodes == 1 || op.local == 1 || c.has_seen(kernel_feature::one_node)) return fitted_us;
+  const double ideal_us = sent_share(op.kind, op.local) * op.bytes / op.link;
+  return std::min(fitted_us, ideal_us / sound_efficiency);
+}
+
 constexpr kernel_time time(const kernel& work, const machine& gpu, values c) {
   const collective_sizes& op = work.collective;
   const auto of_stages = [&](const stage& near, const stage& far, const char* algorithm) {
-    const double link = near.wait + far.wait + smooth_max(near.stream, far.stream, c["overlap"]);
+    const double stream =
+        smooth_max(stream_in_node_us(near.stream, op, c), far.stream, c["overlap"]);
+    const double link = near.wait + far.wait + stream;
     const double memory = work.traffic() / gpu.bandwidth;
     return kernel_time{.busy = std::max(link, memory),
                        .memory = memory,

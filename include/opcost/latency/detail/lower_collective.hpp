@@ -51,6 +51,7 @@ constexpr kernel kernel_of(const collective<>& op, const placement& where, const
   work.set(sends ? kernel_feature::network_send : kernel_feature::network_group, where.nodes > 1);
   work.set(kernel_feature::one_node, where.nodes == 1);
   work.set(kernel_feature::many_ranks, where.most_local > 8);
+  work.set(kernel_feature::many_nodes, where.nodes > 2);
   return work;
 }
 
