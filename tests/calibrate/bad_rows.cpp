@@ -94,6 +94,13 @@ TEST_CASE("rows that are absurdly slow, or too fast within the roofline, are lef
   OPCOST_CHECK_NOTE("(line 22): many times faster", "h100-sxm", {"bf16,64,512,512,0.3"});
 }
 
+TEST_CASE("among several files, a line is named with its own") {
+  timing_table table = twenty_products_and("h100-sxm", {});
+  table.append(
+      parse_timings("device,dtype,m,n,k,time_us\nh100-sxm,bf16,8192,8192,8192,8", "b.csv"));
+  CHECK(testing::contains(fitted_table(table).notes.at(0), "(line 2 of b.csv)"));
+}
+
 TEST_CASE("a shape that failed does not refuse the table") {
   OPCOST_CHECK_NOTE("22", "h100-sxm", {"bf16,262144,262144,8192,"});
 }

@@ -40,6 +40,23 @@ TEST_CASE("a profile of limits alone is enough to predict") {
   CHECK(predict(gemm<bf16>{4096, 4096, 4096}, sketch).borrowed);
 }
 
+TEST_CASE("a slip in a device's key or unit gets a warning") {
+  const auto warning = [](const std::string& member) {
+    std::string text;
+    parse_profile(R"({"schema_version": 1, "device": {"id": "next", )" + member + "}}", "p", &text);
+    return text;
+  };
+  CHECK(warning(R"("fp8": 2e15)") == "p: device: 'fp8' is unknown, and ignored (nearest: f8)");
+  CHECK(warning(R"("boost_clock_mhz": 1.98)").ends_with("is only 1.98, and is read as MHz"));
+  for (const std::string key : {"bf16", "mem_bandwidth", "mem_bytes", "l2_bytes", "link_bandwidth"})
+    CHECK(testing::contains(warning('"' + key + "\": 900"), key + " is only 900"));
+  for (const device& listed : datasheets) {
+    std::string text;
+    parse_profile(profile_json({.device = listed}).dump(), "p", &text);
+    CHECK(text == "");
+  }
+}
+
 using text_changes = std::initializer_list<std::pair<std::string, std::string>>;
 
 profile example_profile_with(text_changes changes) {

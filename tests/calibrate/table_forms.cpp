@@ -82,9 +82,31 @@ TEST_CASE("a column that changes an operator is used or refused, and a remark is
   OPCOST_CHECK_ERROR(
       "needs the columns local_rows",
       row_of("dtype,routing,tokens,hidden,width,experts,top_k", "f16,zipf,1,2,3,4,1"));
-  const timing_table remarked =
-      parse_timings("device,launch,dtype,m,n,k,tokens,time_us\nd,graph,f16,1,2,3,9,4");
-  CHECK(remarked.notes.at(0).ends_with("ignored columns: 'tokens'"));
+  CHECK(row_of("dtype,m,n,k,out_dtype", "f16,1,2,3,f32").op.cost().written == bytes{2 * 4});
+  CHECK(
+      row_of("dtype,batch,q_heads,q_len,head_dim,out_dtype", "f16,1,2,3,8,f32").op.cost().written ==
+      bytes{2 * 3 * 8 * 4});
+  for (const std::string remark : {"tokens", "heads", "activation", "equation", "chunk", "algbw"}) {
+    const timing_table remarked =
+        parse_timings("device,launch,dtype,m,n,k,Time (us)," + remark + "\nd,graph,f16,1,2,3,9,4");
+    CHECK(remarked.notes.at(0).ends_with("ignored columns: '" + remark + "'"));
+  }
+}
+
+TEST_CASE("sizes of collectives and experts may have a spreadsheet's thousands marks") {
+  const auto op_of = [](const std::string& columns, const std::string& cells) {
+    const std::string text = "device,time_us,dtype," + columns + "\nd,1.5,f16," + cells;
+    return parse_timings(text).rows.at(0).op.description();
+  };
+  CHECK(op_of("collective,bytes", R"(send,"65,536")") == op_of("collective,bytes", "send,64KiB"));
+  const std::string experts = "tokens,hidden,width,experts,top_k";
+  CHECK(op_of(experts, R"("4,096",7 168,8,4,2)") == op_of(experts, "4096,7168,8,4,2"));
+}
+
+TEST_CASE("a limit in a datasheet's units is noted") {
+  const timing_table read =
+      parse_timings("device,launch,dtype,m,n,k,time_us,device_f16\nd,graph,f16,1,2,3,9,989");
+  CHECK(read.notes.at(0).ends_with("device_f16 is only 989, and is read as FLOP/s"));
 }
 
 TEST_CASE("rows without a time are left out, and their lines named") {

@@ -25,6 +25,7 @@ struct timing_row {
   library_name library{};          ///< Rows of different libraries get constants of their own.
   std::size_t line = 0;            ///< In the file that it was read from; 0 if there is none.
   bool beside_collective = false;  ///< A collective ran on another stream meanwhile.
+  std::string file{};              ///< The one that `line` is in.
 };
 
 /// An operator on which a library or driver failed.

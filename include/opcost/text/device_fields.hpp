@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 #include <type_traits>
+#include <vector>
 
 // A device's fields, listed once for profiles and for timing tables.
 
@@ -91,6 +92,24 @@ void set_field(Field& field, std::string_view text) {
       field = value{number};
     }
   }
+}
+
+/// Names the figures that are so small that they seem to be in a datasheet's units, such as GHz.
+inline std::vector<std::string> unit_warnings(const device& target) {
+  std::vector<std::string> warnings;
+  const auto check = [&warnings]<class Field>(const char* key, const Field& field) {
+    const auto warn_below = [&](double least, const char* unit) {
+      const std::string text = field_text(field);
+      if (text.empty() || parse_real(text) >= least) return;
+      warnings.push_back(key + (" is only " + text) + ", and is read as " + unit);
+    };
+    if (std::is_same_v<Field, maybe<double>>) warn_below(20, "MHz");
+    if (std::is_same_v<Field, maybe<bytes>>) warn_below(4096, "bytes");
+    if (std::is_same_v<Field, maybe<flop_rate>>) warn_below(1e6, "FLOP/s");
+    if (std::is_same_v<Field, maybe<byte_rate>>) warn_below(1e5, "bytes per second");
+  };
+  for_each_field(target, check, check);
+  return warnings;
 }
 
 }  // namespace opcost::detail::fitting

@@ -18,6 +18,7 @@ namespace opcost::detail::fitting {
 inline std::string by(const std::string& a, const std::string& b) { return a + "x" + b; }
 
 inline std::string expand_gemm(cell_list& cells) {
+  if (cells.has("out_dtype")) cells.offer("c", cells.take_type("out_dtype"));
   expand_narrow_gemm(cells);
   const std::string batch = cells.take("batch", "1");
   const bool batched = parse_cell("batch", batch, parse_integer) != 1;
@@ -68,6 +69,7 @@ inline std::string expand_attention(cell_list& cells) {
   const std::size_t index = cells.take_choice("phase", "encoder", {"encoder", "prefill", "decode"});
   if (index != 0) expand_latent_attention(cells, index == 2);
   if (cells.has("pass")) cells.offer("save_stats", "true");
+  if (cells.has("out_dtype")) cells.offer("out_type", cells.take_type("out_dtype"));
   if (parse_cell("causal", cells.take("causal", index == 0 ? "0" : "1"), parse_bool)) {
     const bool square = !cells.has("kv_len") || cells.get("kv_len") == cells.get("q_len");
     cells.offer("mask", square ? "causal" : "causal_bottom_right");
@@ -118,9 +120,10 @@ inline constexpr const char* source_field_column = "op_source";
 
 /// People keep such columns beside timings as remarks, so they count only for an operator that has
 /// them.
-inline constexpr std::array remark_columns{"bytes",   "collective", "kind",   "ep",
-                                           "experts", "hidden",     "layout", "nodes",
-                                           "ranks",   "routing",    "tokens", "tp"};
+inline constexpr std::array remark_columns{
+    "activation", "bytes", "chunk",   "collective", "density",  "ep",   "equation",
+    "experts",    "gated", "heads",   "hidden",     "in_place", "kind", "layout",
+    "nodes",      "ranks", "routing", "strides",    "tokens",   "tp"};
 
 /// A product with the kernel that quantises its input from bf16.
 inline any_op after_quantizing(const any_op& op) {

@@ -82,15 +82,19 @@ inline std::string rows_text(int rows) {
 }
 
 /// A note for each kind of fault, with the lines that have it, or the operators of rows from no
-/// file.
+/// file. Files are named if there are several.
 inline std::vector<std::string> notes_on(std::span<const timing_row> rows,
                                          const std::vector<std::string>& faults) {
   constexpr std::size_t most_named = 30;
+  const auto is_elsewhere = [&rows](const timing_row& row) { return row.file != rows[0].file; };
+  const bool several_files = std::any_of(rows.begin(), rows.end(), is_elsewhere);
+  const auto place_of = [several_files](const timing_row& row) -> std::string {
+    if (row.line == 0) return row.op.label().c_str();
+    return "line " + std::to_string(row.line) + (several_files ? " of " + row.file : "");
+  };
   std::map<std::string, std::vector<std::string>> places;
   for (std::size_t i = 0; i < rows.size(); ++i) {
-    if (faults[i].empty()) continue;
-    places[faults[i]].push_back(rows[i].line > 0 ? "line " + std::to_string(rows[i].line)
-                                                 : rows[i].op.label().c_str());
+    if (!faults[i].empty()) places[faults[i]].push_back(place_of(rows[i]));
   }
   std::vector<std::string> notes;
   for (auto& [fault, names] : places) {

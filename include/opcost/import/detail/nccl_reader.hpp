@@ -18,7 +18,8 @@ namespace opcost::detail::nccl_text {
 
 inline bool is_nccl_output(std::string_view text) {
   const auto has = [text](std::string_view part) { return text.find(part) != text.npos; };
-  return !has("time_us") && ((has("algbw") && has("(us)")) || (has("nThread") && has("nGpus")));
+  return !has("time_us") &&
+         ((has("algbw") && has("(elements)")) || (has("nThread") && has("nGpus")));
 }
 
 /// One start of one of the programs.
@@ -187,7 +188,8 @@ class output_reader {
                              .launch = done.launch,
                              .op = exchange,
                              .time = duration::from_us(*result.time_us),
-                             .line = line});
+                             .line = line,
+                             .file = name_});
     }
     line_ = reached;
   }

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <opcost/core/spelling.hpp>
 #include <opcost/device/profile.hpp>
 #include <opcost/import/detail/json_input.hpp>
 #include <opcost/latency/constants.hpp>
@@ -66,14 +68,30 @@ class json_fields {
     return all;
   }
 
+  /// A warning for each member that is not `known`, with the nearest that is.
+  std::vector<std::string> unknown_keys(const std::vector<const char*>& known) const {
+    std::vector<std::string> warnings;
+    for (const auto& [key, value] : members_) {
+      if (std::find(known.begin(), known.end(), key) != known.end()) continue;
+      nearest_names nearest{key.c_str()};
+      for (const char* other : known) nearest.consider(other);
+      warnings.push_back(path(in_quotes(key)) + " is unknown, and ignored" +
+                         nearest.hint().c_str());
+    }
+    return warnings;
+  }
+
  private:
   std::map<std::string, json_element, std::less<>> members_;
   std::string where_;
 };
 
-inline device device_from(const json_fields& fields) {
+/// People write this part by hand, so `warnings` is told of what looks like a slip.
+inline device device_from(const json_fields& fields, std::string* warnings) {
   device target;
-  const auto read = [&fields](const char* key, auto& field) {
+  std::vector<const char*> keys;
+  const auto read = [&](const char* key, auto& field) {
+    keys.push_back(key);
     if (!fields.has(key)) return;
     fields.read(key, [&field](const std::string& text) { fitting::set_field(field, text); });
   };
@@ -84,6 +102,9 @@ inline device device_from(const json_fields& fields) {
     for (const json_element name : fields.list("driver_names")) names.push_back(json_text(name));
     target.driver_names = join(names, "|").c_str();
   }
+  std::vector<std::string> slips = fields.unknown_keys(keys);
+  for (const std::string& text : fitting::unit_warnings(target)) slips.push_back(fields.path(text));
+  if (warnings != nullptr) *warnings = join(slips, "; ");
   return target;
 }
 
@@ -143,13 +164,13 @@ inline void add_fits(profile& result, const json_fields& root) {
   }
 }
 
-inline profile profile_from(json_element document, const std::string& name) {
+inline profile profile_from(json_element document, const std::string& name, std::string* warnings) {
   const json_fields root{document, name};
   if (root.has("schema_version")) read_version(root, "schema_version", 1);
   if (!root.has("schema_version") || !root.has("device")) {
     throw error(name + ": not an opcost profile: it needs schema_version and device");
   }
-  profile result{.device = device_from({root.member("device"), root.path("device")}),
+  profile result{.device = device_from({root.member("device"), root.path("device")}, warnings),
                  .source = root.text("source").c_str(),
                  .created = root.text("created").c_str()};
   add_fits(result, root);

@@ -32,52 +32,19 @@ struct known_column {
 /// By their folded headings.
 inline std::map<std::string, known_column> known_columns() {
   std::map<std::string, known_column> columns;
-  const auto add = [&columns](const std::string& key, content holds) {
-    columns.try_emplace(folded_heading(key), known_column{key, holds});
+  const auto add = [&columns](std::string_view keys, content holds) {
+    for (const std::string_view key : split(keys, " "))
+      columns.try_emplace(folded_heading(std::string{key}), known_column{std::string{key}, holds});
   };
-  for (const char* key : {"device", "source", "launch", "cache", "dtype", "op", "pass", "phase",
-                          "kv_dtype", "validation_layer", "library", "collective", "layout",
-                          "routing", "scaling", "weight_dtype", "out_dtype"})
-    add(key, content::text);
+  add("device source launch cache dtype op pass phase kv_dtype validation_layer library "
+      "collective layout routing scaling weight_dtype out_dtype",
+      content::text);
   for (const char* key : timing_detail_keys) add(key, content::text);
-  for (const char* key : {"time_us",
-                          "threads",
-                          "batch",
-                          "m",
-                          "n",
-                          "k",
-                          "trans_a",
-                          "trans_b",
-                          "c_in",
-                          "c_out",
-                          "h",
-                          "w",
-                          "kh",
-                          "kw",
-                          "stride_h",
-                          "stride_w",
-                          "pad_h",
-                          "pad_w",
-                          "groups",
-                          "q_heads",
-                          "kv_heads",
-                          "q_len",
-                          "kv_len",
-                          "head_dim",
-                          "v_dim",
-                          "causal",
-                          "window",
-                          "kv_write",
-                          "rows",
-                          "cols",
-                          "width",
-                          "channels",
-                          "fewer_flops",
-                          "tp",
-                          "quantize_a",
-                          "deterministic",
-                          "beside_collective"})
-    add(key, content::number);
+  add("time_us threads batch m n k trans_a trans_b c_in c_out h w kh kw stride_h stride_w pad_h "
+      "pad_w groups q_heads kv_heads q_len kv_len head_dim v_dim causal window kv_write rows cols "
+      "width channels fewer_flops tp quantize_a deterministic beside_collective tokens hidden "
+      "local_rows bytes",
+      content::number);
   add(fitting::source_field_column, content::field);
   for (const std::string& name : descriptors().names()) {
     for (const std::string& key : descriptors().keys(name)) add(key, content::field);
@@ -114,6 +81,9 @@ class table_reader {
       add_note("rows skipped as they start with #: " + std::to_string(commented_rows_));
     for (const std::string& name : restated_)
       add_note("rows state different limits for " + in_quotes(name) + "; the first are used");
+    for (const device& stated : table_.devices) {
+      for (const std::string& text : fitting::unit_warnings(stated)) add_note("device_" + text);
+    }
     return std::move(table_);
   }
 
@@ -301,7 +271,7 @@ class table_reader {
     }
     table_.rows.push_back({name, source, launch, cache, static_cast<int>(threads),
                            fitting::op_from_cells(cells.all(), &ignored_), time, layer, fewer_flops,
-                           details, library, line_, beside_collective});
+                           details, library, line_, beside_collective, name_});
   }
 
   /// NCCL's collectives are the usual ones, and so have no name.
