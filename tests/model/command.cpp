@@ -143,7 +143,7 @@ TEST_CASE("the peak of memory decides what fits, and its parts add up") {
 }
 
 TEST_CASE("the options of training reach the step") {
-  const model_output output{"gpt2 --packed 8x2,4 --lora 2 --lora-targets c_attn --optimizer sgd"};
+  const model_output output{"gpt2 --packed 8x2,4 --lora 2 --lora-targets qkv_proj --optimizer sgd"};
   CHECK(output["/seq"] == "20");
   CHECK(output["/trained_parameters"] == digits(12 * 2 * (768 + 2304)));
   CHECK(output["/training_state_bytes"] == digits(6 * 12 * 2 * (768 + 2304)));

@@ -64,6 +64,12 @@ TEST_CASE("frozen modules have no gradients of their own, and none if nothing be
   CHECK(products({}, {"layers.0-1"}) == digits(4 * layer_forward + 3 * head_forward));
   CHECK(products({}, {"embed_tokens", "layers.0"}) == digits(4 * layer_forward + 3 * head_forward));
   CHECK(products({"lm_head"}, {}) == digits(2 * layer_forward + 2 * head_forward));
+
+  transformer tied = two_layers();
+  tied.head.tied = true;
+  CHECK(products_of(tied, {.seq = 64, .train = true, .trained = {"embed_tokens"}}) ==
+        digits(4 * layer_forward + 3 * head_forward));
+  OPCOST_CHECK_ERROR("of its own", size_of(tied, {.seq = 1, .train = true, .frozen = {"lm_head"}}));
 }
 
 TEST_CASE("a module of multi-token prediction adds a join, a layer and a use of the head") {

@@ -129,7 +129,7 @@ class writer {
 
   tensor project(tensor x, const projection& layer) {
     weight_use use = use_of(matrix_of(x, layer));
-    if (layer.tied) use.trained = use.trained && choices_.trains("embed_tokens");
+    if (layer.tied) use.trained = choices_.trains("embed_tokens");
     keep(x, layer);
     const tensor y = detail::add_linear(out_, layer.path, quantized(layer.path, x, use.input_type),
                                         layer.width, layer.bias, use);

@@ -22,8 +22,7 @@ namespace opcost::detail {
 inline std::vector<std::size_t> saved_by(const blocks::kernel& entry) {
   const any_op& operation = entry.forward.op;
   if (const auto* map = operation.get_if<elementwise<>>()) {
-    using enum_list = std::initializer_list<pointwise>;
-    for (const pointwise function : enum_list{pointwise::relu, pointwise::tanh, pointwise::sigmoid})
+    for (const pointwise function : {pointwise::relu, pointwise::tanh, pointwise::sigmoid})
       if (map->function == function) return {entry.makes};
     return map->gradient_reads(0) ? entry.reads : std::vector<std::size_t>{};
   }

@@ -171,39 +171,34 @@ class model_parts {
     }
   }
 
-  /// A name that fits no module is a typo, and would change nothing without a word.
+  /// A name that fits no module is a typo, which would otherwise change nothing without a word.
   void require_names(const block_model& model, const transformer_step& step) const {
-    const auto require = [&](const char* key, const module_names& names, bool adapts) {
+    enum class needs : unsigned char { adapter, weights, kernels };
+    const auto has = [&](const place& at, const std::string& name, needs what) {
+      const module_choices choices{&model, &step, at.prefix};
+      for (const blocks::kernel& entry : kinds[at.kind].kernels) {
+        if (what == needs::kernels && choices.recomputes(name, entry.forward)) return true;
+      }
+      for (const blocks::weight& held : kinds[at.kind].weights) {
+        const bool counts = what == needs::weights || held.role == blocks::role::adapter;
+        if (counts && choices.names(name, held.path)) return true;
+      }
+      return false;
+    };
+    const auto require = [&](const char* key, const module_names& names, needs what,
+                             const char* which) {
       for (const std::string& name : names) {
-        const auto has_it = [&](const place& at) {
-          return has_module(kinds[at.kind], {&model, &step, at.prefix}, name, adapts);
-        };
-        if (std::any_of(places.begin(), places.end(), has_it)) continue;
-        throw error(std::string{key} + ": the model has no module '" + name + "'" +
-                    (adapts ? " that can take an adapter" : ""));
+        const auto has_it = [&](const place& at) { return has(at, name, what); };
+        if (std::none_of(places.begin(), places.end(), has_it))
+          throw error(std::string{key} + ": the model has no module '" + name + "'" + which);
       }
     };
-    require("LoRA targets", step.lora.targets, true);
-    require("trained", step.trained, false);
-    require("frozen", step.frozen, false);
-    require("recompute_only", step.recompute_only, false);
+    require("LoRA targets", step.lora.targets, needs::adapter, " that can take an adapter");
+    require("trained", step.trained, needs::weights, " with weights of its own");
+    require("frozen", step.frozen, needs::weights, " with weights of its own");
+    require("recompute_only", step.recompute_only, needs::kernels, "");
     if (step.freezes() && size().trained_parameters == 0)
       throw error("every weight is frozen, so there is nothing to train");
-  }
-
-  static bool has_module(const kind& part, const module_choices& choices, const std::string& name,
-                         bool adapts) {
-    for (const blocks::weight& held : part.weights) {
-      if ((!adapts || held.role == blocks::role::adapter) && choices.names(name, held.path))
-        return true;
-    }
-    const bool is_recomputed = std::count(choices.step->recompute_only.begin(),
-                                          choices.step->recompute_only.end(), name) > 0;
-    return !adapts &&
-           std::any_of(part.kernels.begin(), part.kernels.end(), [&](const blocks::kernel& entry) {
-             return is_recomputed ? choices.recomputes(name, entry.forward)
-                                  : choices.names(name, entry.forward.path);
-           });
   }
 };
 
