@@ -114,6 +114,7 @@ TEST_CASE("an unknown method is named and inexact, and an impossible setting nam
   const model_config config = checkpoint(R"({"quant_method": "aqlm"})");
   CHECK(contains(config.warnings.at(0), "'aqlm'"));
   CHECK_FALSE(cost_of_step(config.model, {.seq = 4}).work.total.work.exact);
+  CHECK(contains(checkpoint(R"({"quant_method": "mxfp4"})").warnings.at(0), "fits no matrix"));
   OPCOST_CHECK_ERROR("'bits'", checkpoint(R"({"quant_method": "gptq", "bits": 40})"));
   OPCOST_CHECK_ERROR("'group_size'", checkpoint(R"({"quant_method": "awq", "group_size": 0})"));
   OPCOST_CHECK_ERROR("'weight_block_size'",

@@ -96,7 +96,7 @@ inline void read_quantization(config_keys& keys, model_config& config, std::stri
   (config.model.blocks ? config.model.blocks->quantization : config.model.quantization) = found;
   if (!found.left_out.empty()) {
     keys.warnings.push_back("'quantization_config': " + found.left_out +
-                            " is not known, and is not applied; set the type of the weights");
+                            " is not applied; set the type of the weights");
   }
 }
 

@@ -208,8 +208,8 @@ inline void add_checkpoint_notes(std::vector<std::string>& notes, const transfor
   if (types.embeddings) overridden("embeddings", *types.embeddings);
   if (stored.kv_cache && stored.kv_cache != types.kv_cache) overridden("cache", *types.kv_cache);
   if (!stored.left_out.empty() && !types.weights) {
-    notes.push_back(stored.left_out +
-                    " of the checkpoint is not applied, so bytes, memory and times are not exact");
+    notes.push_back("in the checkpoint, " + stored.left_out +
+                    " is not applied, so bytes, memory and times are not exact");
   }
 }
 

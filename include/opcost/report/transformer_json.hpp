@@ -18,6 +18,18 @@ inline json transformer_totals_json(const transformer_cost& costed,
       .set("matrix_flops", matrix_flops_json(costed.work));
 }
 
+/// As `totals_table` gives it, without holding thousands of rows as a table first.
+inline json modules_json(const summary& work) {
+  json list = json::array();
+  for (const totals& module : work.by_module) {
+    json row = json::object();
+    for (table_entry& entry : totals_row(module, work.total, ""))
+      row.set(std::move(entry.key), std::move(entry.value.value));
+    list.push(std::move(row));
+  }
+  return std::move(list).one_item_a_line();
+}
+
 }  // namespace detail
 
 /// The text of a JSON document: the members of `document`, then the run with its breakdowns.
@@ -30,7 +42,7 @@ inline std::string transformer_json(const transformer_cost& costed,
       .set("memory_at_peak", memory_at_peak(costed.peak).to_json())
       .set("by_layer", transformer_layers(costed).to_json())
       .set("by_op", totals_table(costed.work.by_op, "").to_json())
-      .set("by_module", totals_table(costed.work.by_module, "").to_json().one_item_a_line())
+      .set("by_module", detail::modules_json(costed.work))
       .dump();
 }
 

@@ -90,6 +90,8 @@ inline checkpoint_quantization read(config_keys keys, const block_model& model,
   known->read(keys, found);
   assign_formats(found, model, result);
   result.kv_cache = found.kv_cache;
+  if (result.matrices.empty() && !found.kv_cache && found.left_out.empty())
+    found.left_out.push_back("the method " + in_quotes(result.method) + ", which fits no matrix,");
   found.left_out.erase(std::unique(found.left_out.begin(), found.left_out.end()),
                        found.left_out.end());
   result.left_out = join(found.left_out);
