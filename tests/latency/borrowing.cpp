@@ -23,6 +23,14 @@ double width_of(const prediction& p) { return p.high / *p.time; }
 static_assert(!profile_of(device_named("h100-sxm")).fits.empty());
 static_assert(profile_of(device_named("h200-sxm")).fits.empty());
 
+TEST_CASE("a device that lacks a peak is still the measured one, but one with another is not") {
+  device target = device_named("l40s");
+  target.peaks.tf32 = {};
+  CHECK_FALSE(predict(large_product, target).borrowed);
+  target.peaks.tf32 = flop_rate{1e15};
+  CHECK(predict(large_product, target).borrowed);
+}
+
 TEST_CASE("a measured device uses its own constants, through its profile or not") {
   const device& target = device_named("l40s");
   const prediction p = predict(large_product, profile_of(target));

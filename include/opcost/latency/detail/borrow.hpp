@@ -112,8 +112,8 @@ struct lender {
   const profile* fitted = nullptr;
   int architecture = 0;
   bool power_limited = false;
-  std::array<fit_set, group_count>
-      serving{};  ///< By group. Looking would take half of a prediction.
+  /// By group. Looking would take half of a prediction.
+  std::array<fit_set, group_count> serving{};
 };
 
 constexpr lender lender_of(const profile& measured) {

@@ -49,9 +49,8 @@ inline constexpr double cache_share = 0.5;
 inline constexpr double cache_speed = 3;
 
 constexpr double in_memory(const kernel& work, const machine& gpu, values c) {
-  const double missed = miss_share<4>(gpu, work.traffic() / (gpu.cache_bytes * cache_share));
-  return work.traffic() / gpu.bandwidth *
-         (missed / c["dram_efficiency"] + (1 - missed) / cache_speed);
+  const double fill = work.traffic() / (gpu.cache_bytes * cache_share);
+  return streaming_us(gpu, work.traffic(), fill, c["dram_efficiency"], cache_speed);
 }
 
 constexpr gemm_sizes implicit_gemm(const kernel& work, values c) {

@@ -63,9 +63,16 @@ constexpr double collective_slowdown(const device& target) {
   return target.vendor == vendor::nvidia ? 1.5 : 1;
 }
 
+/// A stored profile may lack a peak that the datasheet has gained since.
 constexpr bool same_device(const device& a, const device& b) {
-  return a.bandwidth == b.bandwidth && a.sm_count == b.sm_count && a.id == b.id.c_str() &&
-         a.peaks == b.peaks;
+  if (a.bandwidth != b.bandwidth || a.sm_count != b.sm_count || !(a.id == b.id.c_str()))
+    return false;
+  bool same = true;
+  const auto compare = [&same](const char* /*key*/, const auto& one, const auto& other) {
+    same = same && (!one || !other || one == other);
+  };
+  peak_rates::fields(compare, a.peaks, b.peaks);
+  return same;
 }
 
 /// As a share of the larger.
