@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cstdint>
 #include <opcost/latency/prediction.hpp>
-#include <opcost/models/detail/rules.hpp>
 #include <opcost/models/transformer.hpp>
 #include <opcost/text/parse_lengths.hpp>
 #include <optional>
@@ -57,7 +56,7 @@ struct training_options {
   }
 
   void apply_to(transformer_step& step) const {
-    if (lora_rank) detail::require_size("--lora", *lora_rank, 1);
+    if (lora_rank.value_or(1) < 1) throw error("--lora takes a rank of at least 1");
     step.train = trains();
     step.recompute = recomputes();
     step.recompute_only = names(recompute_only);

@@ -37,6 +37,18 @@ inline transformer_size size_of(const block_model& model,
   return detail::model_parts{model, step}.size();
 }
 
+/// Every weight under its whole path, with the type that it has in this step. Tied ones come once.
+inline std::vector<blocks::weight> weights_of(const block_model& model,
+                                              const transformer_step& step = {.seq = 1}) {
+  const detail::model_parts built{model, step};
+  std::vector<blocks::weight> all;
+  for (const auto& at : built.places) {
+    for (const blocks::weight& held : built.kinds[at.kind].weights)
+      all.emplace_back(held).path.insert(0, at.prefix);
+  }
+  return all;
+}
+
 inline std::vector<record> records_of(const transformer& model, const transformer_step& step) {
   return records_of(blocks_of(model), step);
 }

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <opcost/import/detail/quantization_methods.hpp>
-#include <opcost/models/detail/model_parts.hpp>
+#include <opcost/models/transformer_builder.hpp>
 #include <string>
 #include <vector>
 
@@ -15,10 +15,9 @@ inline bool is_routed(const blocks::weight& held) {
 }
 
 /// Checkpoints have routed experts as one tensor or one by one. The first stands for all.
-inline std::vector<std::string> names_of(const block_model& model, const std::string& path,
-                                         const blocks::weight& held) {
+inline std::vector<std::string> names_of(const block_model& model, const blocks::weight& held) {
   const std::string name =
-      (held.role == blocks::role::vocabulary ? "" : "model.") + model.checkpoint_path(path);
+      (held.role == blocks::role::vocabulary ? "" : "model.") + model.checkpoint_path(held.path);
   if (!is_routed(held)) return {name};
   const std::string first = name.substr(0, name.rfind('.')) + ".0.";
   if (held.role == blocks::role::expert_out) return {name, first + "down_proj", first + "w2"};
@@ -57,18 +56,14 @@ inline maybe<quantized_matrix> format_for(const scheme& found, const blocks::wei
 
 inline void assign_formats(const scheme& found, const block_model& model,
                            checkpoint_quantization& result) {
-  const model_parts built{model, {.seq = 1}};
-  for (const model_parts::place& at : built.places) {
-    for (const blocks::weight& held : built.kinds[at.kind].weights) {
-      if (held.role == blocks::role::vector || held.role == blocks::role::filter) continue;
-      const std::string path = at.prefix + held.path;
-      const maybe<quantized_matrix> format = format_for(found, held, names_of(model, path, held));
-      if (!format) continue;
-      dtype& type = (result.matrices[path] = *format).weights;
-      // An expert's gate and up matrices, which are one here, each have an index of their columns.
-      if (is_routed(held) && path.ends_with("gate_up_proj"))
-        type = dtype_of(type, {.index_bytes = 2 * format_of(type).index_bytes});
-    }
+  for (const blocks::weight& held : weights_of(model)) {
+    if (held.role == blocks::role::vector || held.role == blocks::role::filter) continue;
+    const maybe<quantized_matrix> format = format_for(found, held, names_of(model, held));
+    if (!format) continue;
+    dtype& type = (result.matrices[held.path] = *format).weights;
+    // An expert's gate and up matrices, which are one here, each have an index of their columns.
+    if (is_routed(held) && held.path.ends_with("gate_up_proj"))
+      type = dtype_of(type, {.index_bytes = 2 * format_of(type).index_bytes});
   }
 }
 
