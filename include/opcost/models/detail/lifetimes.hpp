@@ -1,9 +1,8 @@
 #pragma once
 
-#include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <opcost/models/detail/model_parts.hpp>
-#include <opcost/workload/peak_memory.hpp>
 #include <vector>
 
 namespace opcost::detail {
@@ -17,7 +16,9 @@ class lifetimes {
     phase pass;
   };
 
-  struct entry : tensor_lifetime {
+  struct entry {
+    bytes size;
+    std::size_t first, last;  ///< Moments, both included.
     moment origin;  ///< The kernel that makes it, or that makes what it is the gradient of.
   };
 
@@ -60,7 +61,7 @@ class lifetimes {
 
   std::size_t make(bytes size, const moment& origin) {
     if (size == bytes{}) return none;
-    tensors.push_back({{size, moments.size() - 1, moments.size() - 1}, origin});
+    tensors.push_back({size, moments.size() - 1, moments.size() - 1, origin});
     return tensors.size() - 1;
   }
 
