@@ -123,7 +123,14 @@ inline std::vector<opcost::profile> fit_tables(std::map<std::string, device_rows
   for (auto& worker : workers) worker.get();
   std::vector<opcost::profile> profiles;
   profiles.reserve(devices.size());
-  for (const auto& entry : devices) profiles.push_back(entry.second.fitted.profile);
+  for (const auto& entry : devices) {
+    // A fit that only scales what was shipped before would make each run depend on the last.
+    const opcost::profile& all = entry.second.fitted.profile;
+    profiles.push_back({.device = all.device, .source = all.source});
+    for (const opcost::kernel_fit& fit : all.fits) {
+      if (!fit.scale) profiles.back().fits.push_back(fit);
+    }
+  }
   return profiles;
 }
 

@@ -53,6 +53,7 @@ inline constexpr auto constants = std::to_array<latency_constant>({
     {"map_slowdown", 1.05, 0.7, 5, "Factor on its traffic", 1},
     {"vector_cycles", 0.2, 0.01, 2, "Per element of a vectorised kernel, to start its blocks", 0},
     {"row_in_cache", 0.8, 0.2, 1.2, "Factor on a block's time for a row that L2 holds", 1},
+    {"resident_rows", 1.3, 0.9, 8, "Rows that an SM takes in the time of a single one", 1},
 });
 using values = fitted_values<constants>;
 
@@ -126,7 +127,7 @@ constexpr effort by_block(double rows, double row_us, double flops, const kernel
   const double latency = columns * c["column_latency_ns"] * 1e-3;
   const double missed = miss_share<4>(gpu, fill_of(work, gpu, c));
   const double pace = missed + (1 - missed) * c["row_in_cache"];
-  return {.compute = round_up(waves) * row * pace + latency,
+  return {.compute = std::max(round_up(waves), c["resident_rows"]) * row * pace + latency,
           .waves = waves,
           .algorithm = "one block a row"};
 }
