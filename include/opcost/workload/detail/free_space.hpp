@@ -8,20 +8,20 @@
 
 namespace opcost::detail {
 
-using gap = std::pair<std::uint64_t, std::uint64_t>;
+using free_gap = std::pair<std::uint64_t, std::uint64_t>;
 
-/// Stands in for `std::set<gap>` in a constant expression.
+/// Stands in for `std::set<free_gap>` in a constant expression.
 class sorted_gaps {
  public:
   constexpr auto begin() const { return gaps_.begin(); }
-  constexpr auto lower_bound(gap sought) const {
+  constexpr auto lower_bound(free_gap sought) const {
     return std::lower_bound(gaps_.begin(), gaps_.end(), sought);
   }
-  constexpr void insert(gap entry) { gaps_.insert(lower_bound(entry), entry); }
-  constexpr void erase(gap entry) { gaps_.erase(lower_bound(entry)); }
+  constexpr void insert(free_gap entry) { gaps_.insert(lower_bound(entry), entry); }
+  constexpr void erase(free_gap entry) { gaps_.erase(lower_bound(entry)); }
 
  private:
-  std::vector<gap> gaps_;
+  std::vector<free_gap> gaps_;
 };
 
 /// The gaps of an endless arena.
@@ -41,8 +41,8 @@ class free_space {
   /// Joins the bytes with the gaps on either side.
   constexpr void give_back(std::uint64_t offset, std::uint64_t size) {
     const auto above = by_offset_.lower_bound({offset, 0});  // The endless gap, if no other.
-    const gap next = *above;
-    const gap previous = above == by_offset_.begin() ? next : *std::prev(above);
+    const free_gap next = *above;
+    const free_gap previous = above == by_offset_.begin() ? next : *std::prev(above);
     if (previous.first + previous.second == offset) {
       remove(previous.first, previous.second);
       offset = previous.first;
@@ -57,12 +57,12 @@ class free_space {
 
  private:
   constexpr void add(std::uint64_t offset, std::uint64_t size) {
-    by_offset_.insert(gap{offset, size});
-    by_size_.insert(gap{size, offset});
+    by_offset_.insert(free_gap{offset, size});
+    by_size_.insert(free_gap{size, offset});
   }
   constexpr void remove(std::uint64_t offset, std::uint64_t size) {
-    by_offset_.erase(gap{offset, size});
-    by_size_.erase(gap{size, offset});
+    by_offset_.erase(free_gap{offset, size});
+    by_size_.erase(free_gap{size, offset});
   }
 
   Set by_offset_;  ///< Offset and size.
