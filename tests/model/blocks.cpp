@@ -166,6 +166,23 @@ TEST_CASE("fused experts have the same products and weights in one kernel") {
   CHECK(row_named(fused.work.by_op, "routed_experts").calls == 2);
 }
 
+TEST_CASE("a tied weight is trained with the one that it shares, which must exist") {
+  block_model model = model_around(blocks::scale{});
+  model.main.stem = {blocks::embedding{.name = "words", .vocab = 50, .width = 32}};
+  const auto head_products = [&](const char* trained) {
+    return cost_of_step(model, {.seq = 1, .train = true, .trained = {trained}})
+        .sections.back()
+        .matmul;
+  };
+  CHECK(head_products("words") == flops{3 * 2 * 50 * 32});
+  CHECK(head_products("scale") == flops{2 * 2 * 50 * 32});
+
+  model.main.head = {blocks::logits{.vocab = 60, .tied = true}};
+  OPCOST_CHECK_ERROR("lm_head is tied", size_of(model));
+  model.main.stem = {blocks::embedding{.vocab = 60, .width = 32, .tied = true}};
+  OPCOST_CHECK_ERROR("embed_tokens is tied", size_of(model));
+}
+
 TEST_CASE("blocks that cannot be are refused with the cause") {
   OPCOST_CHECK_ERROR("needs a model with an encoder",
                      size_of(model_around(blocks::cross_attention{.heads = 1, .head_dim = 8})));
@@ -173,6 +190,8 @@ TEST_CASE("blocks that cannot be are refused with the cause") {
                      size_of(model_around(blocks::dense{.width = 8})));
   OPCOST_CHECK_ERROR("mlp.gate_proj must be at least 1",
                      size_of(model_around(blocks::mlp{.width = 0})));
+  OPCOST_CHECK_ERROR("Mamba's state",
+                     size_of(model_around(blocks::mamba2{.heads = 1, .state_dim = 0})));
   OPCOST_CHECK_ERROR("the width that a stem gives", size_of(block_model{.main = {.stem = {}}}));
   OPCOST_CHECK_ERROR("takes no encoder_seq", size_of(small_llama(), {.seq = 1, .encoder_seq = 4}));
   OPCOST_CHECK_ERROR("must not be empty", blocks::repeat(2, {}));

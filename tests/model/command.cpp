@@ -158,8 +158,18 @@ TEST_CASE("lists give a row for every combination") {
   for (const std::string key : {"/device", "/batch", "/seq", "/flops", "/predicted_us"})
     CHECK(output["/runs/7" + key] == last[key]);
   const std::string csv = run_model("gpt2 --batch 1,2,3 --format csv").out;
-  CHECK(csv.starts_with("model,head,step,batch,seq,"));
   CHECK(std::count(csv.begin(), csv.end(), '\n') == 4);
+}
+
+TEST_CASE("the columns of a model's CSV keep their places") {
+  for (const char* call : {"gpt2 --format csv", "gpt2 --batch 1,2 --format csv"}) {
+    CHECK(run_model(call).out.starts_with(
+        "model,head,step,batch,seq,past,last_token,recompute,weight_type,embedding_type,"
+        "activation_type,kv_cache_type,latent_cache,parameters,active_parameters,flops,"
+        "matmul_flops,attention_flops,bytes,exact,memory_bytes,weight_bytes,kv_cache_bytes,"
+        "training_state_bytes,device,device_memory_bytes,fits,bound_us,predicted_us,tokens_per_s,"
+        "time_to_first_token_us,time_per_token_us,decoded_tokens_per_s,step_time_us,mfu,hfu,"));
+  }
 }
 
 TEST_CASE("the report says which latent cache it assumes") {

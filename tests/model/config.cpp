@@ -66,7 +66,7 @@ TEST_CASE("every count of the reference models matches, from configs and from bu
 }
 
 // count_with_transformers.py made the expected counts, with transformers 5.27.1 and torch 2.13.0.
-TEST_CASE("every family has the parameters and FLOPs that it has in transformers") {
+TEST_CASE("every family has the parameters, FLOPs and cache that it has in transformers") {
   detail::json_input input;
   std::set<std::string> families_run;
   const simdjson::dom::array cases =
@@ -88,6 +88,10 @@ TEST_CASE("every family has the parameters and FLOPs that it has in transformers
                             .train = detail::json_member(run, "train").has_value()};
       if (number_at(run, "encoder_seq") > 0) step.encoder_seq = number_at(run, "encoder_seq");
       check_counts(config.model, step, run, "matmul", "attention");
+      if (step.past > 0) {
+        step.types.base = dtype::f32;
+        CHECK(size_of(config.model, step).kv_cache == bytes{4 * number_at(run, "cached_values")});
+      }
       families_run.insert(config.model_type);
     }
   }

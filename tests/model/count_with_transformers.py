@@ -100,11 +100,29 @@ def llama4_expert_flops(model: Any, run: Json) -> int:
     return int(2 * run["batch"] * run["seq"] * chosen * each * (3 if run.get("train") else 1))
 
 
+def cached_values(cache: Any) -> int:
+    """A sliding layer counts with its whole window, of which transformers keeps all but one."""
+    if hasattr(cache, "cross_attention_cache"):
+        return sum(map(cached_values, (cache.self_attention_cache, cache.cross_attention_cache)))
+    total = 0
+    for layer in cache.layers:
+        for name, held in vars(layer).items():
+            for tensor in held.values() if isinstance(held, dict) else [held]:
+                if not isinstance(tensor, torch.Tensor) or not tensor.is_floating_point():
+                    continue
+                slides = name in ("keys", "values") and layer.is_sliding and tensor.numel() > 0
+                total += tensor.numel()
+                if slides and layer.cumulative_length >= layer.sliding_window:
+                    total += tensor[:, :, 0].numel()
+    return total
+
+
 def count_run(model: Any, counter: PairCounter, run: Json) -> None:
     inputs = inputs_of(model, run, run["seq"])
     if run.get("past"):
         first = model(**inputs_of(model, run, run["past"]), use_cache=True)
-        inputs |= {key: first[key] for key in first if key.endswith(("cache", "past_key_values"))}
+        cache_key = next(key for key in first if key.endswith(("cache", "past_key_values")))
+        inputs |= {cache_key: first[cache_key], "use_cache": True}
         if "encoder_seq" in run:
             inputs["encoder_outputs"] = (first.encoder_last_hidden_state,)
     counter.forward = counter.backward = 0
@@ -113,6 +131,8 @@ def count_run(model: Any, counter: PairCounter, run: Json) -> None:
         if run.get("train"):
             sums = [out.sum() for out in outputs.values() if isinstance(out, torch.Tensor)]
             torch.stack(sums).sum().backward()
+    if run.get("past"):
+        run["cached_values"] = cached_values(outputs[cache_key])
     by_op = mode.get_flop_counts()["Global"]
     run["matmul"] = by_op.get(torch.ops.aten.mm, 0) + by_op.get(torch.ops.aten.addmm, 0)
     run["matmul"] += llama4_expert_flops(model, run)

@@ -124,6 +124,20 @@ TEST_CASE("paths have their checkpoint's names") {
   CHECK(path_in("qwen2_moe", "layers.0.mlp.shared_gate") == "layers.0.mlp.shared_expert_gate");
   CHECK(path_in("gpt2", "layers.1.self_attn.o_proj") == "h.1.attn.c_proj");
   CHECK(path_in("llama", "layers.1.mlp.up_proj") == "layers.1.mlp.up_proj");
+  CHECK(path_in("bert", "layers.1.self_attn.q_proj") == "encoder.layer.1.attention.self.query");
+  CHECK(path_in("t5", "layers.1.cross_attn.o_proj") == "block.1.EncDecAttention.o");
+  CHECK(path_in("whisper", "layers.1.cross_attn.o_proj") == "layers.1.encoder_attn.out_proj");
+}
+
+TEST_CASE("keys that publishers write, and that change no cost, raise no warning") {
+  const char* const cases[][2] = {
+      {"qwen3_moe", R"("use_qk_norm": true, "shared_expert_intermediate_size": 0)"},
+      {"qwen3_5_text", R"("output_gate_type": "swish")"},
+      {"glm_moe_dsa", R"("index_share_for_mtp_iteration": true, "moe_router_dtype": "float32")"},
+      {"nemotron_h", R"("partial_rotary_factor": 1.0)"}};
+  for (const auto& entry : cases)
+    CHECK(detail::join(config_with(entry[0], entry[1]).warnings) == "");
+  CHECK(config_with("qwen3_moe", R"("shared_expert_intermediate_size": 8)").warnings.size() == 1);
 }
 
 TEST_CASE("an impossible config is refused, naming the key") {

@@ -79,6 +79,9 @@ TEST_CASE("modules are left out by name, wildcard or regular expression") {
   CHECK(left_out("model.layers.1.") == layer_values / 2);
   CHECK(left_out("model.layers.*.mlp") == 6 * mlp_matrix);
   CHECK(left_out("language_model.model.layers.0.mlp*") == 3 * mlp_matrix);
+  for (const char* any_trunk : {"*language_model*.mlp*", "model.language_model*.mlp",
+                                "re:.*language_model.*mlp", "re:backbone.*mlp"})
+    CHECK(left_out(any_trunk) == 6 * mlp_matrix);
   CHECK(left_out("visual.layers.0.mlp") == 0);
   CHECK(left_out(R"(re:model\\.layers\\.\\d+\\.mlp\\.(?:up|down)_proj$)") == 4 * mlp_matrix);
   CHECK(left_out("re:^(?!.*self_attn).*") == 6 * mlp_matrix);

@@ -63,6 +63,7 @@ TEST_CASE("frozen modules have no gradients of their own, and none if nothing be
   };
   CHECK(products({}, {"layers.0-1"}) == digits(4 * layer_forward + 3 * head_forward));
   CHECK(products({}, {"embed_tokens", "layers.0"}) == digits(4 * layer_forward + 3 * head_forward));
+  CHECK(products({}, {"model.layers.0-1"}) == products({}, {"layers"}));
   CHECK(products({"lm_head"}, {}) == digits(2 * layer_forward + 2 * head_forward));
 
   transformer tied = two_layers();
@@ -111,6 +112,11 @@ TEST_CASE("only the named modules or layers are recomputed") {
   CHECK(again("attention") == flops{2 * core});
   CHECK(again("layers.1") == flops{layer_forward + core});
   CHECK(again("mlp") == flops{2 * 2 * 64 * 3 * 512 * 256});
+}
+
+TEST_CASE("layers below the lowest trained one are not recomputed") {
+  const transformer_step step{.seq = 64, .train = true, .recompute = true, .trained = {"layers.1"}};
+  CHECK(products_of(two_layers(), step) == digits(5 * layer_forward + 2 * head_forward));
 }
 
 TEST_CASE("each optimizer has its own state, and its step counts in neither MFU nor HFU") {
@@ -180,11 +186,35 @@ TEST_CASE("eager activations are within 10% of those that PyTorch keeps" *
   }
 }
 
+TEST_CASE("eager attention with a soft cap or with sinks keeps its scores, as PyTorch does") {
+  // The peak of live storage in transformers 5.27.1, in a prefill and in training.
+  const std::tuple<std::string, double, double> measured[] = {
+      {R"("gemma2", "intermediate_size": 384)", 46'407'688, 119'419'400},
+      {R"("gpt_oss", "intermediate_size": 128, "num_local_experts": 4, "num_experts_per_tok": 2)",
+       63'102'984, 95'244'288}};
+  for (const auto& [family_keys, prefill, training] : measured) {
+    const model_config config = parse_model_config(R"({"vocab_size": 1000, "hidden_size": 128,
+        "num_hidden_layers": 2, "num_attention_heads": 4, "num_key_value_heads": 2,
+        "head_dim": 32, "model_type": )" + family_keys +
+                                                   "}");
+    for (const bool train : {false, true}) {
+      const step_memory memory = memory_of(config.blocks, {.seq = 1024,
+                                                           .last_token = !train,
+                                                           .train = train,
+                                                           .types = {dtype::f32},
+                                                           .kernels = kernel_set::eager});
+      CHECK((memory.activations + memory.kv_cache).to_double() / (train ? training : prefill) ==
+            doctest::Approx(1).epsilon(0.1).scale(0));
+    }
+  }
+}
+
 TEST_CASE("an impossible training step is refused with its cause") {
   const auto costed = [](const transformer_step& step) { return size_of(two_layers(), step); };
   OPCOST_CHECK_ERROR("add up to 9", costed({.seq = 8, .packed = {4, 5}}));
   OPCOST_CHECK_ERROR("need train", costed({.seq = 8, .lora = {4}}));
-  OPCOST_CHECK_ERROR("'qproj'", costed({.seq = 8, .train = true, .lora = {4, {"qproj"}}}));
+  OPCOST_CHECK_ERROR("'qproj' that can take an adapter; its linear layers are q_proj, k_proj,",
+                     costed({.seq = 8, .train = true, .lora = {4, {"qproj"}}}));
   OPCOST_CHECK_ERROR("'layers.2'", costed({.seq = 8, .train = true, .frozen = {"layers.2"}}));
   OPCOST_CHECK_ERROR("nothing to train",
                      costed({.seq = 8, .train = true, .trained = {"mlp"}, .frozen = {"layers"}}));

@@ -77,6 +77,7 @@ struct part {
         all.insert(all.end(), kernels[i].backward.begin(), kernels[i].backward.end());
       return all;
     }
+    if (pass == phase::recompute && records(phase::backward).empty()) return all;
     for (const kernel& entry : kernels) {
       if (pass == phase::forward || entry.recomputed) all.emplace_back(entry.forward).phase = pass;
     }

@@ -58,12 +58,14 @@ class writer {
  public:
   using tensors = std::initializer_list<tensor>;
 
-  /// `follows_trained` says whether an earlier part has weights that are trained.
-  writer(detail::module_choices choices, bool cached, maybe<tensor> encoded, bool follows_trained)
+  /// `held` has the model's weights so far, and `follows_trained` says whether any is trained.
+  writer(detail::module_choices choices, std::vector<weight>& held, bool cached,
+         maybe<tensor> encoded, bool follows_trained)
       : step(*choices.step),
         type(step.types.working()),
         caches(cached && !step.train),
         choices_(std::move(choices)),
+        held_(&held),
         encoded_(encoded),
         follows_trained_(follows_trained),
         out_{type, step.train, step.freezes()} {}
@@ -129,7 +131,7 @@ class writer {
 
   tensor project(tensor x, const projection& layer) {
     weight_use use = use_of(matrix_of(x, layer));
-    if (layer.tied) use.trained = choices_.trains("embed_tokens");
+    if (layer.tied) use.trained = owner_of(matrix_of(x, layer)).use.trained;
     keep(x, layer);
     const tensor y = detail::add_linear(out_, layer.path, quantized(layer.path, x, use.input_type),
                                         layer.width, layer.bias, use);
@@ -161,7 +163,7 @@ class writer {
     const weight table{path, role::table, rows, result.width};
     if (!tied) hold(table);
     const weight_use use = use_of(table);
-    out_.uses_trained = use.trained;
+    out_.uses_trained = tied ? owner_of(table).use.trained : use.trained;
     return add(path, opcost::embedding<>{rows, result.width, result.rows(), use.type, type}, {},
                result);
   }
@@ -251,6 +253,7 @@ class writer {
                         held.copies * matrix_bytes(held.use.type, held.outputs, held.inputs),
                         {},
                         out_.uses_trained ? held.copies * each : count{0}});
+    held_->push_back(held);
     out_.part.weights.push_back(std::move(held));
   }
 
@@ -307,7 +310,7 @@ class writer {
 
   /// Gives `core` its types. The keys and values come from the cache if `cached`.
   tensor attend(const std::string& path, attention<> core, tensor q, tensors keys, bool cached,
-                bool soft_cap = false) {
+                bool soft_cap = false, bool sinks = false) {
     core.save_stats = out_.learns;
     core.type = type;
     core.kv_type = cached ? step.types.of_kv_cache() : type;
@@ -319,7 +322,8 @@ class writer {
       return operation.with_cost(work);
     };
     std::vector<tensor> reads = keys;
-    if (is_eager()) reads = detail::eager::attention_inputs(out_, path, core, std::move(reads));
+    if (is_eager())
+      reads = detail::eager::attention_inputs(out_, path, core, q, keys, soft_cap, sinks);
     reads.insert(reads.begin(), q);
     const tensor result = out_.add_forward(
         path, capped(uncapped), reads, q.with_width((core.q_heads * core.value_dim()).to_dim()));
@@ -395,6 +399,17 @@ class writer {
     return choices_.use_of(held);
   }
 
+  /// What a weight is tied to: the first of its shape and role, or else the first such table.
+  const weight& owner_of(const weight& tied) const {
+    for (const role wanted : {tied.role, role::table}) {
+      for (const weight& held : *held_) {
+        if (held.role == wanted && held.outputs == tied.outputs && held.inputs == tied.inputs)
+          return held;
+      }
+    }
+    throw error(full_path(tied.path) + " is tied, but no earlier weight has its shape");
+  }
+
   /// Linear layers that share an input share its narrow copy.
   tensor quantized(const std::string& path, tensor x, dtype narrow) {
     if (narrow == type) return x;
@@ -463,6 +478,7 @@ class writer {
   };
 
   detail::module_choices choices_;
+  std::vector<weight>* held_;
   maybe<tensor> encoded_;
   bool follows_trained_;
   std::vector<narrow_copy> narrow_copies_;

@@ -213,9 +213,16 @@ inline void add_checkpoint_notes(std::vector<std::string>& notes, const transfor
   }
 }
 
-inline void add_memory_notes(std::vector<std::string>& notes, const transformer_step& step) {
+inline void add_memory_notes(std::vector<std::string>& notes, const transformer_cost& costed) {
+  const transformer_step& step = costed.step;
   if (step.kernels == kernel_set::eager) {
-    notes.emplace_back("kernels and activations are those of transformers' code, with sdpa");
+    notes.emplace_back(
+        "kernels and activations are those of transformers' code, with sdpa where it can");
+    if (flops_of(costed.work, family::scan) + flops_of(costed.work, family::indexer) != flops{}) {
+      notes.emplace_back(
+          "scans and indexers are still fused; written in plain PyTorch, they need several times "
+          "the memory");
+    }
   } else {
     notes.push_back(fmt::format(
         "each norm, rotary embedding, SwiGLU and attention is taken as one fused kernel{}; "
@@ -224,8 +231,38 @@ inline void add_memory_notes(std::vector<std::string>& notes, const transformer_
   }
   if (!step.reserve)
     notes.emplace_back("the runtime's reserve is an assumption: 1 GiB and 5% of the activations");
+  if (step.lora.rank > 0 && costed.model.experts.routed > 0)
+    notes.emplace_back("routed experts are frozen, and take no adapters");
   if (step.train && !step.optimizer)
     notes.emplace_back("AdamW's state is counted, but not its step (--optimizer adamw)");
+}
+
+/// In the order in which people read them.
+inline table_row facts_of(const transformer_cost& costed,
+                          const std::optional<step_utilization>& measured = {}) {
+  table facts;
+  add_step_facts(facts, costed);
+  add_count_facts(facts, costed);
+  add_device_facts(facts, costed);
+  const bool timed = measured.has_value();
+  facts
+      .add({"step_time_us", heading_if(timed, "measured")},
+           timed ? std::optional{measured->time} : std::nullopt)
+      .add({"mfu", heading_if(timed, "MFU")}, percent_cell(timed ? measured->mfu : std::nullopt))
+      .add({"hfu", heading_if(timed, "HFU")}, percent_cell(timed ? measured->hfu : std::nullopt));
+  return facts.entries();
+}
+
+/// Programs read CSV by position, so for them the columns that came later stand last.
+inline table_row with_later_keys_last(table_row row) {
+  for (const char* key : {"encoder_seq", "quantization", "kernels", "optimizer",
+                          "trained_parameters", "all_parameters", "peak_memory_bytes",
+                          "activation_bytes", "reserve_bytes", "largest_batch"}) {
+    const auto found = std::find_if(row.begin(), row.end(),
+                                    [&](const table_entry& entry) { return entry.key == key; });
+    row.push_back({std::exchange(found->key, {}), "", found->value});
+  }
+  return row;
 }
 
 }  // namespace detail
@@ -234,17 +271,7 @@ inline void add_memory_notes(std::vector<std::string>& notes, const transformer_
 inline table transformer_facts(const transformer_cost& costed,
                                const std::optional<step_utilization>& measured = {}) {
   table facts;
-  detail::add_step_facts(facts, costed);
-  detail::add_count_facts(facts, costed);
-  detail::add_device_facts(facts, costed);
-  const bool timed = measured.has_value();
-  facts
-      .add({"step_time_us", detail::heading_if(timed, "measured")},
-           timed ? std::optional{measured->time} : std::nullopt)
-      .add({"mfu", detail::heading_if(timed, "MFU")},
-           percent_cell(timed ? measured->mfu : std::nullopt))
-      .add({"hfu", detail::heading_if(timed, "HFU")},
-           percent_cell(timed ? measured->hfu : std::nullopt));
+  facts.append(detail::with_later_keys_last(detail::facts_of(costed, measured)));
   return facts;
 }
 
@@ -254,7 +281,7 @@ inline table transformer_common_facts(const transformer_cost& costed) {
       "model",        "head",       "weight_type",       "latent_cache",
       "weight_bytes", "parameters", "active_parameters", "all_parameters"};
   table common;
-  for (const table_entry& entry : transformer_facts(costed).entries()) {
+  for (const table_entry& entry : detail::facts_of(costed)) {
     if (keys.contains(entry.key))
       common.add({entry.key, std::string{detail::trim(entry.heading)}}, entry.value);
   }
@@ -308,7 +335,7 @@ inline table transformer_comparison(const std::vector<transformer_cost>& runs) {
       {"decoded_tokens_per_s", "decoded/s"}};
   table rows;
   for (const transformer_cost& run : runs) {
-    table_row row = transformer_facts(run).entries();
+    table_row row = detail::facts_of(run);
     for (table_entry& entry : row) {
       const std::string& key = entry.key;
       const bool applies =
@@ -317,7 +344,7 @@ inline table transformer_comparison(const std::vector<transformer_cost>& runs) {
       if (key == "fits") entry.value = run.fits();
       if (key == "step") entry.value = detail::kind_of_step(run);
     }
-    rows.append(std::move(row));
+    rows.append(detail::with_later_keys_last(std::move(row)));
   }
   return rows;
 }
@@ -352,7 +379,7 @@ inline std::vector<std::string> transformer_notes(
   if (!costed.work.total.work.exact && model.experts.routed > 0)
     notes.emplace_back("~ marks bytes that assume uniform routing to experts; FLOPs are exact");
   detail::add_checkpoint_notes(notes, costed);
-  detail::add_memory_notes(notes, costed.step);
+  detail::add_memory_notes(notes, costed);
   if (!costed.why_no_time.empty()) {
     const char* hint = costed.target->bandwidth ? "; try other element types" : "";
     notes.push_back("no predicted time: " + costed.why_no_time + hint);

@@ -356,7 +356,8 @@ inline transformer nemotron_h(config_keys& keys) {
                     .max_positions = keys.size("max_position_embeddings", 4096),
                     .attention = {.heads = 1},
                     .mlp = {.width = 1}};
-  for (const char* key : {"expand", "mamba_expand", "mamba_hidden_act", "n_shared_experts"})
+  for (const char* key :
+       {"expand", "mamba_expand", "mamba_hidden_act", "n_shared_experts", "partial_rotary_factor"})
     keys.value(key);  // They decide nothing in transformers.
   const blocks::mamba2 mamba{
       .heads = keys.size("mamba_num_heads", 128),

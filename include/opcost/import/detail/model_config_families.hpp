@@ -13,7 +13,7 @@
 
 namespace opcost::detail::families {
 
-/// For `block_model::checkpoint_names`, as `ours=theirs`. They cover the matrices of decoders.
+/// For `block_model::checkpoint_names`, as `ours=theirs`. They cover the matrices of layers.
 namespace names {
 inline constexpr const char* gpt2 =
     "layers.=h. self_attn.qkv_proj=attn.c_attn self_attn.o_proj=attn.c_proj up_proj=c_fc "
@@ -32,6 +32,16 @@ inline constexpr const char* gemma4 =
     "per_layer_input.projection=per_layer_projection per_layer.model_=per_layer_model_ "
     "per_layer.embed_tokens=embed_tokens_per_layer";
 inline constexpr const char* mamba = "mixer.router=mixer.gate embed_tokens=embeddings";
+inline constexpr const char* bert =
+    "layers.=encoder.layer. self_attn.o_proj=attention.output.dense self_attn.=attention.self. "
+    "q_proj=query k_proj=key v_proj=value mlp.up_proj=intermediate.dense "
+    "mlp.down_proj=output.dense";
+inline constexpr const char* t5 =
+    "layers.=block. self_attn.=SelfAttention. cross_attn.=EncDecAttention. mlp.=DenseReluDense. "
+    "gate_proj=wi_0 up_proj=wi down_proj=wo _proj=";
+inline constexpr const char* whisper =
+    "cross_attn=encoder_attn o_proj=out_proj mlp.up_proj=fc1 mlp.down_proj=fc2";
+inline constexpr const char* clip = "o_proj=out_proj up_proj=fc1 down_proj=fc2";
 }  // namespace names
 
 struct entry {
@@ -46,8 +56,8 @@ inline constexpr auto all = std::to_array<entry>({
     {"gpt_neox", "GPTNeoX", gpt_neox, names::gpt_neox},
     {"gpt_oss", "GptOss", gpt_oss},
     {"opt", "OPT", opt, names::opt},
-    {"bert", "Bert", bert},
-    {"roberta", "Roberta", roberta},
+    {"bert", "Bert", bert, names::bert},
+    {"roberta", "Roberta", roberta, names::bert},
     {"llama", "Llama", llama},
     {"llama4_text", "Llama4", llama4, names::llama4},
     {"mistral", "Mistral", mistral},
@@ -75,12 +85,12 @@ inline constexpr auto all = std::to_array<entry>({
     {"minimax_m2", "MiniMaxM2", minimax_m2, names::mixtral},
     {"nemotron_h", "NemotronH", nemotron_h, names::mamba},
     {"mamba2", "Mamba2", mamba2, names::mamba},
-    {"t5", "T5", t5},
-    {"whisper", "Whisper", whisper},
-    {"vit", "ViT", vit},
-    {"clip", "CLIP", clip},
-    {"clip_text_model", "CLIP", clip_half<read_clip_text>},
-    {"clip_vision_model", "CLIPVision", clip_half<read_clip_vision>},
+    {"t5", "T5", t5, names::t5},
+    {"whisper", "Whisper", whisper, names::whisper},
+    {"vit", "ViT", vit, names::bert},
+    {"clip", "CLIP", clip, names::clip},
+    {"clip_text_model", "CLIP", clip_half<read_clip_text>, names::clip},
+    {"clip_vision_model", "CLIPVision", clip_half<read_clip_vision>, names::clip},
 });
 
 /// A text model in `text_config`, with towers beside it.

@@ -140,6 +140,7 @@ inline transformer qwen3_moe(config_keys& keys) {
   model.attention.windows = {read_qwen_window(keys).value_or(0).value()};
   const dim routed = keys.size(keys.either("num_local_experts", "num_experts"), 128, 0);
   read_qwen_experts(keys, model, routed, 8, 768);
+  keys.accept({{"use_qk_norm", "true"}, {"shared_expert_intermediate_size", "0"}});
   read_attention_bias(keys, model);
   model.attention.qk_norm = true;
   return model;

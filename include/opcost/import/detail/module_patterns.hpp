@@ -74,14 +74,13 @@ class python_regex {
 class module_patterns {
  public:
   void add(std::string pattern) {
-    constexpr std::pair<const char*, const char*> trunks[] = {
-        {"language_model.model.", "model."},
-        {"model.language_model.", "model."},
-        {"language_model.lm_head", "lm_head"},
-        {"language_model.layers", "model.layers"},
-        {"backbone.", "model."},
-        {"transformer.h", "model.h"},
-        {"gpt_neox.", "model."}};
+    constexpr std::pair<const char*, const char*> trunks[] = {{"language_model.model", "model"},
+                                                              {"model.language_model", "model"},
+                                                              {"language_model.lm_head", "lm_head"},
+                                                              {"language_model", "model"},
+                                                              {"backbone", "model"},
+                                                              {"transformer.h", "model.h"},
+                                                              {"gpt_neox.", "model."}};
     const bool is_regex = pattern.starts_with("re:") || pattern.starts_with(".*") ||
                           pattern.find_first_of("\\(^$+|") != std::string::npos;
     if (pattern.starts_with("re:")) pattern.erase(0, 3);

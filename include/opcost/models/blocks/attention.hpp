@@ -27,12 +27,12 @@ struct mask {
 
   /// The positions of a row that are in the cache after those of `x`.
   dim kept(const writer& out, tensor x) const {
-    const dim reach = detail::max(window, chunk);
+    const auto within = [](dim reach, dim keys) {
+      return reach > 0 && reach < keys ? reach : keys;
+    };
     dim all = 0;
-    for (const dim length : out.lengths(x)) {
-      const dim context = out.step.past + length;
-      all = all + (reach > 0 ? detail::min(reach, context) : context);
-    }
+    for (const dim length : out.lengths(x))
+      all = all + within(window, within(chunk, out.step.past + length));
     return all;
   }
 
@@ -129,7 +129,7 @@ struct attention {
     }
     if (sinks) out.hold_vector("sinks", heads);
     tensor y = out.attend("core", mask.over(x, out.step.past, heads, groups, size, value_size), q,
-                          {k, v}, cached, soft_cap);
+                          {k, v}, cached, soft_cap, sinks);
     if (output_gate) y = out.gate("gate", pointwise::sigmoid, gates.with_width(y.width), y);
     return out.project(y, {"o_proj", x.width, role::mixer_out, bias.out});
   }

@@ -76,6 +76,7 @@ struct latent_attention {
     const tensor latents = out.normalize("kv_a_norm", both.with_width(kv_rank), latent_norm);
     out.rotate("rotary", q, both, heads + 1, rotary_dim);  // All heads share that part of a key.
     if (indexer) {
+      detail::require_size("with an indexer, the mask's top_k", mask.top_k, 1);
       out.describe("indexer");
       out.without_gradients([&] { choose_keys(out, x, small_q, cached); });
     }

@@ -47,6 +47,7 @@ struct mamba2 {
   bool conv_bias = true;
 
   tensor write(writer& out, tensor x) const {
+    detail::require_size("the size of Mamba's state", state_dim, 1);
     out.describe("mamba 2");
     const dim inner = detail::size_product(heads, head_dim);
     const dim channels = (inner + 2 * groups * state_dim).to_dim();

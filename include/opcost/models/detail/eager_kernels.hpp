@@ -59,12 +59,30 @@ inline void rotate(kernel_writer& out, const std::string& path, tensor x) {
   out.part.tensors.back() = {};
 }
 
+/// Every pair's weight, as Gemma 2 makes it with a soft cap, and gpt-oss with sinks.
+inline tensor attention_weights(kernel_writer& out, const std::string& path, tensor q, tensor pairs,
+                                bool soft_cap) {
+  const shape dims = kernel_writer::flat(pairs);
+  const dtype in = soft_cap ? accumulator_of(out.type) : out.type;
+  tensor y = out.add(path, copy<>{.dims = dims, .source = shape{1}, .type = out.type}, {q}, pairs,
+                     "scores");
+  if (soft_cap) y = out.map(path, pointwise::tanh, {y}, out.type);
+  const tensor masked = out.map(path, pointwise::add, {y}, out.type);
+  y = soft_cap ? out.cast(path, masked, out.type, in) : out.map(path, pointwise::sub, {masked}, in);
+  y = out.as(in, out.add(path, softmax<>{.dims = dims, .type = in}, {y}, y));
+  out.last().holds.push_back(masked.id);
+  return out.cast(path, y, in, out.type);
+}
+
 /// What `scaled_dot_product_attention` reads beside the queries. A mask that `is_causal` cannot
-/// express is a tensor, and with one the key-value heads are repeated for each query head.
+/// express is a tensor, and with one the key-value heads are repeated for each query head. That
+/// function has no soft cap and no sinks, so with those the scores are tensors too.
 inline std::vector<tensor> attention_inputs(kernel_writer& out, const std::string& path,
-                                            const attention<>& core, std::vector<tensor> keys) {
+                                            const attention<>& core, tensor q,
+                                            std::vector<tensor> keys, bool soft_cap, bool sinks) {
+  const bool unfused = soft_cap || sinks;
   const bool follows_cache = core.mask == attention_mask::causal_bottom_right && core.q_len > 1;
-  if (core.window == 0 && !core.chunk && !core.top_k && !follows_cache) return keys;
+  if (core.window == 0 && !core.chunk && !core.top_k && !follows_cache && !unfused) return keys;
   const dim copies = core.q_heads / core.key_heads();
   const dim length = core.totals().visible_keys.to_dim() / core.batch;
   for (tensor& heads : keys) {
@@ -81,6 +99,8 @@ inline std::vector<tensor> attention_inputs(kernel_writer& out, const std::strin
       path, copy<>{.dims = kernel_writer::flat(mask), .type = dtype::boolean, .out_type = out.type},
       {}, mask, "mask"));
   out.part.has_gradient.back() = false;
+  const tensor pairs{core.batch, size_product(core.q_heads, core.q_len), length};
+  if (unfused) keys.push_back(attention_weights(out, path, q, pairs, soft_cap));
   return keys;
 }
 

@@ -76,7 +76,11 @@ struct kernel_writer {
                      const std::vector<tensor>& reads, tensor result,
                      const std::string& name = {}) {
     bool flows = learns && (std::exchange(uses_trained, false) || !freezes);
-    for (const tensor& read : reads) flows = flows || has_gradient(read);
+    for (const tensor& read : reads) {
+      if (read.id >= part.tensors.size())
+        throw error(full_path(path) + " reads a tensor that this writer did not make");
+      flows = flows || has_gradient(read);
+    }
     result = stored(result, type, flows);
     part.kernels.push_back(
         {{.path = full_path(path), .op = operation, .name = name}, {}, result.id});

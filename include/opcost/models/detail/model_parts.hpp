@@ -80,7 +80,7 @@ class model_parts {
   };
 
   kind& add_kind(const blocks::list& list, const module_choices& choices, stream& at) {
-    blocks::writer out{choices, at.caches, at.encoded, at.follows_trained};
+    blocks::writer out{choices, held_, at.caches, at.encoded, at.follows_trained};
     at.x = out.run(list, out.earlier(at.x));
     kind& made = kinds.emplace_back(kind{out.finish(at.x), choices.prefix});
     at.x.id = 0;
@@ -171,6 +171,21 @@ class model_parts {
     }
   }
 
+  /// The last word of each linear layer's path, once.
+  std::string linear_names() const {
+    using blocks::role;
+    std::string all;
+    for (const blocks::weight& held : held_) {
+      const std::string word = held.path.substr(held.path.rfind('.') + 1);
+      const bool is_linear = held.copies == 1 && held.role != role::vector &&
+                             held.role != role::table && held.role != role::filter &&
+                             held.role != role::adapter;
+      if (is_linear && (all + ",").find(" " + word + ",") == std::string::npos)
+        all += (all.empty() ? " " : ", ") + word;
+    }
+    return all;
+  }
+
   /// A name that fits no module is a typo, which would otherwise change nothing without a word.
   void require_names(const block_model& model, const transformer_step& step) const {
     enum class needs : unsigned char { adapter, weights, kernels };
@@ -189,8 +204,9 @@ class model_parts {
                              const char* which) {
       for (const std::string& name : names) {
         const auto has_it = [&](const place& at) { return has(at, name, what); };
-        if (std::none_of(places.begin(), places.end(), has_it))
-          throw error(std::string{key} + ": the model has no module '" + name + "'" + which);
+        if (std::any_of(places.begin(), places.end(), has_it)) continue;
+        throw error(std::string{key} + ": the model has no module '" + name + "'" + which +
+                    "; its linear layers are" + linear_names());
       }
     };
     require("LoRA targets", step.lora.targets, needs::adapter, " that can take an adapter");
@@ -200,6 +216,8 @@ class model_parts {
     if (step.freezes() && size().trained_parameters == 0)
       throw error("every weight is frozen, so there is nothing to train");
   }
+
+  std::vector<blocks::weight> held_;  ///< Of all kinds, as they are written.
 };
 
 }  // namespace opcost::detail

@@ -50,8 +50,9 @@ struct module_choices {
   bool is_layer = false;
   std::string stored_as = prefix;  ///< The prefix of the matrices whose formats these take.
 
-  /// By our path or by the checkpoint's.
-  bool names(const std::string& name, const std::string& path) const {
+  /// By our path or by the checkpoint's, with or without its `model.`.
+  bool names(std::string_view name, const std::string& path) const {
+    if (name.starts_with("model.")) take_word(name);
     return names_module(name, prefix + path) ||
            names_module(name, model->checkpoint_path(prefix + path));
   }
