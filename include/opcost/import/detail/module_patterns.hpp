@@ -4,6 +4,7 @@
 #include <regex.h>
 #include <algorithm>
 #include <cstddef>
+#include <cstring>
 #include <functional>
 #include <memory>
 #include <opcost/core/error.hpp>
@@ -85,6 +86,8 @@ class module_patterns {
                           pattern.find_first_of("\\(^$+|") != std::string::npos;
     if (pattern.starts_with("re:")) pattern.erase(0, 3);
     for (const auto& [theirs, ours] : trunks) {
+      // Lists have thousands of names, so a quick look comes first.
+      if (pattern.find(theirs, 0, std::strcspn(theirs, ".")) == std::string::npos) continue;
       pattern = with_replaced(with_replaced(pattern, theirs, ours),
                               with_replaced(theirs, ".", "\\."), ours);
     }
