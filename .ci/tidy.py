@@ -41,7 +41,8 @@ def write_units(folder: Path) -> list[Path]:
     files = sorted(listing.splitlines(), key=lambda file: "torch" not in file)
     for number, file in enumerate(files):
         unit = next(name for name, starts in UNITS.items() if file.startswith(tuple(starts)))
-        texts[unit] += f'#define main main_{number}\n#include "{ROOT / file}"\n#undef main\n'
+        texts[unit] += f"#define main(...) main_{number}(__VA_ARGS__)\n"
+        texts[unit] += f'#include "{ROOT / file}"\n#undef main\n'
     folder.mkdir(exist_ok=True)
     for name, text in texts.items():
         (folder / f"{name}.cpp").write_text(text)

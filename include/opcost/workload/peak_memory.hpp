@@ -124,7 +124,7 @@ constexpr memory_plan<Tensors> plan_memory(std::span<const tensor_lifetime> give
   if (std::is_constant_evaluated()) {
     place_tensors<sorted_gaps>(plan);
   } else {
-    place_tensors<std::set<gap>>(plan);
+    place_tensors<std::set<free_gap>>(plan);
   }
   for (std::size_t i = 0; i < given.size(); ++i) {
     placed_tensor& tensor = plan.tensors[i];

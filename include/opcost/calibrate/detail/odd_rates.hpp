@@ -119,8 +119,7 @@ inline void mark_odd_flop_rates(std::span<const timing_row> rows, std::vector<bo
         {i, work / rows[i].time.seconds, rows[i].time.seconds, intensity / computing_from});
   }
   // Only plain products run alike; Winograd, or prefill beside decoding, is far faster.
-  for (auto& [kind, all] : kinds)
-    drop_leaders(all, kind.second == family::matmul ? 1.5 : 4, odd);
+  for (auto& [kind, all] : kinds) drop_leaders(all, kind.second == family::matmul ? 1.5 : 4, odd);
 
   // A kind of very few rows has no peers, so it is held against the best of the commonest kind.
   constexpr std::size_t few = 3;
