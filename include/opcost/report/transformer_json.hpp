@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <opcost/report/transformer.hpp>
 #include <optional>
 #include <string>
@@ -18,14 +19,24 @@ inline json transformer_totals_json(const transformer_cost& costed,
       .set("matrix_flops", matrix_flops_json(costed.work));
 }
 
-/// As `totals_table` gives it, without holding thousands of rows as a table first.
+/// As `totals_table` gives it. Most of the thousands of rows repeat those of an earlier layer, so
+/// their figures are formatted once.
 inline json modules_json(const summary& work) {
+  std::vector<totals> seen;
+  std::vector<json> figures;
   json list = json::array();
-  for (const totals& module : work.by_module) {
-    json row = json::object();
-    for (table_entry& entry : totals_row(module, work.total, ""))
-      row.set(std::move(entry.key), std::move(entry.value.value));
-    list.push(std::move(row));
+  for (totals module : work.by_module) {
+    json row = json::object().set("name", std::exchange(module.name, {}));
+    const auto index =
+        static_cast<std::size_t>(std::find(seen.begin(), seen.end(), module) - seen.begin());
+    if (index == seen.size()) {
+      seen.push_back(module);
+      figures.push_back(json::object());
+      for (auto& entry : totals_row(module, work.total, "")) {
+        if (entry.key != "name") figures.back().set(entry.key, entry.value.value);
+      }
+    }
+    list.push(std::move(row.merge(figures[index])));
   }
   return std::move(list).one_item_a_line();
 }

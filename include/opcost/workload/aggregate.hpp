@@ -46,6 +46,8 @@ struct partial_time {
   std::optional<duration> whole() const {
     return any_known && all_known ? std::optional{known} : std::nullopt;
   }
+
+  bool operator==(const partial_time&) const = default;
 };
 
 /// The sum over a group of records.
@@ -83,6 +85,8 @@ struct totals {
     if (link_bound.known > std::max(compute_bound.known, memory_bound.known)) return limit::link;
     return compute_bound.known > memory_bound.known ? limit::compute : limit::memory;
   }
+
+  bool operator==(const totals&) const = default;
 };
 
 /// Rows of operators are ranked by time lost, then by time, predicted time and FLOPs. Modules are

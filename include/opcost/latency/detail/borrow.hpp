@@ -141,14 +141,15 @@ constexpr chosen_fit choose_fit(const kernel& work, const device& target,
   const auto improves = [&best](const mismatch& differs) {
     return best.fit == nullptr || differs < best.differs;
   };
+  // Most kernels find a fit of their very key, which spares weighing all the others.
+  const auto has_key = [&](const kernel_fit& fit) {
+    return fit.group == group && fit.type == work.type && fit.stored_type == work.stored_type &&
+           fit.library == library && !serves_whole_programs(fit);
+  };
   const auto consider = [&](const kernel_fit* fits, fit_set serving, const device& fitted_on,
                             const mismatch& devices) {
-    // Most kernels find a fit of their very key, which spares weighing all the others.
     for (fit_set rest = serving; rest != 0; rest &= rest - 1) {
-      const kernel_fit& fit = fits[std::countr_zero(rest)];
-      if (fit.group != group || fit.type != work.type || fit.stored_type != work.stored_type ||
-          !(fit.library == library) || serves_whole_programs(fit))
-        continue;
+      if (!has_key(fits[std::countr_zero(rest)])) continue;
       serving = fit_set{1} << std::countr_zero(rest);
       break;
     }
@@ -161,7 +162,10 @@ constexpr chosen_fit choose_fit(const kernel& work, const device& target,
       if (improves(differs)) best = {&fit, &fitted_on, differs};
     }
   };
-  consider(own.data(), fits_serving(group, own), target, {});
+  const auto keyed = std::find_if(own.begin(), own.end(), has_key);
+  consider(own.data(),
+           keyed != own.end() ? fit_set{1} << (keyed - own.begin()) : fits_serving(group, own),
+           target, {});
   const bool exact = !improves({.other_library = best.differs.other_library});
   if (exact || is_cpu(target)) return best;
 
