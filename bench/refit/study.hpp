@@ -138,8 +138,7 @@ inline std::vector<opcost::profile> fit_tables(std::map<std::string, device_rows
 inline void add_outcome(study& result, const opcost::timing_row& row, const std::string& table,
                         opcost::maybe<opcost::duration> held_out) {
   const opcost::device& target = opcost::device_named(row.device.c_str());
-  const char* library = row.library.empty() ? row.source.c_str() : row.library.c_str();
-  const opcost::predict_options conditions{row.launch, row.cache, library};
+  const opcost::predict_options conditions{row.launch, row.cache, opcost::detail::library_of(row)};
   std::vector<latency::lender> lenders = fitting::lenders_of(result.profiles);
   const opcost::prediction own = latency::predictor{target, {}, lenders, conditions}(row.op);
   if (!own.time) return;

@@ -33,8 +33,9 @@ struct scored_row {
 
 /// Predicts in the row's own launch mode and cache state, for its library or else its source.
 inline scored_row score_row(const timing_row& row, const profile& target) {
-  const char* library = row.library.empty() ? row.source.c_str() : row.library.c_str();
-  return {row, predict(row.op, target, {row.launch, row.cache, library, row.beside_collective}),
+  return {row,
+          predict(row.op, target,
+                  {row.launch, row.cache, detail::library_of(row), row.beside_collective}),
           roofline(row.op, target.device), row.validation_layer, row.fewer_flops};
 }
 

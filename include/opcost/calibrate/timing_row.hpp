@@ -42,6 +42,11 @@ inline constexpr std::array timing_detail_keys{
     "spread",        "kernel_name",  "sm_clock_mhz",      "memory_clock_mhz", "power_w",
     "temperature_c", "throttled_by", "discarded_samples", "other_processes"};
 
+/// Whose constants should predict the row: its library's, or else its source's.
+inline const char* library_of(const timing_row& row) {
+  return row.library.empty() ? row.source.c_str() : row.library.c_str();
+}
+
 }  // namespace detail
 
 struct timing_table {

@@ -43,6 +43,10 @@ struct weight {
   dim copies = 1;    ///< One for each routed expert.
   dim used = 1;      ///< The copies that one token passes.
   weight_use use{};  ///< The writer fills it in.
+
+  bool is_routed() const {
+    return role == blocks::role::expert_in || role == blocks::role::expert_out;
+  }
 };
 
 /// One operator of the forward pass, with the ids of the tensors that it reads and makes.

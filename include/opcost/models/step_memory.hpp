@@ -35,6 +35,9 @@ struct step_memory {
 
 namespace detail {
 
+/// The part of the usual reserve that does not grow with the batch.
+inline constexpr bytes fixed_reserve{1 << 30};
+
 inline std::string module_of(const model_parts& built, const lifetimes::moment& at) {
   const model_parts::kind& part = built.kinds[at.place->kind];
   return part.prefix + (part.layers.empty() ? "" : ".*.") +
@@ -78,7 +81,7 @@ inline step_memory memory_with(const model_parts& built, const transformer_step&
     memory.activations = std::max(memory.activations, alive);
     alive = alive - freed[moment];
   }
-  memory.reserve = step.reserve.value_or({(1 << 30) + memory.activations.value / 20});
+  memory.reserve = step.reserve.value_or(fixed_reserve + bytes{memory.activations.value / 20});
   if (lives.moments.empty()) return memory;
   const lifetimes::moment& at = lives.moments[peak];
   memory.peak_module = at.place->prefix + at.kernel->forward.path;
@@ -91,7 +94,7 @@ inline step_memory memory_with(const model_parts& built, const transformer_step&
 /// a search that widens from that estimate takes two or three tries.
 inline dim largest_batch(const block_model& model, transformer_step step, const step_memory& known,
                          bytes capacity) {
-  const bytes fixed = known.weights + known.training.total() + step.reserve.value_or({1 << 30});
+  const bytes fixed = known.weights + known.training.total() + step.reserve.value_or(fixed_reserve);
   if (fixed >= capacity) return 0;
   const count growing = std::max((known.total() - fixed).value, count{1});
   dim next = max(((capacity - fixed).value * step.batch / growing).to_dim(), 1);

@@ -78,8 +78,6 @@ inline std::vector<sample_group> sort_into_groups(std::span<const timing_row> ro
     return std::none_of(group.samples.begin(), group.samples.end(),
                         [](const sample& timed) { return timed.op.has_side_kernels(); });
   });
-  const profile unfitted{.device = target};
-  for (sample_group& group : groups) settle_side_kernels(group, unfitted);
   return groups;
 }
 

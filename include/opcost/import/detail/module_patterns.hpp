@@ -17,12 +17,6 @@
 
 namespace opcost::detail {
 
-inline std::string with_replaced(std::string text, std::string_view from, std::string_view to) {
-  for (auto at = text.find(from); at != std::string::npos; at = text.find(from, at + to.size()))
-    text.replace(at, from.size(), to);
-  return text;
-}
-
 /// Python's `re.match`, by POSIX's engine, which takes no time to compile and no deep stack.
 class python_regex {
  public:

@@ -22,10 +22,7 @@ using word_list = std::span<const std::string_view>;
 
 /// Text that was copied from a web page has no-break spaces, each of two bytes.
 inline std::string with_plain_spaces(std::string_view text) {
-  std::string plain{text};
-  for (auto at = plain.find("\xC2\xA0"); at != plain.npos; at = plain.find("\xC2\xA0", at))
-    plain.replace(at, 2, "  ");
-  return plain;
+  return with_replaced(std::string{text}, "\xC2\xA0", "  ");
 }
 
 inline std::vector<std::string_view> words_in(std::string_view line) {

@@ -10,15 +10,11 @@
 
 namespace opcost::detail::quantization {
 
-inline bool is_routed(const blocks::weight& held) {
-  return held.role == blocks::role::expert_in || held.role == blocks::role::expert_out;
-}
-
 /// Checkpoints have routed experts as one tensor or one by one. The first stands for all.
 inline std::vector<std::string> names_of(const block_model& model, const blocks::weight& held) {
   const std::string name =
       (held.role == blocks::role::vocabulary ? "" : "model.") + model.checkpoint_path(held.path);
-  if (!is_routed(held)) return {name};
+  if (!held.is_routed()) return {name};
   const std::string first = name.substr(0, name.rfind('.')) + ".0.";
   if (held.role == blocks::role::expert_out) return {name, first + "down_proj", first + "w2"};
   return {name, first + "up_proj", first + "w1"};
@@ -30,7 +26,7 @@ inline bool reaches(const group& candidate, const blocks::weight& held) {
     case blocks::role::table: return candidate.has_tables;
     case blocks::role::router: return false;
     case blocks::role::vocabulary: return candidate.reach == reach::layers_and_head;
-    default: return candidate.reach >= (is_routed(held) ? reach::experts : reach::layers);
+    default: return candidate.reach >= (held.is_routed() ? reach::experts : reach::layers);
   }
 }
 
@@ -62,7 +58,7 @@ inline void assign_formats(const scheme& found, const block_model& model,
     if (!format) continue;
     dtype& type = (result.matrices[held.path] = *format).weights;
     // An expert's gate and up matrices, which are one here, each have an index of their columns.
-    if (is_routed(held) && held.path.ends_with("gate_up_proj"))
+    if (held.is_routed() && held.path.ends_with("gate_up_proj"))
       type = dtype_of(type, {.index_bytes = 2 * format_of(type).index_bytes});
   }
 }

@@ -114,8 +114,7 @@ struct module_choices {
   bool adapts(const blocks::weight& held) const {
     using blocks::role;
     const lora_adapters& lora = step->lora;
-    const bool is_routed = held.role == role::expert_in || held.role == role::expert_out;
-    if (lora.rank == 0 || is_routed || held.role == role::table) return false;
+    if (lora.rank == 0 || held.is_routed() || held.role == role::table) return false;
     if (any_names(step->frozen, held.path)) return false;
     return lora.targets.empty() ? is_layer && held.role != role::router
                                 : any_names(lora.targets, held.path);
